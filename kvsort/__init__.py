@@ -1,0 +1,1 @@
+"""Fast, stable key-value sorting for NumPy and Numba."""

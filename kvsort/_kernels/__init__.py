@@ -1,0 +1,1 @@
+"""Compiled loops. They trust their arguments: whoever calls one has validated sizes first."""
