@@ -102,11 +102,14 @@ def _bind(handle: Any, compilations: _Compilations, *, ranged: bool = False) -> 
     def callee_types(arguments: Sequence[Any]) -> Sequence[Any]:
         return (types.int64, *arguments[1:]) if ranged else arguments
 
-    @infer_global(handle)
     class Template(AbstractTemplate):
+        key = staticmethod(handle)
+
         def generic(self, arguments: Any, keywords: Any) -> Any:
             compiled = compilations.get(compilations.parameters_for(callee_types(arguments)))
             return compiled.signature.return_type(*map(types.unliteral, arguments))
+
+    infer_global(handle, types.Function(Template))
 
     @lower_builtin(handle, types.VarArg(types.Any))
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
