@@ -1,0 +1,40 @@
+"""Read and write TensorFlow's MLIR attribute strings, byte for byte, without TensorFlow."""
+
+from ._attributes import (
+    demangle,
+    demangle_attribute_name,
+    demangle_dtype,
+    demangle_shape,
+    demangle_tensor,
+    get_mangled_kind,
+    is_mangled_attribute_name,
+    mangle_attribute_name,
+    mangle_dtype,
+    mangle_shape,
+    mangle_tensor,
+)
+from ._dtypes import DataType
+from ._errors import ManglingError
+from ._kinds import MangledKind
+from ._messages import Tensor, TensorShape
+from ._mlir import find_mangled
+
+__all__ = [
+    "DataType",
+    "MangledKind",
+    "ManglingError",
+    "Tensor",
+    "TensorShape",
+    "demangle",
+    "demangle_attribute_name",
+    "demangle_dtype",
+    "demangle_shape",
+    "demangle_tensor",
+    "find_mangled",
+    "get_mangled_kind",
+    "is_mangled_attribute_name",
+    "mangle_attribute_name",
+    "mangle_dtype",
+    "mangle_shape",
+    "mangle_tensor",
+]
