@@ -62,8 +62,8 @@ def _typed_array(value: Any, dtype: Any) -> tuple[np.ndarray, DataType]:
         array = np.asarray(value)
     except ValueError as error:
         raise ValueError(f"tensor must be a rectangular array: {error}") from None
-    if is_literal and array.dtype.kind in "SU":
-        array = np.array(value, object)  # NumPy's own strings drop trailing NULs.
+    if is_literal:
+        array = _restore_literals(value, array)
     own_type = from_numpy(array.dtype, "tensor's dtype")
     if own_type != DataType.DT_STRING:
         array = array.astype(STORAGE[own_type].dtype, copy=False)
@@ -81,6 +81,22 @@ def _typed_array(value: Any, dtype: Any) -> tuple[np.ndarray, DataType]:
     if STORAGE[data_type].dtype != STORAGE[own_type].dtype:
         array = _convert(array, data_type, may_round=is_literal)
     return array, data_type
+
+
+def _restore_literals(value: Any, array: np.ndarray) -> np.ndarray:
+    """Undo what `np.asarray` loses of Python values: trailing NULs, and large integers' digits."""
+    if array.dtype.kind in "SU":
+        return np.array(value, object)
+    if array.dtype == np.float64 and (array >= INT64.high).any():
+        items = np.array(value, object)
+        if all(isinstance(item, int) for item in items.ravel()):
+            if (array < 0).any():
+                raise ValueError(
+                    "tensor must have integers that all fit int64 or all fit uint64, "
+                    f"not from {items.min()} to {items.max()}"
+                )
+            return items.astype(np.uint64)
+    return array
 
 
 def _literal_type(array: np.ndarray, own_type: DataType) -> DataType:

@@ -4,10 +4,10 @@ import enum
 import reprlib
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 REFERENCE_OFFSET = 100
+_NUMPY_NAMES = frozenset(np.dtype(code).name for code in np.typecodes["All"])
 
 
 class DataType(enum.IntEnum):
@@ -90,65 +90,75 @@ class DataType(enum.IntEnum):
 
 
 class Storage(NamedTuple):
-    dtype: np.dtype
-    # The Tensor field that lists values one by one, and the dtype that an array is viewed as there.
+    dtype_name: str
+    # The Tensor field that lists values one by one.
     field: str
-    listed_as: np.dtype
+    # The dtype that an array is viewed as in that field, if not its own.
+    listed_name: str | None = None
     # Whether tf.make_tensor_proto prefers tensor_content for two elements or more.
-    packs: bool
+    packs: bool = True
     # For types narrower than a byte, the bits that ml_dtypes uses.
-    mask: int | None
+    mask: int | None = None
 
+    @property
+    def dtype(self) -> np.dtype:
+        if self.dtype_name in _NUMPY_NAMES:
+            return np.dtype(self.dtype_name)
+        # Importing ml_dtypes can take several times as long as NumPy, and few tensors need it.
+        import ml_dtypes
 
-def _stored(
-    dtype: Any, field: str, listed_as: Any = None, *, packs: bool = True, mask: int | None = None
-) -> Storage:
-    return Storage(np.dtype(dtype), field, np.dtype(listed_as or dtype), packs, mask)
+        return np.dtype(getattr(ml_dtypes, self.dtype_name))
+
+    @property
+    def listed_as(self) -> np.dtype:
+        return np.dtype(self.listed_name or self.dtype_name)
 
 
 STORAGE: dict[int, Storage] = {
-    DataType.DT_FLOAT: _stored("f4", "float_val"),
-    DataType.DT_DOUBLE: _stored("f8", "double_val"),
-    DataType.DT_HALF: _stored("f2", "half_val", "u2"),
-    DataType.DT_BFLOAT16: _stored(ml_dtypes.bfloat16, "half_val", "u2"),
-    DataType.DT_COMPLEX64: _stored("c8", "scomplex_val", "f4", packs=False),
-    DataType.DT_COMPLEX128: _stored("c16", "dcomplex_val", "f8", packs=False),
-    DataType.DT_BOOL: _stored("?", "bool_val", packs=False),
-    DataType.DT_STRING: _stored("O", "string_val", packs=False),
-    DataType.DT_INT8: _stored("i1", "int_val"),
-    DataType.DT_INT16: _stored("i2", "int_val"),
-    DataType.DT_INT32: _stored("i4", "int_val"),
-    DataType.DT_INT64: _stored("i8", "int64_val"),
-    DataType.DT_UINT8: _stored("u1", "int_val"),
-    DataType.DT_UINT16: _stored("u2", "int_val", packs=False),
-    DataType.DT_UINT32: _stored("u4", "uint32_val"),
-    DataType.DT_UINT64: _stored("u8", "uint64_val"),
-    DataType.DT_QINT8: _stored("i1", "int_val"),
-    DataType.DT_QINT16: _stored("i2", "int_val"),
-    DataType.DT_QINT32: _stored("i4", "int_val"),
-    DataType.DT_QUINT8: _stored("u1", "int_val"),
-    DataType.DT_QUINT16: _stored("u2", "int_val"),
-    DataType.DT_INT4: _stored(ml_dtypes.int4, "int_val", "i1", packs=False, mask=0xF),
-    DataType.DT_INT2: _stored(ml_dtypes.int2, "int_val", "i1", packs=False, mask=0x3),
-    DataType.DT_UINT4: _stored(ml_dtypes.uint4, "int_val", "u1", packs=False, mask=0xF),
-    DataType.DT_UINT2: _stored(ml_dtypes.uint2, "int_val", "u1", packs=False, mask=0x3),
-    DataType.DT_FLOAT8_E5M2: _stored(ml_dtypes.float8_e5m2, "float8_val", "u1"),
-    DataType.DT_FLOAT8_E4M3FN: _stored(ml_dtypes.float8_e4m3fn, "float8_val", "u1"),
-    DataType.DT_FLOAT8_E4M3FNUZ: _stored(ml_dtypes.float8_e4m3fnuz, "float8_val", "u1"),
-    DataType.DT_FLOAT8_E4M3B11FNUZ: _stored(ml_dtypes.float8_e4m3b11fnuz, "float8_val", "u1"),
-    DataType.DT_FLOAT8_E5M2FNUZ: _stored(ml_dtypes.float8_e5m2fnuz, "float8_val", "u1"),
-    DataType.DT_FLOAT4_E2M1FN: _stored(ml_dtypes.float4_e2m1fn, "float8_val", "u1", mask=0xF),
+    DataType.DT_FLOAT: Storage("float32", "float_val"),
+    DataType.DT_DOUBLE: Storage("float64", "double_val"),
+    DataType.DT_HALF: Storage("float16", "half_val", "uint16"),
+    DataType.DT_BFLOAT16: Storage("bfloat16", "half_val", "uint16"),
+    DataType.DT_COMPLEX64: Storage("complex64", "scomplex_val", "float32", packs=False),
+    DataType.DT_COMPLEX128: Storage("complex128", "dcomplex_val", "float64", packs=False),
+    DataType.DT_BOOL: Storage("bool", "bool_val", packs=False),
+    DataType.DT_STRING: Storage("object", "string_val", packs=False),
+    DataType.DT_INT8: Storage("int8", "int_val"),
+    DataType.DT_INT16: Storage("int16", "int_val"),
+    DataType.DT_INT32: Storage("int32", "int_val"),
+    DataType.DT_INT64: Storage("int64", "int64_val"),
+    DataType.DT_UINT8: Storage("uint8", "int_val"),
+    DataType.DT_UINT16: Storage("uint16", "int_val", packs=False),
+    DataType.DT_UINT32: Storage("uint32", "uint32_val"),
+    DataType.DT_UINT64: Storage("uint64", "uint64_val"),
+    DataType.DT_QINT8: Storage("int8", "int_val"),
+    DataType.DT_QINT16: Storage("int16", "int_val"),
+    DataType.DT_QINT32: Storage("int32", "int_val"),
+    DataType.DT_QUINT8: Storage("uint8", "int_val"),
+    DataType.DT_QUINT16: Storage("uint16", "int_val"),
+    DataType.DT_INT4: Storage("int4", "int_val", "int8", packs=False, mask=0xF),
+    DataType.DT_INT2: Storage("int2", "int_val", "int8", packs=False, mask=0x3),
+    DataType.DT_UINT4: Storage("uint4", "int_val", "uint8", packs=False, mask=0xF),
+    DataType.DT_UINT2: Storage("uint2", "int_val", "uint8", packs=False, mask=0x3),
+    DataType.DT_FLOAT8_E5M2: Storage("float8_e5m2", "float8_val", "uint8"),
+    DataType.DT_FLOAT8_E4M3FN: Storage("float8_e4m3fn", "float8_val", "uint8"),
+    DataType.DT_FLOAT8_E4M3FNUZ: Storage("float8_e4m3fnuz", "float8_val", "uint8"),
+    DataType.DT_FLOAT8_E4M3B11FNUZ: Storage("float8_e4m3b11fnuz", "float8_val", "uint8"),
+    DataType.DT_FLOAT8_E5M2FNUZ: Storage("float8_e5m2fnuz", "float8_val", "uint8"),
+    DataType.DT_FLOAT4_E2M1FN: Storage("float4_e2m1fn", "float8_val", "uint8", mask=0xF),
 }
 
-
-def _identifying_dtype(number: int) -> np.dtype:
-    """TensorFlow tells a quantized type from its plain integer by a one-field structured dtype."""
-    name = DataType(number).name.removeprefix("DT_").lower()
-    dtype = STORAGE[number].dtype
-    return np.dtype([(name, dtype)]) if name.startswith("q") else dtype
-
-
-_BY_NUMPY_DTYPE = {_identifying_dtype(number): DataType(number) for number in STORAGE}
+_QUANTIZED = [DataType(number) for number in STORAGE if DataType(number).name.startswith("DT_Q")]
+_BY_DTYPE_NAME = {
+    storage.dtype_name: DataType(number)
+    for number, storage in STORAGE.items()
+    if number not in _QUANTIZED
+}
+# TensorFlow tells a quantized type from its plain integer by a one-field structured dtype.
+_BY_STRUCTURE = {
+    np.dtype([(member.name.removeprefix("DT_").lower(), STORAGE[member].dtype)]): member
+    for member in _QUANTIZED
+}
 _BY_NUMBER = {member.value: member for member in DataType}
 
 
@@ -163,6 +173,8 @@ def from_numpy(dtype: Any, name: str) -> DataType:
     wanted += "TensorFlow has"
     if dtype is None:  # NumPy would read it as float64.
         raise TypeError(f"{wanted}, not None")
+    if isinstance(dtype, str) and dtype in _BY_DTYPE_NAME:
+        return _BY_DTYPE_NAME[dtype]  # NumPy knows "bfloat16" only once ml_dtypes is imported.
     try:
         dtype = np.dtype(dtype)
     except (TypeError, ValueError):
@@ -170,7 +182,7 @@ def from_numpy(dtype: Any, name: str) -> DataType:
     if dtype.kind in "SUT":
         return DataType.DT_STRING
     try:
-        return _BY_NUMPY_DTYPE[dtype if dtype.isnative else dtype.newbyteorder("=")]
+        return _BY_STRUCTURE[dtype.newbyteorder("=")] if dtype.names else _BY_DTYPE_NAME[dtype.name]
     except KeyError:
         raise TypeError(f"{wanted}, not {dtype}") from None
 
@@ -184,8 +196,8 @@ def as_data_type(dtype: Any) -> DataType | int:
 
 def widen(array: np.ndarray) -> np.ndarray:
     """Return the same values in a dtype that NumPy has without ml_dtypes."""
-    if array.dtype.type.__module__ != "ml_dtypes":
+    if array.dtype.name in _NUMPY_NAMES:
         return array
-    storage = STORAGE[_BY_NUMPY_DTYPE[array.dtype]]
+    storage = STORAGE[_BY_DTYPE_NAME[array.dtype.name]]
     with np.errstate(invalid="ignore"):  # Signalling NaNs.
         return array.astype(storage.listed_as if storage.field == "int_val" else np.float32)

@@ -16,6 +16,9 @@ WRITE_BLOCK_BYTES = 1 << 15
 MAX_ESCAPES_PER_MATCH = 256
 # Below this, a table lookup per byte costs less than setting up the arrays.
 MIN_BYTES_FOR_NUMPY = 256
+# A boolean index copies whole runs, and wins by a third when nearly all bytes are octal escapes.
+# On random bytes the runs are short, and `compress`, which does not branch, wins by as much.
+MIN_DENSITY_FOR_RUNS = 0.9
 
 _BACKSLASH = ord("\\")
 _OCTAL_ESCAPE_LENGTH = 4
@@ -56,7 +59,9 @@ def escape(data: bytes) -> Iterator[str]:
     codes = np.frombuffer(data, np.uint8)
     for start in range(0, len(data), WRITE_BLOCK_BYTES):
         padded = _PADDED_SPELLINGS.take(codes[start : start + WRITE_BLOCK_BYTES]).view(np.uint8)
-        yield str(padded.compress(padded != 0).data, "ascii")
+        keep = padded != 0
+        has_long_runs = np.count_nonzero(keep) > MIN_DENSITY_FOR_RUNS * keep.size
+        yield str((padded[keep] if has_long_runs else padded.compress(keep)).data, "ascii")
 
 
 def decode_python_escapes(data: bytes) -> bytes:

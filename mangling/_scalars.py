@@ -21,6 +21,9 @@ _DECIMAL = re.compile(r"((?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?
 _BOOLEAN_WORDS = {"true": True, "True": True, "t": True, "false": False, "False": False, "f": False}
 _FLOAT32 = struct.Struct("<f")
 _SMALLEST_NORMAL_FLOAT32 = 2.0**-126
+_LARGEST_FLOAT32 = 2.0**128 - 2.0**104
+# IEEE 754 rounds this tie up to infinity, but protobuf rounds it down.
+_HALFWAY_PAST_LARGEST_FLOAT32 = 2.0**128 - 2.0**103
 
 
 def _read_unsigned(token: str) -> int | None:
@@ -34,7 +37,8 @@ def _round_to_float32(value: float) -> float:
     try:
         return _FLOAT32.unpack(_FLOAT32.pack(value))[0]
     except OverflowError:
-        return math.copysign(math.inf, value)
+        is_tie = abs(value) == _HALFWAY_PAST_LARGEST_FLOAT32
+        return math.copysign(_LARGEST_FLOAT32 if is_tie else math.inf, value)
 
 
 @dataclass(frozen=True)

@@ -185,7 +185,7 @@ def test_import_time(measure):
         )
 
     def columns():
-        modules = ["numpy", "ml_dtypes", "mangling"]
+        modules = ["numpy", "mangling"]
         rounds = [[import_seconds(module) for module in modules] for _ in range(ROUNDS)]
         medians = np.median(rounds, axis=0)
         return {name: f"{time * 1e3:.0f} ms" for name, time in zip(modules, medians, strict=True)}

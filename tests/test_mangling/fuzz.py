@@ -1,4 +1,4 @@
-"""Coverage-guided fuzzing of the parser and the MLIR scanner. Needs atheris; pytest skips it.
+"""Coverage-guided fuzzing of the parser and the MLIR scanner. Needs atheris; pytest ignores it.
 
 python -m tests.test_mangling.fuzz -max_total_time=480
 """

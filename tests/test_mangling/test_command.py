@@ -1,0 +1,147 @@
+import os
+import subprocess
+import sys
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from mangling import mangle_tensor
+from mangling._command import main
+
+from .invariants import assert_same_array
+
+COMMAND = [sys.executable, "-m", "mangling"]
+
+
+def in_hex(text):
+    return f'"0x{text.encode().hex()}"'
+
+
+def constants(*values):
+    return "".join(f"value = {in_hex(mangle_tensor(value))}\n" for value in values)
+
+
+@pytest.fixture
+def dump(tmp_path):
+    return tmp_path / "dump.mlir"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out.npz"
+
+
+def test_everything_else_passes_through_byte_for_byte():
+    template = b"\xef\xbb\xbf// gr\xc3\xb6\xc3\x9fe \xff\0\r\nT = %s, s = %s\r\n\rv = %s"
+    tensor = in_hex(mangle_tensor([4, 5])).encode()
+    result = subprocess.run(
+        COMMAND,
+        input=template % (b'"tfdtype$DT_HALF_REF"', b'"tfshape$dim { size: -1 }"', tensor),
+        capture_output=True,
+        env={**os.environ, "PYTHONIOENCODING": "ascii"},
+    )
+    shown = (b"<DataType float16_ref>", b"<TensorShape [?]>", b"<Tensor int32[2]: 4, 5>")
+    assert (result.returncode, result.stdout, result.stderr) == (0, template % shown, b"")
+
+
+@pytest.mark.parametrize(
+    "literal",
+    [
+        '"tfdtype$DT_SPAM"',
+        '"tfshape$dim { size: -4 }"',
+        "\"tftensor$dtype: DT_FLOAT tensor_content: 'x'\"",
+        '"tfshape$\\q"',
+        '"tfshape$dim { si',
+        in_hex("tfshape$")[:-1] + '6"',
+    ],
+)
+def test_undecodable_strings_stay_with_a_warning(dump, capsys, literal):
+    dump.write_text(f'first\nx = {literal}\n"tfshape$"\n')
+    assert main([str(dump)]) == 0
+    output, warnings = capsys.readouterr()
+    assert output == f"first\nx = {literal}\n<TensorShape []>\n"
+    assert warnings.startswith(f"{dump}:2:5: warning: ")
+    assert warnings.count("\n") == 1
+
+
+def test_a_missing_file_does_not_stop_the_others(dump, capsys):
+    dump.write_text("kept\n")
+    assert main([f"{dump}.gone", str(dump)]) == 1
+    output, errors = capsys.readouterr()
+    assert output == "kept\n"
+    assert errors.startswith(f"{dump}.gone: error: ")
+
+
+def test_extract_keeps_every_value_without_pickle(dump, out):
+    matrix = np.arange(6, dtype=np.uint16).reshape(2, 3)
+    narrow = [np.array([-1.5, 2], ml_dtypes.float8_e5m2), np.array(-3, ml_dtypes.int4)]
+    dump.write_text('"tfshape$"\n' + constants(matrix, *narrow, [b"a", b"bc"], b"d\0"))
+    assert main([str(dump), "--extract", str(out)]) == 0
+    expected = {
+        "tensor0_line2": matrix,
+        "tensor1_line3": np.float32([-1.5, 2]),
+        "tensor2_line4": np.array(-3, np.int8),
+        "tensor3_line5": np.array([b"a", b"bc"]),
+        "tensor4_line6": np.array(b"d", "S2"),
+        "tensor4_line6_lengths": np.array(2, np.int64),
+    }
+    with np.load(out) as saved:
+        assert list(saved) == list(expected)
+        for name, array in expected.items():
+            assert_same_array(saved[name], array)
+
+
+def test_extract_warns_of_each_tensor_that_it_leaves_out(dump, out, capsys):
+    variant = '"tftensor$dtype: DT_VARIANT"\n'
+    too_wide = np.empty((0, 2**62), ml_dtypes.float8_e5m2)
+    dump.write_text(variant + constants(np.zeros(30), ["x" * 50, "", "", "", ""], too_wide, [1]))
+    assert main(["--extract", str(out), "--max-bytes", "200", str(dump)]) == 0
+    warnings = capsys.readouterr().err.splitlines()
+    assert len(warnings) == 4
+    for number, warning in enumerate(warnings, 1):
+        assert warning.startswith(f"{dump}:{number}:")
+        assert "not extracted" in warning
+    with np.load(out) as saved:
+        assert list(saved) == ["tensor0_line5"]
+
+
+def test_a_failed_run_leaves_the_old_archive(dump, out, capsys):
+    dump.write_text(constants([1, 2]))
+    out.write_bytes(b"earlier")
+    assert main(["--extract", str(out), str(dump), f"{dump}.gone"]) == 1
+    assert f"{out} was not written" in capsys.readouterr().err
+    assert out.read_bytes() == b"earlier"
+    assert set(out.parent.iterdir()) == {dump, out}
+
+
+def test_an_unwritable_archive_is_reported_before_any_output(dump, out, capsys):
+    dump.write_text("text\n")
+    out.mkdir()
+    for target in (out, out / "missing" / "out.npz"):
+        assert main(["--extract", str(target), str(dump)]) == 1
+        output, errors = capsys.readouterr()
+        assert output == ""
+        assert errors.startswith(f"{target}: error: ")
+
+
+def test_extract_cannot_overwrite_an_input(dump, out):
+    for path, inputs in [(dump, []), (out, [str(out)])]:
+        path.write_text("text\n")
+        with pytest.raises(SystemExit, match="2"):
+            main(["--extract", str(path), *inputs])
+        assert path.read_text() == "text\n"
+
+
+@pytest.mark.parametrize("extract", [False, True])
+def test_a_closed_pipe_is_quiet_and_loses_no_tensor(dump, out, extract):
+    dump.write_text("filler\n" * 20_000 + constants([8, 9]))
+    reader, writer = os.pipe()
+    os.close(reader)
+    options = ["--extract", out] if extract else []
+    with open(writer, "wb") as pipe:
+        result = subprocess.run([*COMMAND, *options, dump], stdout=pipe, stderr=subprocess.PIPE)
+    assert (result.returncode, result.stderr) == (0, b"")
+    if extract:
+        with np.load(out) as saved:
+            assert saved["tensor0_line20001"].tolist() == [8, 9]
