@@ -1,0 +1,111 @@
+"""The canonical bytes of an array: the same whatever its layout, byte order or padding.
+
+Fingerprints are XXH3 of these bytes and users store them, so the encoding can never change:
+
+- the header is the ASCII JSON of `[kind, shape]`, without spaces, then a newline;
+- a fixed-size kind is its dtype's name, and its data the little-endian items in C order;
+- "text" (as UTF-8) and "bytes" have each item's length as 8 little-endian bytes, then all items;
+- a struct's kind lists `[name, kind, shape]` per field, and its data is field after field.
+"""
+
+import functools
+import json
+from typing import Any
+
+import numpy as np
+import xxhash
+
+# x87 extended precision fills 10 bytes of a 12- or 16-byte slot and leaves litter in the rest.
+_X87_BYTES = 10
+_LONGDOUBLE_IS_X87 = np.finfo(np.longdouble).nmant == 63
+# ml_dtypes' narrow integers ignore the upper bits of their byte.
+_USED_BITS = {f"{sign}int{bits}": (1 << bits) - 1 for sign in ("", "u") for bits in (1, 2, 4)}
+# Building a header takes longer than hashing a small array, and programs use few of them.
+_CACHED_HEADERS = 1024
+
+
+class Content:
+    """An array's identity, hashable. Unless `own`, it may borrow the array's memory."""
+
+    __slots__ = ("data", "fingerprint", "header", "kind")
+
+    def __init__(self, array: np.ndarray, *, own: bool) -> None:
+        self.kind, data = _encode(array)
+        self.header = _header(self.kind, array.shape)
+        self.data = bytes(data) if own else data
+        digest = xxhash.xxh3_64(self.header)
+        digest.update(self.data)
+        self.fingerprint = digest.intdigest()
+
+    def __hash__(self) -> int:
+        return self.fingerprint
+
+    def same_as(self, other: "Content") -> bool:
+        """Compare in full, so that colliding fingerprints are harmless. `self` owns its data."""
+        assert isinstance(self.data, bytes)
+        # `startswith` is a memcmp with any buffer; `==` on a memoryview goes byte by byte.
+        return (
+            self.header == other.header
+            and len(self.data) == len(other.data)
+            and self.data.startswith(other.data)
+        )
+
+
+def has_fixed_items(dtype: np.dtype) -> bool:
+    """Say whether the canonical data of `dtype` is itself a valid array of it."""
+    return dtype.names is None and dtype.kind not in "OSTU" and not dtype.hasobject
+
+
+@functools.lru_cache(_CACHED_HEADERS)
+def _header(kind: Any, shape: tuple[int, ...]) -> bytes:
+    return json.dumps([kind, shape], separators=(",", ":")).encode() + b"\n"
+
+
+@functools.lru_cache(_CACHED_HEADERS)
+def _dtype_name(dtype: np.dtype) -> str:
+    return dtype.name
+
+
+def _encode(array: np.ndarray) -> tuple[Any, bytes | memoryview]:
+    if has_fixed_items(array.dtype):
+        return _encode_fixed(array)
+    if array.dtype.names is None:
+        return _encode_strings(array)
+    fields, columns = [], []
+    for name in array.dtype.names:
+        kind, data = _encode(array[name])
+        fields.append((name, kind, array[name].shape[array.ndim :]))
+        columns.append(data)
+    return tuple(fields), b"".join(columns)
+
+
+def _encode_fixed(array: np.ndarray) -> tuple[str, bytes | memoryview]:
+    if not array.dtype.isnative:
+        array = array.byteswap().view(array.dtype.newbyteorder("="))
+    dtype, name = array.dtype, _dtype_name(array.dtype)
+    if array.nbytes == 0:
+        return name, b""
+    raw: np.ndarray = array.ravel().view(np.uint8)
+    if dtype.kind == "b" and raw.max() > 1:
+        raw = np.minimum(raw, 1)
+    elif name in _USED_BITS:
+        raw = raw & _USED_BITS[name]
+    elif _LONGDOUBLE_IS_X87 and dtype.type in (np.longdouble, np.clongdouble):
+        raw = raw.copy()
+        raw.reshape(-1, np.dtype(np.longdouble).itemsize)[:, _X87_BYTES:] = 0
+    return name, raw.data
+
+
+def _encode_strings(array: np.ndarray) -> tuple[str, bytes]:
+    items = array.ravel().tolist()
+    if array.dtype.kind != "S" and all(isinstance(item, str) for item in items):
+        kind, items = "text", [str.encode(item, "utf-8", "surrogatepass") for item in items]
+    elif all(isinstance(item, bytes) for item in items):
+        kind = "bytes"
+    else:
+        held = ", ".join(sorted({type(item).__name__ for item in items}))
+        raise TypeError(
+            f"a key of dtype {array.dtype} must hold only str or only bytes, not {held}; "
+            "give numbers a numeric dtype"
+        )
+    return kind, np.array([len(item) for item in items], "<u8").tobytes() + b"".join(items)

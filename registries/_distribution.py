@@ -1,0 +1,60 @@
+"""What a histogram says about the values behind it: percentiles, and counts for plotting."""
+
+import math
+
+import numpy as np
+
+from ._kvsort import Bins
+
+
+class Distribution:
+    """Rising, disjoint pieces: `counts[i]` values spread evenly from `lower[i]` to `upper[i]`.
+
+    The zeros, the minimum and the maximum are known exactly, and are pieces without width.
+    """
+
+    def __init__(self, bins: Bins, low: float, high: float, total: int) -> None:
+        self.low, self.high, self.total = low, high, total
+        lower, upper = (np.clip(bound, low, high) for bound in bins.bounds())
+        counts = bins.counts
+        zeros, position = total - int(counts.sum()), np.searchsorted(bins.numbers, 0)
+        if zeros:
+            lower, upper = np.insert(lower, position, 0.0), np.insert(upper, position, 0.0)
+            counts = np.insert(counts, position, zeros)
+        if total > 1:
+            lower, upper = np.r_[low, lower, high], np.r_[low, upper, high]
+            counts = np.r_[1, counts, 1]
+            counts[1] -= 1
+            counts[-2] -= 1
+        occupied = counts > 0
+        self.lower, self.upper, self.counts = lower[occupied], upper[occupied], counts[occupied]
+        self._before = np.cumsum(self.counts) - self.counts
+
+    def percentile(self, percent: float) -> float:
+        """Estimate `np.percentile`, which interpolates between two order statistics."""
+        position = (self.total - 1) * (percent / 100)
+        rank = math.floor(position)
+        below, above, fraction = self._ranked(rank), self._ranked(rank + 1), position - rank
+        return min(max(below * (1 - fraction) + above * fraction, below), above)
+
+    def _ranked(self, rank: int) -> float:
+        rank = min(rank, self.total - 1)
+        piece = np.searchsorted(self._before, rank, side="right") - 1
+        lower, upper = float(self.lower[piece]), float(self.upper[piece])
+        fraction = (rank - int(self._before[piece]) + 0.5) / int(self.counts[piece])
+        return lower + (upper - lower) * fraction
+
+    def equal_bins(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Estimate the edges and counts of `np.histogram(values, count)`."""
+        margin = 0.5 if self.low == self.high else 0.0
+        # Halved where the width of the range overflows.
+        factor = 2 if math.isinf(self.high - self.low) else 1
+        edges = factor * np.linspace(
+            (self.low - margin) / factor, (self.high + margin) / factor, count + 1
+        )
+        inner = edges[1:-1]
+        piece = np.minimum(np.searchsorted(self.upper, inner), self.counts.size - 1)
+        lower, upper = self.lower[piece], self.upper[piece]
+        covered = (np.clip(inner, lower, upper) - lower) / np.where(upper > lower, upper - lower, 1)
+        below = self._before[piece] + np.rint(covered * self.counts[piece]).astype(np.int64)
+        return edges, np.diff(np.r_[0, np.where(inner > self.high, self.total, below), self.total])

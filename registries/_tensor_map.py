@@ -1,0 +1,204 @@
+"""A thread-safe mapping whose keys are arrays."""
+
+from collections.abc import Callable, ItemsView, Iterator, MutableMapping, ValuesView
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ._checks import check_version
+from ._computation import Computation
+from ._content import Content
+from ._guarded import Guarded
+from ._kvsort import as_array
+from ._tensor_key import TensorKey
+
+_PICKLE_VERSION = 1
+_MISSING: Any = object()
+V = TypeVar("V")
+
+
+class TensorMap(Guarded, MutableMapping[Any, V]):
+    """A mapping keyed by the content of arrays, as `TensorKey` compares them.
+
+    It starts from a mapping or from (key, value) pairs, keeps insertion order, and iterates over
+    a snapshot. Every method is atomic. Looking up a C-contiguous native array does not copy it.
+    """
+
+    __module__ = "registries"  # Pickles name the public path, so private files are free to move.
+
+    def __init__(self, items: Any = (), /) -> None:
+        super().__init__()
+        # Stored keys are TensorKeys; a borrowed Content finds one but is never stored. Hashing
+        # and copying happen before the lock is taken.
+        self._values: dict[Any, V] = {}
+        self._computations: dict[TensorKey, Computation] = {}
+        self.update(items)
+
+    def __getitem__(self, key: Any) -> V:
+        return _found(self.get(key, _MISSING), key)
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        """Return the value of `key`, or `default`."""
+        probe = _probe(key)
+        with self._lock:
+            return self._values.get(probe, default)
+
+    def __contains__(self, key: object) -> bool:
+        return self.get(key, _MISSING) is not _MISSING
+
+    def __setitem__(self, key: Any, value: V) -> None:
+        key = _snapshot(key)
+        with self._lock:
+            self._values[key] = value
+
+    def __delitem__(self, key: Any) -> None:
+        self.pop(key)
+
+    def insert(self, key: Any, value: V) -> bool:
+        """Store `value` unless `key` has one already, and say whether it was stored."""
+        key = _snapshot(key)
+        with self._lock:
+            if key in self._values:
+                return False
+            self._values[key] = value
+            return True
+
+    def setdefault(self, key: Any, default: Any = None) -> Any:
+        """Return the value of `key`, storing `default` first if it has none."""
+        key = _snapshot(key)
+        with self._lock:
+            return self._values.setdefault(key, default)
+
+    def update(self, items: Any = (), /) -> None:  # type: ignore[override]
+        """Store all of a mapping or of (key, value) pairs, or nothing if a key is refused."""
+        pairs = items.items() if hasattr(items, "items") else items
+        additions = {_snapshot(key): value for key, value in pairs}
+        with self._lock:
+            self._values.update(additions)
+
+    def pop(self, key: Any, default: Any = _MISSING) -> Any:
+        """Remove `key` and return its value; if it has none, `default` or a KeyError."""
+        probe = _probe(key)
+        with self._lock:
+            value = self._values.pop(probe, default)
+        return _found(value, key)
+
+    def popitem(self) -> tuple[TensorKey, V]:
+        """Remove and return the newest (key, value) pair, as a dict does."""
+        with self._lock:
+            return self._values.popitem()
+
+    def clear(self) -> None:
+        """Remove every key."""
+        with self._lock:
+            forgotten, self._values = self._values, {}
+        forgotten.clear()  # Freeing large keys and running finalizers need not hold others up.
+
+    def get_or_compute(self, key: Any, function: Callable[[], V]) -> V:
+        """Return the value of `key`, storing `function()` first if it has none.
+
+        One thread calls its function while others that want this key wait; other keys are not
+        held up. If it raises, that thread gets the exception and a waiter tries its own. A
+        function that needs its own key gets a RuntimeError. A value stored meanwhile wins.
+        """
+        if not callable(function):
+            raise TypeError(f"function must be callable, not {type(function).__name__}")
+        value = self.get(key, _MISSING)
+        if value is not _MISSING:
+            return value
+        key, ours = _snapshot(key), Computation()
+        try:
+            while True:
+                with self._lock:
+                    if key in self._values:
+                        return self._values[key]
+                    running = self._computations.setdefault(key, ours)
+                if running is ours:
+                    return self.setdefault(key, function())
+                running.wait()
+        finally:
+            with self._lock:
+                if self._computations.get(key) is ours:
+                    del self._computations[key]
+            ours.finish()
+
+    def stack_keys(self) -> np.ndarray:
+        """Return the keys as one new array, in insertion order. They must be alike."""
+        keys = list(self)
+        if not keys:
+            raise ValueError("stack_keys needs at least one key, but the map is empty")
+        for key in keys:
+            if key._content.header != keys[0]._content.header:
+                raise ValueError(
+                    f"stack_keys needs keys of one dtype and shape, not {keys[0]} and {key}"
+                )
+        return np.stack([key.array for key in keys])
+
+    def __iter__(self) -> Iterator[TensorKey]:
+        with self._lock:
+            return iter(list(self._values))
+
+    def items(self) -> ItemsView[TensorKey, V]:
+        """Return a view of the pairs. Each pass over it sees one snapshot."""
+        return _Items(self)
+
+    def values(self) -> ValuesView[V]:
+        """Return a view of the values. Each pass over it sees one snapshot."""
+        return _Values(self)
+
+    def __len__(self) -> int:
+        with self._lock:
+            return len(self._values)
+
+    def __repr__(self) -> str:
+        with self._lock:
+            count, first = len(self._values), next(iter(self._values), None)
+        if count == 0:
+            return "<TensorMap: empty>"
+        return f"<TensorMap: {count} {'key,' if count == 1 else 'keys, first'} {first}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"version": _PICKLE_VERSION, "items": self._pairs()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_version(state.get("version"), _PICKLE_VERSION, "the pickled TensorMap")
+        TensorMap.__init__(self, state["items"])
+
+    def _pairs(self) -> list[tuple[TensorKey, V]]:
+        with self._lock:
+            return list(self._values.items())
+
+    def _recover_from_fork(self, interrupted: bool) -> None:
+        self._computations = {}  # The threads that would have finished them are gone.
+
+
+# The inherited views look each key up again, and so fail when another thread removes one.
+class _Items(ItemsView[TensorKey, V]):
+    _mapping: TensorMap[V]
+
+    def __iter__(self) -> Iterator[tuple[TensorKey, V]]:
+        return iter(self._mapping._pairs())
+
+
+class _Values(ValuesView[V]):
+    _mapping: TensorMap[V]
+
+    def __iter__(self) -> Iterator[V]:
+        return iter([value for _, value in self._mapping._pairs()])
+
+    def __contains__(self, value: object) -> bool:
+        return value in list(self)
+
+
+def _probe(key: Any) -> TensorKey | Content:
+    return key if isinstance(key, TensorKey) else Content(as_array(key, "key"), own=False)
+
+
+def _snapshot(key: Any) -> TensorKey:
+    return key if isinstance(key, TensorKey) else TensorKey(as_array(key, "key"))
+
+
+def _found(value: V, key: Any) -> V:
+    if value is _MISSING:
+        raise KeyError(key)
+    return value
