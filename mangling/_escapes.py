@@ -74,6 +74,7 @@ def read_quoted(text: str, start: int, out: bytearray) -> int:
     """Append the bytes of the string that opens at `text[start]` to `out`, and return its end."""
     quote = text[start]
     position = start + 1
+    block_length = 0
     while True:
         run = _SHARED_RUN[quote].match(text, position)
         assert run  # It may be empty.
@@ -82,9 +83,11 @@ def read_quoted(text: str, start: int, out: bytearray) -> int:
         if text.startswith(quote, position):
             return position + 1
         if _SHARED_ESCAPE.match(text, position):
-            end = position + _shared_length(text, position, quote)
-            out += _decode_shared(text, position, end)
-            position = end
+            # Blocks grow with success, so that text full of rarer escapes does not waste long ones.
+            limit = min(2 * block_length + len(run[0]), READ_BLOCK_CHARACTERS)
+            block_length = _shared_length(text[position : position + limit], quote)
+            out += _decode_shared(text, position, position + block_length)
+            position += block_length
         elif match := _OTHER_ESCAPE.match(text, position):
             out += _decode_other(match)
             position = match.end()
@@ -101,14 +104,13 @@ def _decode_shared(text: str, start: int, end: int) -> bytes:
         raise unexpected(text, start + error.start, "a character that UTF-8 can hold") from None
 
 
-def _shared_length(text: str, start: int, quote: str) -> int:
-    """Count the characters of the next block that are plain, or escapes of the kinds C++ prints.
+def _shared_length(block: str, quote: str) -> int:
+    """Count the leading characters of `block` that are plain, or escapes of the kinds C++ prints.
 
-    `start` is not inside an escape, and neither is the place where the count stops.
+    The block does not start inside an escape, and the count does not stop inside one.
     """
     # One byte per character, so that indices agree with the text's.
-    block = text[start : start + READ_BLOCK_CHARACTERS].encode("ascii", "replace")
-    codes = np.frombuffer(block, np.uint8)
+    codes = np.frombuffer(block.encode("ascii", "replace"), np.uint8)
     opens = codes == _BACKSLASH
     # In a run of backslashes, only every other one opens an escape.
     pairs = np.flatnonzero(opens[:-1] & opens[1:])
