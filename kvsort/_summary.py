@@ -39,7 +39,8 @@ _MIN_CHANNEL_RUN = 128
 
 def _flip_negatives(words: np.ndarray) -> np.ndarray:
     """Turn the signed bits of floats into integers that order as they do, and back again."""
-    return np.where(words < 0, words ^ np.iinfo(words.dtype).max, words)
+    sign = 8 * words.itemsize - 1
+    return words ^ ((words >> sign) & ((1 << sign) - 1))
 
 
 def bin_numbers(values: np.ndarray, shift: int) -> np.ndarray:
@@ -191,6 +192,7 @@ def _as_words(piece: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return np.asarray(piece, dtype, order="C").reshape(-1).view(f"i{dtype.itemsize}")
 
 
+@functools.cache
 def _kernels() -> Any:
     from kvsort._kernels import summary
 
@@ -199,13 +201,22 @@ def _kernels() -> Any:
 
 def _no_ranges(count: int, dtype: np.dtype) -> np.ndarray:
     """Return the kernels' ranks of `count` lows, all +inf, and of as many highs, all -inf."""
-    ordered = _flip_negatives(np.array([[np.inf], [-np.inf]], dtype).view(f"i{dtype.itemsize}"))
-    return (ordered ^ np.iinfo(ordered.dtype).min).view(f"u{dtype.itemsize}").repeat(count, axis=1)
+    return _infinite_ranks(dtype).repeat(count, axis=1)
+
+
+@functools.cache
+def _infinite_ranks(dtype: np.dtype) -> np.ndarray:
+    words = np.array([[np.inf], [-np.inf]], dtype).view(f"i{dtype.itemsize}")
+    return _flip_sign_bit(_flip_negatives(words)).view(f"u{dtype.itemsize}")
+
+
+def _flip_sign_bit(words: np.ndarray) -> np.ndarray:
+    """Turn signed order into unsigned order, and back again."""
+    return words ^ (-1 << (8 * words.itemsize - 1))
 
 
 def _as_bounds(ranks: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    signed = ranks.view(f"i{dtype.itemsize}")
-    floats = _flip_negatives(signed ^ np.iinfo(signed.dtype).min).view(dtype)
+    floats = _flip_negatives(_flip_sign_bit(ranks.view(f"i{dtype.itemsize}"))).view(dtype)
     # Adding zero turns -0.0 into 0.0, or the sign of a bound would depend on the order of merging.
     return floats.astype(np.float64) + 0.0
 
