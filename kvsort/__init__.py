@@ -1,1 +1,43 @@
 """Fast, stable key-value sorting for NumPy and Numba."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kvsort import runtime
+    from kvsort._queries import Groups, TopK, group, rank, searchsorted, top_k
+    from kvsort._sorting import argsort, lexsort, sort, sort_by_key
+
+__all__ = [
+    "Groups",
+    "TopK",
+    "argsort",
+    "group",
+    "lexsort",
+    "rank",
+    "runtime",
+    "searchsorted",
+    "sort",
+    "sort_by_key",
+    "top_k",
+]
+__version__ = "0.1.0"
+
+
+def _load(name: str) -> Any:
+    """Import a public name on first use, since Numba takes half a second to import."""
+    if name not in __all__:
+        raise AttributeError(f"module 'kvsort' has no attribute {name!r}")
+    if name == "runtime":
+        return importlib.import_module("kvsort.runtime")
+    module = "_sorting" if name in ("argsort", "lexsort", "sort", "sort_by_key") else "_queries"
+    globals()[name] = getattr(importlib.import_module(f"kvsort.{module}"), name)
+    return globals()[name]
+
+
+if not TYPE_CHECKING:  # Type checkers would take any misspelt name for a lazy one.
+    __getattr__ = _load
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -18,12 +18,13 @@ from typing import Any
 import llvmlite
 import numba
 import xxhash
-from numba.core import compiler, config, serialize
+from numba.core import config, serialize
 from numba.core.registry import cpu_target
-from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
 _PACKAGE = Path(__file__).parent.parent
+# Every declared function, and every constant or intrinsic that one uses, is in these files.
+_COMPILED_SOURCES = ("_kernels/*.py", "_engine/*.py", "_ordering.py")
 _CHECKSUM_BYTES = 8
 
 
@@ -31,8 +32,9 @@ _CHECKSUM_BYTES = 8
 def build_id() -> str:
     """A digest of the sources, the compiler, its options and the target CPU."""
     digest = xxhash.xxh3_64()
-    for path in sorted(_PACKAGE.rglob("*.py")):
-        digest.update(path.read_bytes())
+    for pattern in _COMPILED_SOURCES:
+        for path in sorted(_PACKAGE.glob(pattern)):
+            digest.update(path.read_bytes())
     versions = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
     options = config.BOUNDSCHECK, config.OPT, config.DEBUGINFO_DEFAULT
     target = cpu_target.target_context.codegen().magic_tuple()
@@ -50,7 +52,7 @@ def directories() -> list[Path]:
 
 
 def load(name: str) -> Any:
-    """The compilation saved as `name`, or None."""
+    """What was saved as `name`, or None."""
     for directory in directories():
         try:
             content = (directory / name).read_bytes()
@@ -59,15 +61,13 @@ def load(name: str) -> Any:
         checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
         # Damaged machine code would crash the process instead of failing to load.
         if checksum == xxhash.xxh3_64_digest(payload):
-            context = cpu_target.target_context
-            rtsys.initialize(context)
-            return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
+            return pickle.loads(payload)
     return None
 
 
-def save(name: str, compiled: Any) -> None:
+def save(name: str, record: Any) -> None:
     """Keep a compilation if some directory is writable. If none is, the next process compiles."""
-    payload = serialize.dumps(compiled._reduce())
+    payload = serialize.dumps(record)
     for directory in directories():
         draft = directory / f"{uuid.uuid4().hex}.draft"
         try:

@@ -47,3 +47,10 @@ def trailing_zeros(typing: Any, value: Any) -> Any:
         return builder.cttz(arguments[0], ir.IntType(1)(0))
 
     return types.int64(types.int64), generate
+
+
+@intrinsic
+def float_bits(typing: Any, value: Any) -> Any:
+    """A float64's bits, to store in a span."""
+    signature = types.int64(types.float64)
+    return signature, lambda context, builder, _, arguments: builder.bitcast(arguments[0], INT64)

@@ -1,0 +1,105 @@
+"""The engine's operations on checked columns."""
+
+import math
+
+import numpy as np
+
+from kvsort._engine.compound import START, add_column, sort_packed
+from kvsort._engine.sort import sort_rows, threads_for
+from kvsort._engine.top_k import select_rows
+from kvsort._kernels.layout import take
+from kvsort._kernels.search import search
+from kvsort._kernels.ties import METHODS, assign_ranks, mark_changes
+from kvsort._keys import NOTHING, UNSIGNED_OF_SIZE, Column, Layout, bits
+
+
+def sort(
+    columns: list[Column],
+    layout: Layout,
+    index_dtype: np.dtype | None,
+    threads: int,
+    *,
+    with_keys: bool,
+) -> tuple[np.ndarray, list[Column]]:
+    """Flat positions unless `index_dtype` is None, and the sorted columns if `with_keys`."""
+    size, rows = columns[0].bits.size, (layout.length, layout.stride, layout.offsets)
+    if len(columns) == 1:
+        (column,) = columns
+        positions = NOTHING if index_dtype is None else np.empty(size, index_dtype)
+        keys = np.empty(size if with_keys else 0, column.bits.dtype)
+        sort_rows(column.bits, column.order, *rows, positions, keys, threads)
+        return positions, [column._replace(bits=keys)] * with_keys
+    positions = np.empty(size, np.int64 if index_dtype is None else index_dtype)
+    if size:
+        packed, progress = np.empty(size, np.uint64), START
+        for column in reversed(columns):
+            progress = add_column(*column[:2], progress, packed, *rows, positions, threads)
+        sort_packed(progress, packed, *rows, positions, threads)
+        del packed
+    return positions, [
+        column._replace(bits=arrange(column.bits, positions, layout, threads))
+        for column in columns * with_keys
+    ]
+
+
+def arrange(values: np.ndarray, positions: np.ndarray, layout: Layout, threads: int) -> np.ndarray:
+    """A copy of `values` in the order of `positions`, with one equal share of them for each."""
+    if not values.nbytes:
+        return values.copy()
+    if values.dtype.hasobject:  # References must be counted, which needs NumPy and the GIL.
+        block = (-1, layout.length, layout.stride)
+        items = values.reshape(*block, values.size // positions.size)
+        return np.take_along_axis(items, positions.reshape(*block, 1), 1).reshape(values.shape)
+    item_bytes = values.nbytes // positions.size
+    unit = UNSIGNED_OF_SIZE[math.gcd(item_bytes, 8)]
+    result = np.empty(values.shape, values.dtype)
+    source, target = (np.ascontiguousarray(a).reshape(-1).view(unit) for a in (values, result))
+    units = item_bytes // unit.itemsize
+    threads = threads_for(source.size, threads)
+    take(threads, positions.size, source, positions, layout.length, layout.stride, units, target)
+    return result
+
+
+def top_k(
+    column: Column, layout: Layout, k: int, index_dtype: np.dtype, threads: int
+) -> tuple[np.ndarray, np.ndarray]:
+    shape = (*layout.shape[: layout.axis], k, *layout.shape[layout.axis + 1 :])
+    positions, values = np.empty(shape, index_dtype), np.empty(math.prod(shape), column.bits.dtype)
+    select_rows(*column[:2], layout.length, layout.stride, k, bits(positions), values, threads)
+    return column.restore(values, shape), positions
+
+
+def changes(sorted_columns: list[Column], threads: int) -> np.ndarray:
+    """Mark the first key, each that does not tie with the one before, and the end."""
+    size = sorted_columns[0].bits.size
+    marks = np.zeros(size + 1, np.bool_)
+    marks[0] = marks[size] = True
+    for column in sorted_columns if size else ():
+        mark_changes(threads_for(size, threads), size - 1, column.bits, column.order, marks)
+    return marks
+
+
+def rank(column: Column, layout: Layout, method: str, threads: int) -> np.ndarray:
+    """The rows must be contiguous."""
+    ranks = np.empty(layout.shape, np.float64)
+    if ranks.size:
+        positions, (done,) = sort([column], layout, np.dtype(np.int64), threads, with_keys=True)
+        assign_ranks(
+            threads_for(ranks.size, threads),
+            ranks.size // layout.length,
+            *done[:2],
+            column.dtype.kind != "b",  # True is one class of many patterns, but is not missing.
+            changes([done], threads),
+            positions,
+            layout.length,
+            METHODS.index(method),
+            ranks,
+        )
+    return ranks
+
+
+def searchsorted(keys: Column, queries: Column, right: bool, threads: int) -> np.ndarray:
+    places = np.empty(queries.bits.size, np.intp)
+    threads = threads_for(places.size, threads)
+    search(threads, places.size, keys.bits, keys.order, queries.bits, right, places)
+    return places

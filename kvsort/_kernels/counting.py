@@ -1,0 +1,61 @@
+"""Counting sort, for keys so narrow that every rank can be a bucket of its own."""
+
+from kvsort._kernels.declare import kernel, parallel
+from kvsort._kernels.partition import BLOCK, WRITE_AHEAD_BYTES, chunk_range, rank_block
+from kvsort._kernels.ranks import key_of
+from kvsort._kernels.scalar import least, most, quotient
+from kvsort._kernels.simd import as_lanes, lane
+from kvsort._kernels.span import Span, bits_of, on_stack, part, prefetch
+from kvsort._ordering import KeyOrder
+
+
+@parallel
+@kernel
+def count_ranks(
+    first_chunk: int, end_chunk: int, keys: Span, order: KeyOrder, counts: Span
+) -> None:
+    ranks, buckets = on_stack(BLOCK, keys), 1 << bits_of(keys)
+    for chunk in range(first_chunk, end_chunk):
+        tally = part(counts, chunk * buckets, buckets)
+        first, end = chunk_range(chunk, keys.size, counts, buckets)
+        for start in range(first, end, BLOCK):
+            for i in range(rank_block(keys, start, end, order, ranks)):
+                tally[ranks[i]] += 1
+
+
+@parallel
+@kernel
+def scatter_positions(
+    first_chunk: int,
+    end_chunk: int,
+    keys: Span,
+    order: KeyOrder,
+    places: Span,
+    origin: int,
+    positions: Span,
+) -> None:
+    ranks, buckets = on_stack(BLOCK, keys), 1 << bits_of(keys)
+    ahead = quotient(8 * WRITE_AHEAD_BYTES, bits_of(positions))
+    for chunk in range(first_chunk, end_chunk):
+        cursors = part(places, chunk * buckets, buckets)
+        first, end = chunk_range(chunk, keys.size, places, buckets)
+        for start in range(first, end, BLOCK):
+            for i in range(rank_block(keys, start, end, order, ranks)):
+                rank = ranks[i]
+                place = cursors[rank]
+                cursors[rank] = place + 1
+                # The keys may not be the ones counted, if another thread is changing them.
+                positions[least(place, positions.size - 1)] = origin + start + i
+                prefetch(positions, place + ahead)
+
+
+@parallel
+@kernel
+def repeat_keys(start: int, stop: int, order: KeyOrder, starts: Span, sorted_keys: Span) -> None:
+    """Write a range of the output, knowing where each rank starts."""
+    for rank in range(starts.size - 1):
+        first, end = most(starts[rank], start), least(starts[rank + 1], stop)
+        if first < end:
+            key = lane(key_of(as_lanes(rank, sorted_keys), order), 0)
+            for i in range(first, end):
+                sorted_keys[i] = key

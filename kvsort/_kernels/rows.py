@@ -1,0 +1,79 @@
+"""Contiguous rows that fit in cache, one at a time."""
+
+from kvsort._kernels.declare import kernel, parallel
+from kvsort._kernels.lanes import MAX_LANE_LENGTH
+from kvsort._kernels.layout import contiguous_row, rows_before
+from kvsort._kernels.ranks import rank_of, restore_ties
+from kvsort._kernels.scalar import bit_length, least, most
+from kvsort._kernels.simd import (
+    LANES,
+    as_lanes,
+    highest_lane,
+    lane_numbers,
+    load,
+    load_whole,
+    lowest_lane,
+    maximum,
+    minimum,
+    store_whole,
+)
+from kvsort._kernels.span import Span, allocate, bits_of, part, release
+from kvsort._kernels.words import settle_cut_bits, sort_words, write_keys, write_positions
+from kvsort._ordering import KeyOrder
+
+# A row takes 16 bytes of scratch a key. Past this, a partition into buckets costs less than the
+# radix passes lose by leaving the second-level cache.
+MAX_CACHED_LENGTH = 1 << 16
+
+
+@kernel
+def sort_row(keys: Span, order: KeyOrder, origin: int, positions: Span, sorted_keys: Span) -> None:
+    """Sort one row that is not empty. Positions count from `origin`. An empty output is skipped."""
+    scratch = allocate(2 * keys.size + LANES, 64)
+    words, spare = part(scratch, 0, keys.size), part(scratch, keys.size, keys.size)
+    lows, highs = as_lanes(-1, keys), as_lanes(0, keys)
+    for i in range(0, keys.size, LANES):
+        rank = rank_of(load(keys, i), order)
+        store_whole(scratch, i, rank)
+        lows, highs = minimum(lows, rank), maximum(highs, rank)
+    low = lowest_lane(lows)
+    position_bits = bit_length(keys.size - 1) if positions.size else 0
+    cut = most(bit_length(highest_lane(highs) - low) + position_bits - 64, 0)
+    for i in range(0, keys.size, LANES):
+        position = (lane_numbers() + i) & ((1 << position_bits) - 1)
+        store_whole(scratch, i, ((load_whole(scratch, i) - low) >> cut) << position_bits | position)
+
+    sort_words(words, spare, position_bits)
+    if cut and bits_of(keys) == 64:
+        settle_cut_bits(words, spare, position_bits, low, cut, keys, order)
+    if sorted_keys.size:
+        write_keys(words, position_bits, low, cut, keys, order, sorted_keys)
+        restore_ties(keys, order, sorted_keys)
+    if positions.size:
+        write_positions(words, position_bits, origin, positions)
+    release(scratch)
+
+
+@parallel
+@kernel
+def sort_cached_rows(
+    start: int,
+    stop: int,
+    keys: Span,
+    order: KeyOrder,
+    length: int,
+    offsets: Span,
+    positions: Span,
+    sorted_keys: Span,
+) -> None:
+    """Sort the rows that are too long for lanes and have up to `MAX_CACHED_LENGTH` keys."""
+    for row in range(rows_before(start, length, offsets), rows_before(stop, length, offsets)):
+        first, size = contiguous_row(row, length, offsets)
+        if MAX_LANE_LENGTH < size <= MAX_CACHED_LENGTH:
+            sort_row(
+                part(keys, first, size),
+                order,
+                first if offsets.size else 0,
+                part(positions, least(first, positions.size), least(size, positions.size)),
+                part(sorted_keys, least(first, sorted_keys.size), least(size, sorted_keys.size)),
+            )

@@ -1,0 +1,96 @@
+"""Cutting the ranks into buckets of about equal size, from a random sample.
+
+Bucket `b` holds the ranks above `bounds[b]`, up to and including `bounds[b + 1]`. A rank that
+fills much of a bucket gets one to itself, which needs no sorting.
+
+To find a rank's bucket, a table indexed by its leading bits (its *cell*) gives the first candidate,
+and `depth` steps of binary search do the rest. Bounds are put on round numbers, so for well-spread
+keys they all fall between cells and the depth is 0; skewed keys pay a few steps, and stay balanced.
+"""
+
+from typing import NamedTuple
+
+from kvsort._kernels.declare import inline, kernel
+from kvsort._kernels.ranks import rank_at
+from kvsort._kernels.scalar import (
+    below,
+    bit_length,
+    most,
+    quotient,
+    remainder,
+    shift_right,
+    trailing_zeros,
+)
+from kvsort._kernels.span import Span, bits_of
+from kvsort._ordering import KeyOrder
+
+# Bucket sizes then vary by about a fifth, and sorting the sample is under 1% of the work.
+SAMPLES_PER_BUCKET = 32
+# How far, in samples, a bound may move to reach a round number.
+_LEEWAY = SAMPLES_PER_BUCKET // 4
+
+
+class Cells(NamedTuple):
+    low: int  # Ranks are clamped to this range, so that outliers do not stretch the cells.
+    high: int
+    shift: int
+    depth: int
+
+
+@kernel
+def draw_sample(keys: Span, order: KeyOrder, seed: int, sample: Span) -> None:
+    """One rank from a random place in each of `sample.size` equal stretches of the keys."""
+    stretch = quotient(keys.size, sample.size)
+    for i in range(sample.size):
+        seed = seed * 6364136223846793005 + 1442695040888963407  # Knuth's MMIX generator.
+        sample[i] = rank_at(keys, i * stretch + remainder(shift_right(seed, 24), stretch), order)
+
+
+@inline
+def _add_bound(bounds: Span, count: int, start: int) -> int:
+    """Begin a new bucket at rank `start`, unless one begins there or later already."""
+    if not below(bounds[count - 1] + 1, start):
+        return count
+    bounds[count] = start - 1
+    return count + 1
+
+
+@kernel
+def choose_bounds(sample: Span, bounds: Span) -> int:
+    """Return the number of buckets: at most two for every `SAMPLES_PER_BUCKET` sorted samples.
+
+    `bounds` has room for twice that many, since the search may look past the last.
+    """
+    highest = shift_right(-1, 64 - bits_of(sample))
+    bounds[0], count = -1, 1
+    for middle in range(SAMPLES_PER_BUCKET, sample.size, SAMPLES_PER_BUCKET):
+        before, after = sample[middle - _LEEWAY], sample[middle + _LEEWAY]
+        count = _add_bound(bounds, count, after & (-1 << most(bit_length(before ^ after) - 1, 0)))
+        if before == after:
+            count = _add_bound(bounds, count, (after + 1) & highest)
+    for i in range(count, bounds.size):
+        bounds[i] = highest
+    return count
+
+
+@kernel
+def fill_cells(bounds: Span, buckets: int, table: Span) -> tuple[int, int, int, int]:
+    """Fill as little of `table`, a power of two long, as serves. Returns the fields of `Cells`."""
+    low, high = bounds[1], bounds[buckets - 1] + 1
+    starts = 0
+    for bucket in range(1, buckets):
+        starts |= bounds[bucket] + 1
+    shift = most(trailing_zeros(starts), bit_length(high - low) - bit_length(table.size) + 2)
+    first_cell = shift_right(low, shift)
+    cell, crowd, deepest = 0, 0, 0
+    for bucket in range(1, buckets):
+        # The cell that holds a bucket's last rank starts in that bucket, or an earlier one.
+        last_cell = shift_right(bounds[bucket], shift) - first_cell
+        crowd = crowd if last_cell < cell else 0
+        while cell <= last_cell:
+            table[cell] = bucket - 1
+            cell += 1
+        crowd += trailing_zeros(bounds[bucket] + 1) < shift
+        deepest = most(deepest, crowd)
+    table[cell] = buckets - 1
+    return low, high, shift, bit_length(deepest)

@@ -1,0 +1,121 @@
+"""Users' keys, axis and offsets, checked and put in the flat form that the engine takes."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kvsort._inputs import as_array
+from kvsort._options import ORDERINGS, choice, directions, flag, integer
+from kvsort._ordering import KeyOrder, check_key_dtype, key_order
+
+UNSIGNED_OF_SIZE = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+NOTHING = np.empty(0, np.uint64)
+
+
+def bits(array: np.ndarray) -> np.ndarray:
+    """A flat, unsigned view of a C-contiguous array."""
+    return array.reshape(-1).view(UNSIGNED_OF_SIZE[array.itemsize])
+
+
+class Column(NamedTuple):
+    bits: np.ndarray  # Flat, contiguous and in native byte order. Perhaps the user's own memory.
+    order: KeyOrder
+    dtype: np.dtype
+
+    def restore(self, native_bits: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        """Give a result of the engine's the keys' dtype. This takes the array over."""
+        if not self.dtype.isnative:
+            native_bits.byteswap(inplace=True)
+        return native_bits.view(self.dtype).reshape(shape)
+
+
+class Layout(NamedTuple):
+    shape: tuple[int, ...]  # Of the results.
+    axis: int
+    length: int
+    stride: int
+    offsets: np.ndarray
+
+
+def is_several(argument: Any) -> bool:
+    """Whether this is a tuple of arrays, as opposed to one array or a tuple of scalars."""
+    return isinstance(argument, tuple) and any(
+        isinstance(item, Sequence)
+        and not isinstance(item, str | bytes)
+        or len(getattr(item, "shape", ())) > 0
+        or hasattr(item, "__arrow_c_array__")
+        or hasattr(item, "__arrow_c_stream__")
+        for item in argument
+    )
+
+
+def key_array(keys: Any, name: str = "keys") -> np.ndarray:
+    array = as_array(keys, name)
+    check_key_dtype(array.dtype, name)
+    return array
+
+
+def key_arrays(keys: Sequence[Any]) -> list[np.ndarray]:
+    arrays = [key_array(each, f"keys[{i}]") for i, each in enumerate(keys)]
+    if any(array.shape != arrays[0].shape for array in arrays):
+        shapes = ", ".join(str(array.shape) for array in arrays)
+        raise ValueError(f"the arrays in keys must all have one shape, not {shapes}")
+    return arrays
+
+
+def as_column(array: np.ndarray, descending: bool, ordering: str) -> Column:
+    dtype = array.dtype
+    flat = np.ascontiguousarray(array.view(UNSIGNED_OF_SIZE[dtype.itemsize])).reshape(-1)
+    if dtype.isnative:
+        return Column(flat, key_order(dtype, descending, ordering), dtype)
+    return Column(flat.byteswap(), key_order(dtype.newbyteorder(), descending, ordering), dtype)
+
+
+def read_keys(keys: Any, descending: Any, ordering: Any) -> tuple[list[np.ndarray], list[bool]]:
+    """Check plain or compound keys and their options, copying nothing yet."""
+    choice(ordering, "ordering", ORDERINGS)
+    if is_several(keys):
+        return key_arrays(keys), directions(descending, len(keys))
+    return [key_array(keys)], [flag(descending, "descending")]
+
+
+def as_columns(arrays: list[np.ndarray], descending: list[bool], ordering: str) -> list[Column]:
+    return [as_column(*each, ordering) for each in zip(arrays, descending, strict=True)]
+
+
+def _read_offsets(offsets: Any, shape: tuple[int, ...]) -> np.ndarray:
+    given = as_array(offsets, "offsets")
+    if len(shape) != 1:
+        raise ValueError(f"offsets needs 1-D keys, not keys of shape {shape}")
+    if given.ndim != 1 or not given.size:
+        raise ValueError(f"offsets must be 1-D and start with 0, not of shape {given.shape}")
+    if given.dtype.kind not in "iu":
+        raise TypeError(f"offsets must be integers, not {given.dtype}")
+    # A private copy, so that what kernels trust is what was checked. Negatives become huge.
+    own = given.astype(np.uint64)
+    if own[0] != 0 or own[-1] != shape[0]:
+        raise ValueError(
+            f"offsets must run from 0 to len(keys), which is {shape[0]}, "
+            f"not from {given[0]} to {given[-1]}"
+        )
+    if (own[1:] < own[:-1]).any():
+        at = int(np.argmax(given[1:] < given[:-1]))
+        raise ValueError(
+            f"offsets must never fall, but offsets[{at}] is {given[at]} "
+            f"and offsets[{at + 1}] is {given[at + 1]}"
+        )
+    return own
+
+
+def read_layout(shape: tuple[int, ...], axis: Any, offsets: Any = None) -> Layout:
+    if axis is None:
+        result, axis = (math.prod(shape),), 0
+    else:
+        result, axis = shape, integer(axis, "axis")
+        if not -len(shape) <= axis < len(shape):
+            raise np.exceptions.AxisError(axis, len(shape))
+        axis %= len(shape)
+    segments = NOTHING if offsets is None else _read_offsets(offsets, shape)
+    return Layout(result, axis, result[axis], math.prod(result[axis + 1 :]), segments)

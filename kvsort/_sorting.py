@@ -1,0 +1,252 @@
+"""The public sorting functions: they check everything, then hand over to the engine."""
+
+import functools
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from kvsort import _columns
+from kvsort._in_place import check_targets, commit
+from kvsort._inputs import as_array, is_dask_array
+from kvsort._kernels.rows import MAX_CACHED_LENGTH, sort_row
+from kvsort._keys import (
+    NOTHING,
+    as_columns,
+    is_several,
+    key_arrays,
+    read_keys,
+    read_layout,
+)
+from kvsort._numba_api import compilable
+from kvsort._options import ORDERINGS, choice, directions, flag, index_type
+from kvsort._ordering import KeyOrder, check_key_dtype, key_order
+from kvsort._threads import thread_limit
+
+Ordering = Literal["total", "numpy"]
+Descending = bool | tuple[bool, ...] | list[bool]
+
+_INT64 = np.dtype(np.int64)
+
+
+def lazy_form(*arguments: Any) -> ModuleType | None:
+    """The Dask functions, if any argument is or holds a Dask array."""
+    for argument in arguments:
+        if any(map(is_dask_array, argument if isinstance(argument, tuple) else (argument,))):
+            from kvsort import _dask
+
+            return _dask
+    return None
+
+
+@functools.cache
+def _row_sorter(dtype: np.dtype, descending: bool, ordering: str) -> tuple[Callable, KeyOrder]:
+    check_key_dtype(dtype, "keys")
+    size = dtype.itemsize
+    return sort_row.entry(size, 8, size), key_order(dtype, descending, ordering)
+
+
+def _shortcut(
+    keys: Any, axis: Any, descending: Any, ordering: Any, offsets: Any, threads: Any
+) -> tuple[Callable, KeyOrder] | None:
+    """The kernel and its constants for one small, plain row. None sends a call the general way.
+
+    That way's checks and conversions cost more than sorting a thousand keys.
+    """
+    if (
+        type(keys) is np.ndarray
+        and keys.strides == (keys.itemsize,)
+        and 0 < keys.size <= MAX_CACHED_LENGTH
+        and type(axis) is int
+        and -1 <= axis <= 0
+        and type(descending) is bool
+        and type(ordering) is str
+        and ordering in ORDERINGS
+        and offsets is None
+        and (threads is None or (type(threads) is int and threads > 0))
+        and keys.dtype.isnative
+    ):
+        return _row_sorter(keys.dtype, descending, ordering)
+    return None
+
+
+def _is_transposed(keys: Any, axis: Any) -> bool:
+    """Whether sorting `keys.T` along the mirrored axis saves a transposing copy."""
+    return type(keys) is np.ndarray and keys.flags.fnc and type(axis) is int
+
+
+def _mirror(axis: int, keys: np.ndarray) -> int:
+    return -1 - read_layout(keys.shape, axis).axis
+
+
+@compilable
+def sort(
+    keys: Any,
+    /,
+    axis: int | None = -1,
+    *,
+    descending: Descending = False,
+    ordering: Ordering = "total",
+    offsets: Any = None,
+    threads: int | None = None,
+) -> Any:
+    """Return the keys, stably sorted along `axis`, with every bit kept.
+
+    `ordering="total"` puts -NaN first, -0.0 before 0.0 and +NaN last. `"numpy"` ties the zeros and
+    puts every NaN last. A tuple of arrays is one compound key, the first primary. `offsets` cuts
+    1-D keys into segments that are sorted apart. `threads` is an upper bound.
+
+    >>> sort([2.5, -1.0, 0.5]).tolist()
+    [-1.0, 0.5, 2.5]
+    """
+    if shortcut := _shortcut(keys, axis, descending, ordering, offsets, threads):
+        result = np.empty(keys.size, keys.dtype)
+        shortcut[0](keys, shortcut[1], 0, NOTHING, result)
+        return result
+    options: dict[str, Any] = dict(
+        descending=descending, ordering=ordering, offsets=offsets, threads=threads
+    )
+    if lazy := lazy_form(keys):
+        return lazy.sort(keys, axis, **options)
+    if _is_transposed(keys, axis) and offsets is None:
+        return sort(keys.T, _mirror(axis, keys), **options).T
+    return sort_by_key(keys, None, axis, **options)[0]
+
+
+@compilable
+def argsort(
+    keys: Any,
+    /,
+    axis: int | None = -1,
+    *,
+    descending: Descending = False,
+    ordering: Ordering = "total",
+    offsets: Any = None,
+    index_dtype: DTypeLike = np.intp,
+    threads: int | None = None,
+) -> Any:
+    """Return the indices that sort the keys stably. The options are those of `sort`.
+
+    With `offsets`, indices are positions in the whole array. `index_dtype` is int32 or int64.
+
+    >>> argsort([0, 1, 0], descending=True).tolist()
+    [1, 0, 2]
+    """
+    if index_dtype is np.int64 and (
+        shortcut := _shortcut(keys, axis, descending, ordering, offsets, threads)
+    ):
+        result = np.empty(keys.size, _INT64)
+        shortcut[0](keys, shortcut[1], 0, result, NOTHING)
+        return result
+    options: dict[str, Any] = dict(
+        descending=descending,
+        ordering=ordering,
+        offsets=offsets,
+        index_dtype=index_dtype,
+        threads=threads,
+    )
+    if lazy := lazy_form(keys):
+        return lazy.argsort(keys, axis, **options)
+    if _is_transposed(keys, axis) and offsets is None:
+        return argsort(keys.T, _mirror(axis, keys), **options).T
+    arrays, each_descending = read_keys(keys, descending, ordering)
+    layout = read_layout(arrays[0].shape, axis, offsets)
+    dtype, limit = index_type(index_dtype, layout.length), thread_limit(threads)
+    columns = as_columns(arrays, each_descending, ordering)
+    return _columns.sort(columns, layout, dtype, limit, with_keys=False)[0].reshape(layout.shape)
+
+
+def _named(argument: Any, name: str, several: bool) -> dict[str, Any]:
+    return {f"{name}[{i}]": a for i, a in enumerate(argument)} if several else {name: argument}
+
+
+@compilable
+def sort_by_key(
+    keys: Any,
+    values: Any,
+    /,
+    axis: int | None = -1,
+    *,
+    descending: Descending = False,
+    ordering: Ordering = "total",
+    offsets: Any = None,
+    inplace: bool = False,
+    threads: int | None = None,
+) -> tuple[Any, Any]:
+    """Sort the keys as `sort` does, move the values with them, and return both.
+
+    `values` is an array of any dtype, a tuple of arrays, or None. Each has the keys' shape, perhaps
+    followed by more dimensions, which move as a unit. `inplace=True` writes into the given arrays;
+    if the call raises, they still hold all their pairs.
+
+    >>> [part.tolist() for part in sort_by_key([2, 1, 2], ["b", "a", "c"])]
+    [[1, 2, 2], ['a', 'b', 'c']]
+    """
+    inplace = flag(inplace, "inplace")
+    if lazy := lazy_form(keys, values):
+        options: dict[str, Any] = dict(descending=descending, ordering=ordering, offsets=offsets)
+        return lazy.sort_by_key(keys, values, axis, inplace=inplace, threads=threads, **options)
+    arrays, each_descending = read_keys(keys, descending, ordering)
+    shape = arrays[0].shape
+    layout, limit = read_layout(shape, axis, offsets), thread_limit(threads)
+    several_keys = is_several(keys)
+    several_values = is_several(values) or (isinstance(values, tuple) and not values)
+    given = {} if values is None else _named(values, "values", several_values)
+    payloads = [as_array(value, name) for name, value in given.items()]
+    for name, payload in zip(given, payloads, strict=True):
+        if payload.shape[: len(shape)] != shape:
+            raise ValueError(
+                f"the shape of {name} must begin with that of the keys, {shape}, "
+                f"but is {payload.shape}"
+            )
+    if inplace:
+        check_targets(_named(keys, "keys", several_keys) | given)
+
+    columns = as_columns(arrays, each_descending, ordering)
+    index_dtype = _INT64 if payloads else None
+    positions, columns = _columns.sort(columns, layout, index_dtype, limit, with_keys=True)
+    new_keys = [column.restore(column.bits, layout.shape) for column in columns]
+    new_values = [
+        _columns.arrange(p, positions, layout, limit).reshape(layout.shape + p.shape[len(shape) :])
+        for p in payloads
+    ]
+    if inplace:
+        commit(arrays + payloads, new_keys + new_values)
+        return keys, values
+    return (
+        tuple(new_keys) if several_keys else new_keys[0],
+        tuple(new_values) if several_values else new_values[0] if new_values else None,
+    )
+
+
+@compilable
+def lexsort(
+    keys: Any,
+    /,
+    axis: int | None = -1,
+    *,
+    descending: Descending = False,
+    ordering: Ordering = "total",
+    index_dtype: DTypeLike = np.intp,
+    threads: int | None = None,
+) -> np.ndarray:
+    """As `np.lexsort`: the argsort of a sequence of arrays, of which the **last** is primary.
+
+    `descending` is one bool, or one for each array in the order given.
+
+    >>> lexsort(([9, 8, 7], [1, 0, 1])).tolist()
+    [1, 2, 0]
+    """
+    if not isinstance(keys, list | tuple):
+        keys = as_array(keys, "keys")
+        if not keys.ndim:
+            raise TypeError(f"keys must be a sequence of arrays, not {keys!r}")
+    if not len(keys):
+        raise ValueError("keys must hold at least one array, but is empty")
+    arrays, each_descending = key_arrays(keys), directions(descending, len(keys))
+    layout = read_layout(arrays[0].shape, axis)
+    dtype, limit = index_type(index_dtype, layout.length), thread_limit(threads)
+    columns = as_columns(arrays, each_descending, choice(ordering, "ordering", ORDERINGS))[::-1]
+    return _columns.sort(columns, layout, dtype, limit, with_keys=False)[0].reshape(layout.shape)
