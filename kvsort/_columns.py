@@ -5,12 +5,19 @@ import math
 import numpy as np
 
 from kvsort._engine.compound import START, add_column, sort_packed
+from kvsort._engine.long_row import threads_in_row
+from kvsort._engine.partition import carry, plan_partition, sort_keys_apart
 from kvsort._engine.sort import sort_rows, threads_for
 from kvsort._engine.top_k import select_rows
 from kvsort._kernels.layout import take
+from kvsort._kernels.presorted import trend
 from kvsort._kernels.search import search
 from kvsort._kernels.ties import METHODS, assign_ranks, mark_changes
 from kvsort._keys import NOTHING, UNSIGNED_OF_SIZE, Column, Layout, bits
+
+# Values of up to 8 bytes can follow their keys through the partition, in two passes that stream.
+# Fetching them by position is one pass, and quicker while they fit in cache or are nearly in order.
+MIN_LENGTH_TO_CARRY = 1 << 19
 
 
 def sort(
@@ -42,6 +49,35 @@ def sort(
     ]
 
 
+def sort_pairs(
+    columns: list[Column], payloads: list[np.ndarray], layout: Layout, threads: int
+) -> tuple[list[Column], list[np.ndarray]]:
+    """Sorted columns, and the payloads moved with them, in their given shapes."""
+    keys, order, _ = columns[0]
+    one_long_row = keys.size == layout.length >= MIN_LENGTH_TO_CARRY and not layout.offsets.size
+    narrow = (
+        all(not p.dtype.hasobject and p.nbytes / keys.size in UNSIGNED_OF_SIZE for p in payloads)
+        if one_long_row
+        else False
+    )
+    if narrow and payloads and len(columns) == 1 and not trend(keys, order):
+        threads = threads_in_row(keys.size, threads)
+        plan, sorted_keys = plan_partition(keys, order, threads), np.empty_like(keys)
+        moves = sort_keys_apart(plan, keys, order, sorted_keys, threads)
+        results = [np.empty(payload.shape, payload.dtype) for payload in payloads]
+        for payload, result in zip(payloads, results, strict=True):
+            unit = UNSIGNED_OF_SIZE[payload.nbytes // keys.size]
+            carry(plan, moves, _units(payload, unit), 0, _units(result, unit), threads)
+        return [columns[0]._replace(bits=sorted_keys)], results
+    index_dtype = np.dtype(np.int64) if payloads else None
+    positions, columns = sort(columns, layout, index_dtype, threads, with_keys=True)
+    return columns, [arrange(payload, positions, layout, threads) for payload in payloads]
+
+
+def _units(array: np.ndarray, unit: np.dtype) -> np.ndarray:
+    return np.ascontiguousarray(array).reshape(-1).view(unit)
+
+
 def arrange(values: np.ndarray, positions: np.ndarray, layout: Layout, threads: int) -> np.ndarray:
     """A copy of `values` in the order of `positions`, with one equal share of them for each."""
     if not values.nbytes:
@@ -53,7 +89,7 @@ def arrange(values: np.ndarray, positions: np.ndarray, layout: Layout, threads: 
     item_bytes = values.nbytes // positions.size
     unit = UNSIGNED_OF_SIZE[math.gcd(item_bytes, 8)]
     result = np.empty(values.shape, values.dtype)
-    source, target = (np.ascontiguousarray(a).reshape(-1).view(unit) for a in (values, result))
+    source, target = _units(values, unit), _units(result, unit)
     units = item_bytes // unit.itemsize
     threads = threads_for(source.size, threads)
     take(threads, positions.size, source, positions, layout.length, layout.stride, units, target)

@@ -42,8 +42,7 @@ class Layout(NamedTuple):
 def is_several(argument: Any) -> bool:
     """Whether this is a tuple of arrays, as opposed to one array or a tuple of scalars."""
     return isinstance(argument, tuple) and any(
-        isinstance(item, Sequence)
-        and not isinstance(item, str | bytes)
+        (isinstance(item, Sequence) and not isinstance(item, str | bytes))
         or len(getattr(item, "shape", ())) > 0
         or hasattr(item, "__arrow_c_array__")
         or hasattr(item, "__arrow_c_stream__")

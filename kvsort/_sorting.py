@@ -205,13 +205,9 @@ def sort_by_key(
         check_targets(_named(keys, "keys", several_keys) | given)
 
     columns = as_columns(arrays, each_descending, ordering)
-    index_dtype = _INT64 if payloads else None
-    positions, columns = _columns.sort(columns, layout, index_dtype, limit, with_keys=True)
+    columns, moved = _columns.sort_pairs(columns, payloads, layout, limit)
     new_keys = [column.restore(column.bits, layout.shape) for column in columns]
-    new_values = [
-        _columns.arrange(p, positions, layout, limit).reshape(layout.shape + p.shape[len(shape) :])
-        for p in payloads
-    ]
+    new_values = [each.reshape(layout.shape + each.shape[len(shape) :]) for each in moved]
     if inplace:
         commit(arrays + payloads, new_keys + new_values)
         return keys, values

@@ -2,49 +2,36 @@
 
 import numpy as np
 
+from kvsort._engine.partition import (
+    CHUNKS_PER_THREAD,
+    carry,
+    is_crowded,
+    plan_partition,
+    sort_as_words,
+    sort_keys_apart,
+)
 from kvsort._kernels.counting import count_ranks, repeat_keys, scatter_positions
 from kvsort._kernels.declare import driver
-from kvsort._kernels.partition import counts_to_places, label_keys, scatter_words, sort_buckets
-from kvsort._kernels.presorted import copy_if_monotone, trend
-from kvsort._kernels.ranks import restore_ties
-from kvsort._kernels.rows import sort_row
-from kvsort._kernels.splitters import (
-    SAMPLES_PER_BUCKET,
-    Cells,
-    choose_bounds,
-    draw_sample,
-    fill_cells,
+from kvsort._kernels.partition import counts_to_places
+from kvsort._kernels.presorted import (
+    KEYS_PER_TAIL_KEY,
+    find_turns,
+    merge_tail,
+    trend,
+    write_reversed,
 )
-from kvsort._ordering import UNSIGNED, KeyOrder
+from kvsort._kernels.ranks import restore_ties
+from kvsort._kernels.rows import MAX_CACHED_LENGTH, sort_row
+from kvsort._kernels.search import search
+from kvsort._ordering import KeyOrder
 
-# A bucket's words and their spare copy take half of a 512 KiB second-level cache.
-BUCKET_LENGTH = 1 << 14
-# Each bucket is a write stream that holds two cache lines. Past this many, larger buckets are the
-# lesser cost.
-MAX_BUCKETS = 2048
-# A larger table saves steps of binary search, but has to be filled first.
-KEYS_PER_CELL = 16
-MAX_CELLS = 1 << 21
-# Spare chunks let a thread that started late catch up; each adds a line of counters to sum.
-CHUNKS_PER_THREAD = 4
+# The phases of one long row each wake their threads anew.
+MIN_KEYS_PER_THREAD_IN_ROW = 1 << 16
 
 
 @driver
-def finish_if_monotone(
-    keys: np.ndarray,
-    order: KeyOrder,
-    origin: int,
-    positions: np.ndarray,
-    sorted_keys: np.ndarray,
-    threads: int,
-) -> bool:
-    """Write the result if the keys are sorted, or strictly reversed, and say whether they were."""
-    step = trend(keys, order)
-    if not step:
-        return False
-    broken = np.zeros(1, np.uint64)
-    copy_if_monotone(threads, keys.size, keys, order, step, broken, origin, positions, sorted_keys)
-    return not broken[0]
+def threads_in_row(length: int, threads: int) -> int:
+    return max(1, min(threads, length // MIN_KEYS_PER_THREAD_IN_ROW))
 
 
 @driver
@@ -68,44 +55,49 @@ def sort_by_counting(
 
 
 @driver
-def sort_by_partition(
+def _sort_unordered_row(
     keys: np.ndarray,
     order: KeyOrder,
-    words: np.ndarray,
     origin: int,
     positions: np.ndarray,
     sorted_keys: np.ndarray,
     threads: int,
 ) -> None:
-    wanted = min(max(keys.size // BUCKET_LENGTH, 2), MAX_BUCKETS)
-    drawn = np.empty(wanted * SAMPLES_PER_BUCKET, keys.dtype)
-    sample = np.empty(drawn.size, keys.dtype)
-    # An address varies from run to run, so no input can be built to defeat the sample.
-    draw_sample(keys, order, np.int64(drawn.ctypes.data), drawn)
-    sort_row(drawn, UNSIGNED, 0, positions[:0], sample)
-    bounds = np.empty(4 * wanted + 1, np.uint64)
-    buckets = choose_bounds(sample, bounds)
-    table_size = MAX_CELLS
-    while table_size * KEYS_PER_CELL > 4 * keys.size:
-        table_size >>= 1
-    table = np.empty(table_size, np.uint16)
-    low, high, shift, depth = fill_cells(bounds, buckets, table)
+    # Positions scattered to 65,536 places miss the cache, but 16-bit keys alone need no scatter.
+    if keys.itemsize == 1 or (keys.itemsize == 2 and not positions.size):
+        sort_by_counting(keys, order, origin, positions, sorted_keys, threads)
+        return
+    plan = plan_partition(keys, order, threads)
+    if keys.itemsize == 8 and positions.size and (sorted_keys.size or is_crowded(plan)):
+        # A word cannot hold all of such a key, and here most would have to be fetched again, from
+        # all over memory. Moving keys and positions separately costs less.
+        moved = sorted_keys if sorted_keys.size else np.empty(keys.size, keys.dtype)
+        moves = sort_keys_apart(plan, keys, order, moved, threads)
+        carry(plan, moves, positions[:0], origin, positions, threads)
+    # Otherwise one word does for both, made in the output's own memory if that is wide enough.
+    elif not positions.size:
+        sort_as_words(plan, keys, order, sorted_keys, origin, positions, sorted_keys, threads)
+    else:
+        wide = (
+            positions.view(np.uint64) if positions.itemsize == 8 else np.empty(keys.size, np.uint64)
+        )
+        sort_as_words(plan, keys, order, wide, origin, positions, sorted_keys, threads)
 
-    chunks = 1 if threads == 1 else threads * CHUNKS_PER_THREAD
-    labels = np.empty(keys.size, np.uint16)
-    counts, starts = np.zeros(chunks * buckets, np.uint64), np.empty(buckets + 1, np.uint64)
-    cells = Cells(low, high, shift, depth)
-    label_keys(threads, chunks, keys, order, cells, table, bounds, buckets, labels, counts)
-    counts_to_places(counts, starts)
-    bits = 0
-    while (1 << bits) < positions.size:
-        bits += 1
-    scatter_words(threads, chunks, keys, order, bounds, buckets, labels, counts, bits, words)
-    sort_buckets(
-        threads, keys.size, keys, order, bounds, starts, bits, words, origin, positions, sorted_keys
-    )
-    if sorted_keys.size:
-        restore_ties(keys, order, sorted_keys)
+
+@driver
+def _sort_tail(
+    keys: np.ndarray, order: KeyOrder, head: int, threads: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the keys after the sorted `head`, in order, and their places within it."""
+    tail = keys[head:]
+    found, gaps = np.empty(tail.size, np.uint64), np.empty(tail.size, np.uint64)
+    ordered, threads = np.empty(tail.size, keys.dtype), threads_in_row(tail.size, threads)
+    if tail.size > MAX_CACHED_LENGTH:
+        _sort_unordered_row(tail, order, head, found, ordered, threads)
+    elif tail.size:
+        sort_row(tail, order, head, found, ordered)
+    search(threads, tail.size, keys[:head], order, ordered, True, gaps)
+    return found, gaps
 
 
 @driver
@@ -117,17 +109,16 @@ def sort_long_row(
     sorted_keys: np.ndarray,
     threads: int,
 ) -> None:
-    """Pick the strategy for a long row."""
-    if finish_if_monotone(keys, order, origin, positions, sorted_keys, threads):
-        return
-    # Positions scattered to 65,536 places miss the cache, but 16-bit keys alone need no scatter.
-    if keys.itemsize == 1 or (keys.itemsize == 2 and not positions.size):
-        sort_by_counting(keys, order, origin, positions, sorted_keys, threads)
-    # Otherwise the words are made in the output's own memory, where that is wide enough.
-    elif not positions.size:
-        sort_by_partition(keys, order, sorted_keys, origin, positions, sorted_keys, threads)
-    elif positions.itemsize == 8:
-        sort_by_partition(keys, order, positions, origin, positions, sorted_keys, threads)
+    """Use the order that the row already has, if that is nearly all of it."""
+    step, head = trend(keys, order), 0
+    if step:
+        turns = np.empty(threads * CHUNKS_PER_THREAD, np.int64)
+        find_turns(threads, turns.size, keys, order, step, turns)
+        head = int(turns.min())
+    if step < 0 and head == keys.size:
+        write_reversed(threads, keys.size, keys, origin, positions, sorted_keys)
+    elif step > 0 and (keys.size - head) * KEYS_PER_TAIL_KEY <= keys.size:
+        found, gaps = _sort_tail(keys, order, head, threads)
+        merge_tail(threads, keys.size, keys, found, gaps, origin, positions, sorted_keys)
     else:
-        words = np.empty(keys.size, np.uint64)
-        sort_by_partition(keys, order, words, origin, positions, sorted_keys, threads)
+        _sort_unordered_row(keys, order, origin, positions, sorted_keys, threads)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kvsort._engine.long_row import sort_long_row
+from kvsort._engine.long_row import sort_long_row, threads_in_row
 from kvsort._kernels.declare import driver, parallel
 from kvsort._kernels.lanes import MAX_LANE_LENGTH, sort_short_rows
 from kvsort._kernels.layout import copy_panel, list_rows, longest_segment
@@ -11,8 +11,6 @@ from kvsort._ordering import KeyOrder
 
 # Waking a thread takes about as long as sorting a third of this many keys.
 MIN_KEYS_PER_THREAD = 1 << 15
-# The phases of one long row each wake their threads anew.
-MIN_KEYS_PER_THREAD_IN_ROW = 1 << 16
 # With this many jobs each, threads that take whole jobs finish close together. With fewer, they
 # share each job instead.
 MIN_JOBS_PER_THREAD = 4
@@ -79,7 +77,7 @@ def _sort_contiguous(
     firsts = np.empty(keys.size // MAX_CACHED_LENGTH, np.uint64)
     sizes = np.empty(firsts.size, np.uint64)
     count = list_rows(keys.size, length, offsets, MAX_CACHED_LENGTH, firsts, sizes)
-    shared = longest >= threads * MIN_KEYS_PER_THREAD_IN_ROW
+    shared = threads_in_row(longest, threads) == threads
     shared = shared and longest * MIN_JOBS_PER_THREAD * threads > keys.size
     outer, inner = (1, threads) if shared or count == 1 else (threads, 1)
     absolute = offsets.size > 0
@@ -105,7 +103,7 @@ def _sort_long_rows(
     for row in range(start, stop):
         first, size = int(np.int64(firsts[row])), int(np.int64(sizes[row]))
         where = slice(first, first + size)
-        useful = max(1, min(threads, size // MIN_KEYS_PER_THREAD_IN_ROW))
+        useful = threads_in_row(size, threads)
         origin = first if absolute else 0
         sort_long_row(keys[where], order, origin, positions[where], sorted_keys[where], useful)
 

@@ -3,7 +3,7 @@
 from kvsort._kernels.declare import kernel, parallel
 from kvsort._kernels.partition import chunk_range
 from kvsort._kernels.ranks import rank_of
-from kvsort._kernels.scalar import below, bit_length
+from kvsort._kernels.scalar import bit_length, higher, lower
 from kvsort._kernels.simd import (
     LANES,
     as_lanes,
@@ -39,8 +39,8 @@ def rank_range(extremes: Span) -> tuple[int, int]:
     """The lowest rank of all, and the bits needed to count from it to the highest."""
     low, high = -1, 0
     for i in range(0, extremes.size, 2):
-        low = extremes[i] if below(extremes[i], low) else low
-        high = extremes[i + 1] if below(high, extremes[i + 1]) else high
+        low = lower(low, extremes[i])
+        high = higher(high, extremes[i + 1])
     return low, bit_length(high - low)
 
 

@@ -1,20 +1,30 @@
-"""One long row: label each key with its bucket, scatter words to the buckets, sort each in cache.
+"""Spreading one long row over buckets: label each key, count the labels, scatter by them.
 
 The row is cut into equal chunks, and `counts` has a line of one counter per bucket for each.
 """
 
-from kvsort._kernels.declare import inline, kernel, parallel
+from kvsort._kernels.declare import inline, kernel, parallel, routine
 from kvsort._kernels.ranks import rank_of
-from kvsort._kernels.scalar import below, bit_length, least, most, quotient, shift_right
-from kvsort._kernels.simd import LANES, load, maximum, minimum, store_whole
-from kvsort._kernels.span import Span, allocate, bits_of, on_stack, part, prefetch, release
-from kvsort._kernels.splitters import Cells
-from kvsort._kernels.words import settle_cut_bits, sort_words, write_keys, write_positions
+from kvsort._kernels.scalar import below, least, quotient, shift_right
+from kvsort._kernels.simd import (
+    LANES,
+    as_lanes,
+    lane_bits,
+    lane_numbers,
+    load,
+    load_whole,
+    maximum,
+    minimum,
+    store,
+    store_whole,
+)
+from kvsort._kernels.span import Span, bits_of, copy, on_stack, part, prefetch
+from kvsort._kernels.splitters import MAX_BUCKETS, Cells, cut_of
 from kvsort._ordering import KeyOrder
 
 # Ranks are made by vector code a block at a time, and used by scalar code while in the first-level
-# cache.
-BLOCK = 512
+# cache. A block whose keys all go to one bucket, as in nearly sorted rows, is moved whole.
+BLOCK = 256
 # Hardware follows a few dozen write streams at most, so each asks for its own next cache line.
 WRITE_AHEAD_BYTES = 64
 
@@ -25,7 +35,7 @@ def chunk_range(chunk: int, size: int, counts: Span, buckets: int) -> tuple[int,
     return quotient(size * chunk, chunks), quotient(size * (chunk + 1), chunks)
 
 
-@inline
+@routine
 def rank_block(keys: Span, start: int, stop: int, order: KeyOrder, ranks: Span) -> int:
     """Rank up to `BLOCK` keys from `start`, and return how many."""
     block = part(keys, start, least(BLOCK, stop - start))
@@ -35,8 +45,11 @@ def rank_block(keys: Span, start: int, stop: int, order: KeyOrder, ranks: Span) 
 
 
 @inline
-def _cut(bounds: Span, bucket: int, position_bits: int) -> int:
-    return most(bit_length(bounds[bucket + 1] - bounds[bucket] - 1) + position_bits - 64, 0)
+def _all_within(items: Span, low: int, high: int) -> bool:
+    i = 0
+    while i < items.size and not lane_bits(load(items, i) - low > high - low):
+        i += LANES
+    return i >= items.size
 
 
 @parallel
@@ -54,24 +67,31 @@ def label_keys(
     counts: Span,
 ) -> None:
     ranks, cell_of = on_stack(BLOCK, keys), on_stack(BLOCK, 32)
-    first_cell = shift_right(cells.low, cells.shift)
+    first_cell, previous = shift_right(cells.low, cells.shift), 0
     for chunk in range(first_chunk, end_chunk):
         tally = part(counts, chunk * buckets, buckets)
         first, end = chunk_range(chunk, keys.size, counts, buckets)
         for start in range(first, end, BLOCK):
-            block = part(labels, start, rank_block(keys, start, end, order, ranks))
-            for i in range(0, block.size, LANES):
-                clamped = minimum(maximum(load(ranks, i), cells.low), cells.high)
+            size = rank_block(keys, start, end, order, ranks)
+            block = part(labels, start, size)
+            if _all_within(part(ranks, 0, size), bounds[previous] + 1, bounds[previous + 1]):
+                for i in range(0, size, LANES):
+                    store(block, i, previous)
+                tally[previous] += size
+                continue
+            for i in range(0, size, LANES):
+                clamped = minimum(maximum(load_whole(ranks, i), cells.low), cells.high)
                 store_whole(cell_of, i, (clamped >> cells.shift) - first_cell)
-            for i in range(block.size):
+            for i in range(size):
                 block[i] = table[cell_of[i]]
             # One step for the whole block at a time: no key waits for its own previous step.
             for level in range(cells.depth - 1, -1, -1):
-                for i in range(block.size):
+                for i in range(size):
                     bucket = block[i]
                     block[i] = bucket + (below(bounds[bucket + (1 << level)], ranks[i]) << level)
-            for i in range(block.size):
+            for i in range(size):
                 tally[block[i]] += 1
+            previous = block[size - 1]
 
 
 @kernel
@@ -88,6 +108,49 @@ def counts_to_places(counts: Span, starts: Span) -> None:
     starts[buckets] = place
 
 
+@routine
+def _scatter_block(items: Span, labels: Span, cursors: Span, target: Span) -> None:
+    bucket = labels[0]
+    if _all_within(labels, bucket, bucket):
+        copy(part(items, 0, labels.size), part(target, cursors[bucket], labels.size))
+        cursors[bucket] += labels.size
+        return
+    ahead = quotient(8 * WRITE_AHEAD_BYTES, bits_of(target))
+    for i in range(labels.size):
+        bucket = labels[i]
+        place = cursors[bucket]
+        cursors[bucket] = place + 1
+        target[place] = items[i]
+        prefetch(target, place + ahead)
+
+
+@parallel
+@kernel
+def scatter_items(
+    first_chunk: int,
+    end_chunk: int,
+    items: Span,
+    origin: int,
+    buckets: int,
+    labels: Span,
+    places: Span,
+    target: Span,
+) -> None:
+    """Move `items` to their buckets. If there are none, move positions, counted from `origin`."""
+    cursors, positions = on_stack(MAX_BUCKETS, 64), on_stack(BLOCK, items)
+    for chunk in range(first_chunk, end_chunk):
+        copy(part(places, chunk * buckets, buckets), cursors)
+        first, end = chunk_range(chunk, labels.size, places, buckets)
+        for start in range(first, end, BLOCK):
+            size, block = least(BLOCK, end - start), positions
+            if items.size:
+                block = part(items, start, size)
+            else:
+                for i in range(0, size, LANES):
+                    store_whole(positions, i, lane_numbers() + (origin + start + i))
+            _scatter_block(block, part(labels, start, size), cursors, target)
+
+
 @parallel
 @kernel
 def scatter_words(
@@ -102,66 +165,31 @@ def scatter_words(
     position_bits: int,
     words: Span,
 ) -> None:
-    ranks, cuts = on_stack(BLOCK, keys), allocate(buckets, 8)
+    """Move a word for each key to its bucket.
+
+    Where whole ranks fit, their bucket's `low` is left for `sort_word_buckets` to subtract, which
+    can do it with vectors.
+    """
+    ranks, made = on_stack(BLOCK, keys), on_stack(BLOCK, words)
+    cursors, cuts = on_stack(MAX_BUCKETS, 64), on_stack(MAX_BUCKETS, 8)
+    fit = bits_of(keys) + position_bits <= 64
     for bucket in range(buckets):
-        cuts[bucket] = _cut(bounds, bucket, position_bits)
-    position_mask = (1 << position_bits) - 1
-    ahead = quotient(8 * WRITE_AHEAD_BYTES, bits_of(words))
+        cuts[bucket] = cut_of(bounds, bucket, position_bits)
     for chunk in range(first_chunk, end_chunk):
-        cursors = part(places, chunk * buckets, buckets)
+        copy(part(places, chunk * buckets, buckets), cursors)
         first, end = chunk_range(chunk, keys.size, places, buckets)
         for start in range(first, end, BLOCK):
             block = part(labels, start, rank_block(keys, start, end, order, ranks))
-            for i in range(block.size):
-                bucket = block[i]
-                place = cursors[bucket]
-                cursors[bucket] = place + 1
-                prefix = shift_right(ranks[i] - bounds[bucket] - 1, cuts[bucket])
-                words[place] = prefix << position_bits | ((start + i) & position_mask)
-                prefetch(words, place + ahead)
-    release(cuts)
-
-
-@parallel
-@kernel
-def sort_buckets(
-    start: int,
-    stop: int,
-    keys: Span,
-    order: KeyOrder,
-    bounds: Span,
-    starts: Span,
-    position_bits: int,
-    words: Span,
-    origin: int,
-    positions: Span,
-    sorted_keys: Span,
-) -> None:
-    """Finish the buckets that begin in a range of the output. Either output may be `words` itself.
-
-    A bucket of one rank is cut at the range's ends instead, so that threads share a dominant value.
-    """
-    spare = allocate(0, words)
-    for bucket in range(starts.size - 1):
-        first, end, low = starts[bucket], starts[bucket + 1], bounds[bucket] + 1
-        one_rank = low == bounds[bucket + 1]
-        if one_rank:
-            first, end = most(first, start), least(end, stop)
-        if first >= end or not start <= first < stop:
-            continue
-        run = part(words, first, end - first)
-        cut = _cut(bounds, bucket, position_bits)
-        if not one_rank:
-            if spare.size < run.size:
-                release(spare)
-                spare = allocate(2 * run.size, words)
-            sort_words(run, spare, position_bits)
-        if cut:
-            settle_cut_bits(run, spare, position_bits, low, cut, keys, order)
-        if sorted_keys.size:
-            write_keys(
-                run, position_bits, low, cut, keys, order, part(sorted_keys, first, run.size)
-            )
-        if positions.size:
-            write_positions(run, position_bits, origin, part(positions, first, run.size))
-    release(spare)
+            bucket = block[0]
+            if fit or _all_within(block, bucket, bucket):
+                low, cut = (0, 0) if fit else (bounds[bucket] + 1, cuts[bucket])
+                for i in range(0, block.size, LANES):
+                    prefix = as_lanes(load_whole(ranks, i) - low, words) >> cut
+                    position = as_lanes(lane_numbers(), words) + (start + i)
+                    position &= (1 << position_bits) - 1
+                    store_whole(made, i, prefix << position_bits | position)
+            else:
+                for i in range(block.size):
+                    kept = shift_right(ranks[i] - bounds[block[i]] - 1, cuts[block[i]])
+                    made[i] = kept << position_bits | (start + i)
+            _scatter_block(made, block, cursors, words)

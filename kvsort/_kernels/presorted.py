@@ -1,25 +1,26 @@
-"""Rows that are in order already, or in strictly the opposite order."""
+"""Long rows that are in order but for an appended tail, or in strictly the opposite order."""
 
 from kvsort._kernels.declare import kernel, parallel
+from kvsort._kernels.partition import chunk_range
 from kvsort._kernels.ranks import rank_at, rank_of
-from kvsort._kernels.scalar import below, least, quotient
+from kvsort._kernels.scalar import below, least, quotient, trailing_zeros
 from kvsort._kernels.simd import LANES, lane_bits, lane_numbers, load, store
 from kvsort._kernels.span import Span, copy, part
 from kvsort._ordering import KeyOrder
 
 # Random keys pass this many comparisons too rarely to matter, and threads stay asleep meanwhile.
 PROBES = 32
-# Keys are checked and then written in stretches that stay in the first-level cache.
-STRETCH = 2048
+# Sorting a tail and finding its keys' places beats sorting everything up to about this share.
+KEYS_PER_TAIL_KEY = 8
 
 
 @kernel
 def trend(keys: Span, order: KeyOrder) -> int:
-    """1 if a few evenly spaced keys never fall, -1 if they always do, and 0 otherwise."""
-    falls = 0
+    """1 if evenly spaced keys never fall before the tail, -1 if they always do, and 0 otherwise."""
+    falls, stop = 0, keys.size - quotient(keys.size, KEYS_PER_TAIL_KEY)
     previous = rank_at(keys, 0, order)
     for probe in range(1, PROBES + 1):
-        rank = rank_at(keys, quotient((keys.size - 1) * probe, PROBES), order)
+        rank = rank_at(keys, quotient((stop - 1) * probe, PROBES), order)
         falls += below(rank, previous)
         previous = rank
     return (falls == 0) - (falls == PROBES)
@@ -27,36 +28,62 @@ def trend(keys: Span, order: KeyOrder) -> int:
 
 @parallel
 @kernel
-def copy_if_monotone(
+def find_turns(
+    first_chunk: int, end_chunk: int, keys: Span, order: KeyOrder, step: int, turns: Span
+) -> None:
+    """For each chunk, note the first key that breaks the trend `step`, or the number of keys."""
+    expected = 0 if step > 0 else (1 << LANES) - 1
+    for chunk in range(first_chunk, end_chunk):
+        first, end = chunk_range(chunk, keys.size - 1, turns, 1)
+        earlier, later = part(keys, 0, end), part(keys, 1, end)
+        turns[chunk] = keys.size
+        for i in range(first, end, LANES):
+            falls = rank_of(load(later, i), order) < rank_of(load(earlier, i), order)
+            if lane_bits(falls) != expected:
+                turns[chunk] = i + 1 + trailing_zeros(lane_bits(falls) ^ expected)
+                break
+
+
+@parallel
+@kernel
+def write_reversed(
+    start: int, stop: int, keys: Span, origin: int, positions: Span, sorted_keys: Span
+) -> None:
+    if positions.size:
+        for i in range(start, stop, LANES):
+            store(part(positions, 0, stop), i, (origin + keys.size - 1 - i) - lane_numbers())
+    if sorted_keys.size:
+        for i in range(start, stop):
+            sorted_keys[i] = keys[keys.size - 1 - i]
+
+
+@parallel
+@kernel
+def merge_tail(
     start: int,
     stop: int,
     keys: Span,
-    order: KeyOrder,
-    step: int,
-    broken: Span,
+    tail_positions: Span,
+    gaps: Span,
     origin: int,
     positions: Span,
     sorted_keys: Span,
 ) -> None:
-    """Write the outputs as if the keys followed the trend `step`. Sets `broken[0]` if not."""
-    for first in range(start, stop, STRETCH):
-        size = least(STRETCH, stop - first)
-        pairs = least(size, keys.size - 1 - first)
-        earlier, later = part(keys, first, pairs), part(keys, first + 1, pairs)
-        wrong, expected = 0, 0 if step > 0 else (1 << LANES) - 1
-        for i in range(0, pairs, LANES):
-            falls = rank_of(load(later, i), order) < rank_of(load(earlier, i), order)
-            wrong |= lane_bits(falls) ^ expected
-        if wrong or broken[0]:
-            broken[0] = 1
-            return
-        place, source = (first, first) if step > 0 else (keys.size - first - size, first + size - 1)
+    """Write a range of the output. Before the sorted tail's key `i` come `gaps[i]` of the others."""
+    taken, high = 0, gaps.size
+    while taken < high:
+        middle = (taken + high) >> 1
+        taken, high = (middle + 1, high) if gaps[middle] + middle < start else (taken, middle)
+    while start < stop:
+        source, end = start - taken, stop
+        if taken < gaps.size:
+            end = least(gaps[taken] + taken, stop)
+            if end <= start:
+                source, end, taken = tail_positions[taken], start + 1, taken + 1
         if positions.size:
-            target, run = part(positions, place, size), lane_numbers() * step + (origin + source)
-            for i in range(0, size, LANES):
-                store(target, i, run + i * step)
-        if sorted_keys.size and step > 0:
-            copy(part(keys, first, size), part(sorted_keys, first, size))
-        elif sorted_keys.size:
-            for i in range(size):
-                sorted_keys[place + i] = keys[source - i]
+            # Lanes past `end` are written again by the next turn.
+            for i in range(start, end, LANES):
+                store(part(positions, 0, stop), i, lane_numbers() + (origin + source + i - start))
+        if sorted_keys.size:
+            copy(part(keys, source, end - start), part(sorted_keys, start, end - start))
+        start = end

@@ -18,7 +18,8 @@ from kvsort._kernels.simd import (
     store_whole,
 )
 from kvsort._kernels.span import Span, allocate, bits_of, part, release
-from kvsort._kernels.words import settle_cut_bits, sort_words, write_keys, write_positions
+from kvsort._kernels.strays import sort_adaptively
+from kvsort._kernels.words import settle_cut_bits, write_keys, write_positions
 from kvsort._ordering import KeyOrder
 
 # A row takes 16 bytes of scratch a key. Past this, a partition into buckets costs less than the
@@ -43,12 +44,13 @@ def sort_row(keys: Span, order: KeyOrder, origin: int, positions: Span, sorted_k
         position = (lane_numbers() + i) & ((1 << position_bits) - 1)
         store_whole(scratch, i, ((load_whole(scratch, i) - low) >> cut) << position_bits | position)
 
-    sort_words(words, spare, position_bits)
+    sort_adaptively(words, spare, position_bits)
     if cut and bits_of(keys) == 64:
         settle_cut_bits(words, spare, position_bits, low, cut, keys, order)
     if sorted_keys.size:
         write_keys(words, position_bits, low, cut, keys, order, sorted_keys)
-        restore_ties(keys, order, sorted_keys)
+        if not cut:
+            restore_ties(keys, order, sorted_keys)
     if positions.size:
         write_positions(words, position_bits, origin, positions)
     release(scratch)

@@ -23,6 +23,8 @@ least = _binary(types.int64, lambda b, x, y: b.select(b.icmp_signed("<", x, y), 
 most = _binary(types.int64, lambda b, x, y: b.select(b.icmp_signed(">", x, y), x, y))
 # Ranks and words fill all 64 bits, so they are compared and shifted as unsigned numbers.
 below = _binary(types.boolean, lambda b, x, y: b.icmp_unsigned("<", x, y))
+lower = _binary(types.int64, lambda b, x, y: b.select(b.icmp_unsigned("<", x, y), x, y))
+higher = _binary(types.int64, lambda b, x, y: b.select(b.icmp_unsigned(">", x, y), x, y))
 shift_right = _binary(types.int64, lambda b, x, y: b.lshr(x, y))
 # For non-negative numbers only: Python's own operators also handle signs and zero divisors.
 quotient = _binary(types.int64, lambda b, x, y: b.udiv(x, y))

@@ -9,7 +9,7 @@ from kvsort._kernels.declare import inline, routine
 from kvsort._kernels.network import GROUP, merge_columns, sort_columns
 from kvsort._kernels.radix import radix_sort
 from kvsort._kernels.ranks import key_of, rank_at
-from kvsort._kernels.scalar import below, bit_length, least, most, shift_right, trailing_zeros
+from kvsort._kernels.scalar import bit_length, higher, lower, most, shift_right, trailing_zeros
 from kvsort._kernels.simd import (
     LANES,
     as_lanes,
@@ -22,28 +22,28 @@ from kvsort._kernels.simd import (
     store_whole,
     union_of_lanes,
 )
-from kvsort._kernels.span import Span, copy, on_stack, part, prefetch
+from kvsort._kernels.span import Span, copy, on_stack, part
 from kvsort._ordering import KeyOrder
 
-# Insertion mispredicts about once a word; the smallest network costs as much as eight of those.
-MAX_INSERTION_LENGTH = 8
+# Insertion takes quadratic time, and passes the fixed cost of the smallest network about here.
+MAX_INSERTION_LENGTH = 16
 # A network's cost per word grows with its size and its padding, while that of clearing and summing
 # a radix sort's counters shrinks.
 MAX_NETWORK_LENGTH = 1024
-# Every level of ties settles at least two digits of a word's 64 bits. A level is three numbers.
-_TIE_STACK = 3 * 4
-# Ties ask for keys from all over memory. This many requests in flight hide most of the wait.
-TIE_PREFETCH_DISTANCE = 32
+# Every level of ties settles at least two digits of a word's 64 bits. A level is two numbers.
+_TIE_STACK = 2 * 4
 
 
 @inline
 def _insertion_sort(words: Span) -> None:
+    """With no early exit: a few wasted comparisons cost less than a mispredicted branch."""
     for i in range(1, words.size):
-        word, place = words[i], i
-        while place and below(word, words[place - 1]):
-            words[place] = words[place - 1]
-            place -= 1
-        words[place] = word
+        word = words[i]
+        for place in range(i, 0, -1):
+            other = words[place - 1]
+            words[place] = higher(word, other)
+            word = lower(word, other)
+        words[0] = word
 
 
 @inline
@@ -67,23 +67,28 @@ def _network_sort(words: Span, spare: Span, floor: int, top: int) -> int:
     return shift
 
 
+@inline
+def rising_end(words: Span, start: int, stop: int) -> int:
+    """Where the words from `start` first fall, or `stop`."""
+    earlier, later = part(words, 0, stop - 1), part(words, 1, stop - 1)
+    while start < later.size:
+        falls = lane_bits(load(later, start) < load(earlier, start))
+        if falls:
+            return start + 1 + trailing_zeros(falls)
+        start += LANES
+    return stop
+
+
 @routine
 def _sort_leading_bits(words: Span, spare: Span, position_bits: int) -> int:
     """Sort by some leading bits. Returns how many lower ones may be out of order, or 0."""
-    if words.size <= MAX_INSERTION_LENGTH:
-        _insertion_sort(words)
-        return 0
-    earlier, later = part(words, 0, words.size - 1), part(words, 1, words.size - 1)
-    start = 0
-    while not lane_bits(load(earlier, start) > load(later, start)):
-        start += LANES
-        if start >= later.size:
-            return 0
     first = as_lanes(words[0], words)
     differences = first ^ first
-    for i in range(0, later.size, LANES):
-        differences |= load(later, i) ^ first
+    for i in range(0, words.size, LANES):
+        differences |= load(words, i) ^ first
     varying = union_of_lanes(differences) & (-1 << position_bits)
+    if not varying:
+        return 0
     floor, top = trailing_zeros(varying), bit_length(varying)
     if words.size <= MAX_NETWORK_LENGTH:
         lowest = _network_sort(words, spare, floor, top)
@@ -93,38 +98,55 @@ def _sort_leading_bits(words: Span, spare: Span, position_bits: int) -> int:
 
 
 @inline
-def _next_tie(words: Span, start: int, stop: int, shift: int) -> tuple[int, int]:
-    """The first run of words in a range that are equal above `shift`. It is empty if none are."""
-    earlier, later = part(words, 0, stop - 1), part(words, 1, stop - 1)
-    while start < later.size:
-        tied = lane_bits((load(earlier, start) ^ load(later, start)) >> shift == 0)
-        if tied:
-            start += trailing_zeros(tied)
-            end = start + 2
-            while end < stop and shift_right(words[start] ^ words[end], shift) == 0:
-                end += 1
-            return start, end
-        start += LANES
-    return stop, stop
+def _run_end(words: Span, inside: int, stop: int, shift: int) -> int:
+    """The end of the words that equal the one at `inside` above `shift`."""
+    word, end = words[inside], inside + 1
+    while end < stop and not shift_right(word ^ words[end], shift):
+        end += 1
+    return end
 
 
 @routine
 def sort_words(words: Span, spare: Span, position_bits: int) -> None:
-    """Sort by leading bits, then each run of ties by the next ones. Linear time on any input."""
-    levels = on_stack(_TIE_STACK, 64)
-    depth, start, stop = 0, 0, words.size
-    while start < stop or depth:
-        if start < stop:
-            shift = _sort_leading_bits(part(words, start, stop - start), spare, position_bits)
-            if shift:
-                levels[depth], levels[depth + 1], levels[depth + 2] = start, stop, shift
-                depth += 3
-        if not depth:
-            return
-        start, stop = _next_tie(words, levels[depth - 3], levels[depth - 2], levels[depth - 1])
-        levels[depth - 3] = stop
-        if start == stop:
-            depth -= 3
+    """Sort by leading bits, then each tied run that needs it by the next ones. Linear time."""
+    if words.size <= MAX_INSERTION_LENGTH:
+        _insertion_sort(words)
+        return
+    outer, depth = on_stack(_TIE_STACK, 64), 0
+    # The words from `start` to `stop` are in order above `shift`, and those before are finished.
+    start, stop, shift = 0, words.size, _sort_leading_bits(words, spare, position_bits)
+    while shift or depth:
+        fall = rising_end(words, start, stop) if shift else stop
+        if fall == stop:
+            if not depth:
+                return
+            depth -= 2
+            start, stop, shift = stop, outer[depth], outer[depth + 1]
+            continue
+        first, end = fall - 1, _run_end(words, fall, stop, shift)
+        while first > start and not shift_right(words[first - 1] ^ words[fall], shift):
+            first -= 1
+        run = part(words, first, end - first)
+        if run.size <= MAX_INSERTION_LENGTH:
+            _insertion_sort(run)
+            start = end
+        else:
+            outer[depth], outer[depth + 1], depth = stop, shift, depth + 2
+            start, stop, shift = first, end, _sort_leading_bits(run, spare, position_bits)
+
+
+@inline
+def _next_tie(words: Span, start: int, position_bits: int) -> int:
+    """The first word from `start` that differs from the next in its position only, or the end."""
+    earlier, later = part(words, 0, words.size - 1), part(words, 1, words.size - 1)
+    if start < later.size and not shift_right(earlier[start] ^ later[start], position_bits):
+        return start  # Where ties are dense, a predicted branch beats waiting for a vector.
+    while start < later.size:
+        tied = lane_bits((load(earlier, start) ^ load(later, start)) >> position_bits == 0)
+        if tied:
+            return start + trailing_zeros(tied)
+        start += LANES
+    return words.size
 
 
 @routine
@@ -133,24 +155,22 @@ def settle_cut_bits(
 ) -> None:
     """Sort the runs that tie in sorted `words` by their cut bits. Only positions survive."""
     position_mask = (1 << position_bits) - 1
-    fetched = 0
-    start, stop = _next_tie(words, 0, words.size, position_bits)
-    while start < stop:
-        run = part(words, start, stop - start)
+    start = _next_tie(words, 0, position_bits)
+    while start < words.size:
+        run = part(words, start, _run_end(words, start, words.size, position_bits) - start)
         # One round, unless a row has over 2**32 keys and so less room for bits than was cut.
         shift = 0
         while shift < cut:
-            for i in range(start, stop):
-                fetched = most(fetched, i)
-                while fetched < least(i + TIE_PREFETCH_DISTANCE, words.size):
-                    prefetch(keys, words[fetched] & position_mask)
-                    fetched += 1
-                position = words[i] & position_mask
+            for i in range(run.size):
+                position = run[i] & position_mask
                 lost = (rank_at(keys, position, order) - low) & ((1 << cut) - 1)
-                words[i] = (lost >> shift) << position_bits | position
-            sort_words(run, spare, position_bits)
+                run[i] = (lost >> shift) << position_bits | position
+            if run.size <= MAX_INSERTION_LENGTH:
+                _insertion_sort(run)
+            else:
+                sort_words(run, spare, position_bits)
             shift += 64 - position_bits
-        start, stop = _next_tie(words, stop, words.size, position_bits)
+        start = _next_tie(words, start + run.size, position_bits)
 
 
 @inline
