@@ -49,18 +49,19 @@ def sort(
     ]
 
 
+def _can_carry(payloads: list[np.ndarray], count: int) -> bool:
+    narrow = (not p.dtype.hasobject and p.nbytes // count in UNSIGNED_OF_SIZE for p in payloads)
+    return bool(payloads) and all(narrow)
+
+
 def sort_pairs(
     columns: list[Column], payloads: list[np.ndarray], layout: Layout, threads: int
 ) -> tuple[list[Column], list[np.ndarray]]:
     """Sorted columns, and the payloads moved with them, in their given shapes."""
     keys, order, _ = columns[0]
     one_long_row = keys.size == layout.length >= MIN_LENGTH_TO_CARRY and not layout.offsets.size
-    narrow = (
-        all(not p.dtype.hasobject and p.nbytes / keys.size in UNSIGNED_OF_SIZE for p in payloads)
-        if one_long_row
-        else False
-    )
-    if narrow and payloads and len(columns) == 1 and not trend(keys, order):
+    single = one_long_row and len(columns) == 1
+    if single and _can_carry(payloads, keys.size) and not trend(keys, order):
         threads = threads_in_row(keys.size, threads)
         plan, sorted_keys = plan_partition(keys, order, threads), np.empty_like(keys)
         moves = sort_keys_apart(plan, keys, order, sorted_keys, threads)

@@ -1,4 +1,4 @@
-"""Users' keys, axis and offsets, checked and put in the flat form that the engine takes."""
+"""Users' keys, values, axis and offsets, checked and put in the flat form that the engine takes."""
 
 import math
 from collections.abc import Sequence
@@ -48,6 +48,47 @@ def is_several(argument: Any) -> bool:
         or hasattr(item, "__arrow_c_stream__")
         for item in argument
     )
+
+
+def _are_several_values(values: Any) -> bool:
+    return is_several(values) or (isinstance(values, tuple) and not values)
+
+
+def _named(argument: Any, name: str, several: bool) -> dict[str, Any]:
+    return {f"{name}[{i}]": a for i, a in enumerate(argument)} if several else {name: argument}
+
+
+def named_keys(keys: Any) -> dict[str, Any]:
+    """Each array of the argument, by the name that errors give it."""
+    return _named(keys, "keys", is_several(keys))
+
+
+def named_values(values: Any) -> dict[str, Any]:
+    return {} if values is None else _named(values, "values", _are_several_values(values))
+
+
+def check_value_shapes(payloads: dict[str, np.ndarray], shape: tuple[int, ...]) -> None:
+    for name, payload in payloads.items():
+        if payload.shape[: len(shape)] != shape:
+            raise ValueError(
+                f"the shape of {name} must begin with that of the keys, {shape}, "
+                f"but is {payload.shape}"
+            )
+
+
+def returned_pairs(
+    keys: Any, values: Any, new_keys: list[Any], new_values: list[Any]
+) -> tuple[Any, Any]:
+    """Results in the form that the arguments had: arrays, tuples or None."""
+    return (
+        tuple(new_keys) if is_several(keys) else new_keys[0],
+        tuple(new_values) if _are_several_values(values) else next(iter(new_values), None),
+    )
+
+
+def check_k(k: int, length: int) -> None:
+    if not 0 <= k <= length:
+        raise ValueError(f"k must be from 0 to the axis's length, {length}, not {k}")
 
 
 def key_array(keys: Any, name: str = "keys") -> np.ndarray:

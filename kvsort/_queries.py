@@ -8,7 +8,15 @@ from numpy.typing import DTypeLike
 from kvsort import _columns
 from kvsort._engine.top_k import TopK
 from kvsort._kernels.ties import METHODS
-from kvsort._keys import as_column, as_columns, is_several, key_array, read_keys, read_layout
+from kvsort._keys import (
+    as_column,
+    as_columns,
+    check_k,
+    is_several,
+    key_array,
+    read_keys,
+    read_layout,
+)
 from kvsort._numba_api import compilable
 from kvsort._options import MODES, ORDERINGS, choice, flag, index_type, integer
 from kvsort._ordering import check_key_dtype
@@ -51,13 +59,12 @@ def top_k(
     """
     k, descending = integer(k, "k"), choice(mode, "mode", MODES) == "largest"
     choice(ordering, "ordering", ORDERINGS)
-    if lazy := lazy_form(keys):
-        options: dict[str, Any] = dict(mode=mode, ordering=ordering, index_dtype=index_dtype)
+    if not is_several(keys) and (lazy := lazy_form(keys)):
+        options = dict(descending=descending, ordering=ordering, index_dtype=index_dtype)
         return TopK(*lazy.top_k(keys, k, axis, threads=threads, **options))
     array = _single_array(keys)
     layout = read_layout(array.shape, axis)
-    if not 0 <= k <= layout.length:
-        raise ValueError(f"k must be from 0 to the axis's length, {layout.length}, not {k}")
+    check_k(k, layout.length)
     dtype, limit = index_type(index_dtype, layout.length), thread_limit(threads)
     return TopK(*_columns.top_k(as_column(array, descending, ordering), layout, k, dtype, limit))
 

@@ -15,10 +15,13 @@ from kvsort._kernels.rows import MAX_CACHED_LENGTH, sort_row
 from kvsort._keys import (
     NOTHING,
     as_columns,
-    is_several,
+    check_value_shapes,
     key_arrays,
+    named_keys,
+    named_values,
     read_keys,
     read_layout,
+    returned_pairs,
 )
 from kvsort._numba_api import compilable
 from kvsort._options import ORDERINGS, choice, directions, flag, index_type
@@ -108,8 +111,6 @@ def sort(
     options: dict[str, Any] = dict(
         descending=descending, ordering=ordering, offsets=offsets, threads=threads
     )
-    if lazy := lazy_form(keys):
-        return lazy.sort(keys, axis, **options)
     if _is_transposed(keys, axis) and offsets is None:
         return sort(keys.T, _mirror(axis, keys), **options).T
     return sort_by_key(keys, None, axis, **options)[0]
@@ -158,10 +159,6 @@ def argsort(
     return _columns.sort(columns, layout, dtype, limit, with_keys=False)[0].reshape(layout.shape)
 
 
-def _named(argument: Any, name: str, several: bool) -> dict[str, Any]:
-    return {f"{name}[{i}]": a for i, a in enumerate(argument)} if several else {name: argument}
-
-
 @compilable
 def sort_by_key(
     keys: Any,
@@ -191,19 +188,13 @@ def sort_by_key(
     arrays, each_descending = read_keys(keys, descending, ordering)
     shape = arrays[0].shape
     layout, limit = read_layout(shape, axis, offsets), thread_limit(threads)
-    several_keys = is_several(keys)
-    several_values = is_several(values) or (isinstance(values, tuple) and not values)
-    given = {} if values is None else _named(values, "values", several_values)
-    payloads = [as_array(value, name) for name, value in given.items()]
-    for name, payload in zip(given, payloads, strict=True):
-        if payload.shape[: len(shape)] != shape:
-            raise ValueError(
-                f"the shape of {name} must begin with that of the keys, {shape}, "
-                f"but is {payload.shape}"
-            )
+    given = named_values(values)
+    checked = {name: as_array(value, name) for name, value in given.items()}
+    check_value_shapes(checked, shape)
     if inplace:
-        check_targets(_named(keys, "keys", several_keys) | given)
+        check_targets(named_keys(keys) | given)
 
+    payloads = list(checked.values())
     columns = as_columns(arrays, each_descending, ordering)
     columns, moved = _columns.sort_pairs(columns, payloads, layout, limit)
     new_keys = [column.restore(column.bits, layout.shape) for column in columns]
@@ -211,10 +202,7 @@ def sort_by_key(
     if inplace:
         commit(arrays + payloads, new_keys + new_values)
         return keys, values
-    return (
-        tuple(new_keys) if several_keys else new_keys[0],
-        tuple(new_values) if several_values else new_values[0] if new_values else None,
-    )
+    return returned_pairs(keys, values, new_keys, new_values)
 
 
 @compilable

@@ -1,0 +1,49 @@
+"""The kernels again, with every access checked, and for a CPU without the host's vector units."""
+
+import pytest
+
+from tests.test_kvsort.support import finish, run_script, start_python
+
+# Compiling is most of the time. 16-bit keys have no kernel that other widths do not reach.
+SWEEP = """
+    from tests import patterns
+    from tests.test_kvsort import oracle, test_queries
+    from tests.test_kvsort.support import LENGTHS, LONG, THREADED, check_sorts
+
+    rng = np.random.default_rng(0)
+    for dtype in {dtypes}:
+        for number, length in enumerate([*range(70), *LENGTHS, THREADED]):
+            check_sorts(oracle.awkward(rng, length, dtype), **oracle.OPTIONS[number % 4])
+        for pattern in patterns.ALL:
+            for length in 777, 2 * LONG + 1:
+                check_sorts(pattern(rng, length, dtype))
+        for length in 1, 7, 9, 64, 65, 128, 129:
+            for axis in range(3):
+                shape = np.roll([length, 3, 11], axis)
+                check_sorts(oracle.awkward(rng, shape, dtype), axis)
+        offsets = np.cumsum([0, *rng.poisson(9, 99), 0, 129, LONG, 1])
+        check_sorts(oracle.awkward(rng, offsets[-1], dtype), offsets=offsets)
+        for shape in (13, 61), (3, 1003), (1, LONG):
+            test_queries.check_top_k(oracle.awkward(rng, shape, dtype), [1, 8, 61], **oracle.OPTIONS[3])
+        test_queries.test_rank_of_every_dtype(rng, np.dtype(dtype))
+        test_queries.test_group_of_every_dtype(rng, np.dtype(dtype), "numpy")
+        test_queries.test_searchsorted_agrees_with_sort(rng, np.dtype(dtype), "right")
+        columns = tuple(oracle.awkward(rng, 1003, dtype) for _ in range(3))
+        assert (kvsort.lexsort(columns) == np.lexsort(list(map(oracle.levels, columns)))).all()
+    print("right")
+"""
+
+
+@pytest.mark.parametrize(
+    "setting", [{"NUMBA_BOUNDSCHECK": 1}, {"NUMBA_CPU_NAME": "generic"}], ids=str
+)
+def test_a_sweep_of_every_strategy(setting):
+    assert run_script(SWEEP.format(dtypes=["i1", "f4", "f8"]), **setting) == ["right"]
+
+
+def test_bounds_checking_does_catch_an_overrun():
+    script = (
+        "import numpy as np; from kvsort._kernels.presorted import write_reversed;"
+        "write_reversed(1, 9, np.zeros(9), 0, np.zeros(99)[:8], np.zeros(0))"
+    )
+    assert "span overrun" in finish(start_python("-c", script, NUMBA_BOUNDSCHECK=1), 1)[1]

@@ -1,0 +1,109 @@
+"""Every strategy, on both sides of every size at which another takes over."""
+
+import numpy as np
+import pytest
+
+import kvsort
+from kvsort._kernels.lanes import MAX_LANE_LENGTH
+from kvsort._kernels.presorted import KEYS_PER_TAIL_KEY
+from tests import patterns
+from tests.test_kvsort import oracle
+from tests.test_kvsort.oracle import OPTIONS, WIDTHS, assert_same_bits
+from tests.test_kvsort.support import LENGTHS, LONG, THREADED, check_sorts
+
+
+def some_options(rng):
+    return OPTIONS[rng.integers(len(OPTIONS))]
+
+
+@pytest.mark.parametrize("dtype", WIDTHS, ids=str)
+def test_every_short_length(rng, dtype):
+    for length in range(1100):
+        check_sorts(oracle.awkward(rng, length, dtype), **some_options(rng))
+
+
+@pytest.mark.parametrize("dtype", WIDTHS, ids=str)
+def test_lengths_around_the_cut_overs(rng, dtype):
+    for length in LENGTHS:
+        check_sorts(oracle.awkward(rng, length, dtype), **some_options(rng))
+        check_sorts(patterns.random(rng, length, dtype), **some_options(rng))
+
+
+@pytest.mark.parametrize("dtype", ["i2", "f4", "i8", "f8"])
+@pytest.mark.parametrize("pattern", patterns.ALL)
+def test_patterns(rng, pattern, dtype):
+    for length in 100, 1000, 20_000, 3 * LONG:
+        keys = pattern(rng, length, dtype)
+        check_sorts(keys, ordering="numpy")
+        check_sorts(keys, descending=True)
+    check_sorts(pattern(rng, 4000, dtype).reshape(-1, 40))
+
+
+@pytest.mark.parametrize("dtype", WIDTHS, ids=str)
+def test_threads_within_a_row(rng, dtype, threads):
+    check_sorts(oracle.awkward(rng, THREADED, dtype), threads=threads, **some_options(rng))
+
+
+@pytest.mark.parametrize("pattern", patterns.ALL)
+def test_patterns_on_threads(rng, pattern, threads):
+    keys = pattern(rng, THREADED, "i8" if threads % 2 else "f4")
+    check_sorts(keys, threads=threads)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [
+        ((50_001, 7), 1),
+        ((7, 50_001), 0),
+        ((701, 500), 1),
+        ((500, 701), 0),
+        ((5, 300, 233), 1),
+        ((9, LONG), 1),
+        ((LONG, 5), 0),
+        ((2, 3 * LONG), 1),
+    ],
+)
+def test_threads_across_rows(rng, shape, axis, threads):
+    check_sorts(oracle.awkward(rng, shape, "f4"), axis, threads=threads, **some_options(rng))
+
+
+@pytest.mark.parametrize("dtype", WIDTHS, ids=str)
+def test_rows_along_each_axis(rng, dtype):
+    for length in [*range(1, MAX_LANE_LENGTH + 3), 255, 257, 1025]:
+        outer, inner = rng.integers(1, 20, 2)
+        for shape, axis in ((length, inner), 0), ((outer, length, inner), 1), ((outer, length), 1):
+            check_sorts(oracle.awkward(rng, shape, dtype), axis, **some_options(rng))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4", "f8"])
+def test_one_key_out_of_order_anywhere(rng, dtype):
+    rising = np.linspace(1, 200, 3 * LONG).astype(dtype)
+    last_head = rising.size - rising.size // KEYS_PER_TAIL_KEY
+    for place in 0, 1, 7, 8, LONG, last_head - 1, last_head, last_head + 1, -2, -1:
+        for keys in rising.copy(), rising[::-1].copy():
+            keys[place] = 100
+            check_sorts(keys)
+
+
+def test_falling_keys_with_ties_are_not_just_reversed():
+    check_sorts(np.arange(3 * LONG)[::-1] // 2)
+    check_sorts(np.arange(3000)[::-1] // 2)
+
+
+@pytest.mark.parametrize("dtype", WIDTHS, ids=str)
+def test_segments_of_every_kind_together(rng, dtype, threads):
+    sizes = rng.permutation([*LENGTHS[:-4], *rng.poisson(3, 3000), *rng.poisson(40, 500)])
+    offsets = np.cumsum([0, 0, *sizes, 0])
+    keys = oracle.awkward(rng, offsets[-1], dtype)
+    check_sorts(keys, offsets=offsets, threads=threads, **some_options(rng))
+
+
+@pytest.mark.parametrize("offsets", [[0], [0, 0], [0, 1], [0, 0, 0, 5, 5], [0, 3, 3 + THREADED]])
+def test_few_segments(rng, offsets):
+    check_sorts(oracle.awkward(rng, offsets[-1], "f8"), offsets=offsets)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u2", ">i4", "u8"])
+def test_offsets_of_any_integer_dtype(dtype):
+    offsets = np.array([0, 9, 2, 9, 3], dtype)[::2]
+    assert_same_bits(kvsort.sort([2, 1, 0], offsets=offsets), np.array([1, 2, 0]))
