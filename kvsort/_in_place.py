@@ -61,7 +61,8 @@ def check_targets(targets: dict[str, Any]) -> None:
 
 def commit(targets: list[np.ndarray], results: list[np.ndarray]) -> None:
     """Copy finished results into checked targets."""
-    destinations, sources = [], []
+    destinations: list[np.ndarray] = []
+    sources: list[np.ndarray] = []
     for target, result in zip(targets, results, strict=True):
         destinations += _fields(np.asarray(target))
         sources += _fields(result.reshape(target.shape))

@@ -15,6 +15,14 @@ def is_dask_array(value: Any) -> bool:
     return _is_instance(value, "dask.array", "Array")
 
 
+def _is_lazy(value: Any) -> bool:
+    """Whether this is a Dask collection, or a list with one inside, which NumPy would compute."""
+    if isinstance(value, list | tuple):
+        plain = "dask" not in sys.modules or {int, float, bool, str}.issuperset(map(type, value))
+        return not plain and any(map(_is_lazy, value))
+    return hasattr(value, "__dask_graph__") and value.__dask_graph__() is not None
+
+
 def _from_torch(tensor: Any, name: str) -> np.ndarray:
     if tensor.device.type != "cpu":
         raise TypeError(f"{name} is a tensor on {tensor.device}: move it with .cpu() first")
@@ -45,8 +53,8 @@ def as_array(value: Any, name: str) -> np.ndarray:
         return value
     if _is_instance(value, "numpy.ma", "MaskedArray"):
         raise TypeError(f"{name} is a masked array: use .filled() or .compressed() first")
-    if hasattr(value, "__dask_graph__") and value.__dask_graph__() is not None:
-        raise TypeError(f"{name} is a Dask collection, which has no lazy form here: .compute() it")
+    if _is_lazy(value):
+        raise TypeError(f"{name} holds Dask data, which has no lazy form here: .compute() it")
     if _is_instance(value, "torch", "Tensor"):
         return _from_torch(value, name)
     try:

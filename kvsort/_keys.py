@@ -150,10 +150,11 @@ def _read_offsets(offsets: Any, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def read_layout(shape: tuple[int, ...], axis: Any, offsets: Any = None) -> Layout:
+    result = shape
     if axis is None:
         result, axis = (math.prod(shape),), 0
     else:
-        result, axis = shape, integer(axis, "axis")
+        axis = integer(axis, "axis")
         if not -len(shape) <= axis < len(shape):
             raise np.exceptions.AxisError(axis, len(shape))
         axis %= len(shape)

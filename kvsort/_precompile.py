@@ -23,7 +23,7 @@ def _inputs(dtype: type) -> list[np.ndarray]:
     rng, size = np.random.default_rng(0), MIN_LENGTH_TO_CARRY
     spread = rng.integers(0, np.iinfo(dtype).max, size, dtype)
     crowded = rng.permutation(np.append(spread, spread ^ dtype(1)))
-    rising = np.arange(size).astype(dtype)
+    rising: np.ndarray = np.arange(size).astype(dtype)
     appended = np.append(kvsort.sort(crowded), spread[: size // 6])
     rows = [spread[:9], spread.reshape(8, -1), spread.reshape(512, -1), spread.reshape(-1, 2)]
     return [spread, crowded, rising[::-1], appended, appended[: 2 * size + 9], *rows]

@@ -183,5 +183,5 @@ def searchsorted(
     options = flag(descending, "descending"), choice(ordering, "ordering", ORDERINGS)
     dtype = _common_dtype(keys.dtype, asked.dtype)
     with np.errstate(invalid="ignore"):  # Widening a signalling NaN is no error here.
-        columns = [as_column(a.astype(dtype, copy=False), *options) for a in (keys, asked)]
-    return _columns.searchsorted(*columns, right, limit).reshape(asked.shape)[()]
+        among, sought = (as_column(a.astype(dtype, copy=False), *options) for a in (keys, asked))
+    return _columns.searchsorted(among, sought, right, limit).reshape(asked.shape)[()]

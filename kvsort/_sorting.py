@@ -80,7 +80,7 @@ def _is_transposed(keys: Any, axis: Any) -> bool:
     return type(keys) is np.ndarray and keys.flags.fnc and type(axis) is int
 
 
-def _mirror(axis: int, keys: np.ndarray) -> int:
+def _mirror(axis: int | None, keys: np.ndarray) -> int:
     return -1 - read_layout(keys.shape, axis).axis
 
 

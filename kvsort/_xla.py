@@ -19,6 +19,8 @@ from kvsort._sorting import sort_by_key
 _SIGNATURE = types.void(
     types.voidptr, types.int64, types.int64, types.int64, types.voidptr, types.int32
 )
+# More than any address space, and safely short of overflowing a product of sizes.
+_MAX_BYTES = 2.0**62
 
 
 def _size(value: Any, name: str) -> int:
@@ -81,6 +83,8 @@ def _compile_entry_point(dtype: np.dtype) -> Any:
     def key_value_sort(keys: Any, a: int, b: int, c: int, values: Any, value_size: int) -> None:
         if a < 0 or b < 0 or c < 0 or value_size < 0:
             raise ValueError("a, b, c and value_size must not be negative")
+        if float(a) * b * c * max(value_size, 8) > _MAX_BYTES:
+            raise ValueError("a * b * c items do not fit in memory")
         bits = numba.carray(keys, a * b * c, unsigned)
         if bits.size and not bits.ctypes.data:
             raise ValueError("keys must not be a null pointer")

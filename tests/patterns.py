@@ -1,4 +1,4 @@
-"""Input patterns, shared by the tests and the benchmarks. Each takes a generator, a size and a dtype."""
+"""Input patterns for the tests and the benchmarks. Each takes a generator, a size and a dtype."""
 
 import numpy as np
 

@@ -55,7 +55,7 @@ def _fitted_chunks(arrays: list[Array], wanted: list[int]) -> Chunks:
 
 
 def in_rows(arrays: list[Array]) -> list[Array]:
-    """Blocks that hold either whole rows, or part of one row. Rows lie along the keys' last axis."""
+    """Blocks of whole rows, or of part of one row. Rows lie along the keys' last axis."""
     chunks = _fitted_chunks(arrays, [*arrays[0].chunksize[:-1], arrays[0].shape[-1]])
     return [rechunked(array, chunks) for array in arrays]
 

@@ -2,7 +2,7 @@
 
 A key's *place* is its index in the row of sorted chunks. Ties are broken by place, so keys are all
 distinct and even a constant row splits evenly. Samples with a known error bound give each chunk of
-the result a range that surely holds its keys, and a few more. Its task sorts those and keeps exactly
+the result a range that surely holds its keys, and a few more. Its task sorts those and keeps just
 its own, which is why chunk sizes are known in advance.
 """
 

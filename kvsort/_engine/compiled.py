@@ -246,6 +246,8 @@ def sort_block(
     keys: np.ndarray, order: Any, length: int, stride: int, values: np.ndarray, value_size: int
 ) -> None:
     """XLA's in-place sort of flat keys, with `values` as bytes. All is allocated before a write."""
+    if not keys.size:
+        return
     positions = np.empty(keys.size if values.size else 0, np.uint64)
     sorted_keys = np.empty(keys.size, keys.dtype)
     sort_rows(keys, order, length, stride, positions[:0], positions, sorted_keys, 1)

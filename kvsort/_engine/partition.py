@@ -1,4 +1,4 @@
-"""Sorting a long row by partition: one scatter into buckets that fit in cache, then each of those."""
+"""Sorting a long row by partition: one scatter into buckets that fit in cache, then each one."""
 
 from typing import NamedTuple
 

@@ -6,15 +6,17 @@ import numpy as np
 
 from kvsort._engine.sort import sort_rows, threads_for
 from kvsort._kernels.declare import driver
-from kvsort._kernels.lanes import MAX_LANE_LENGTH
 from kvsort._kernels.layout import copy_panel
-from kvsort._kernels.selection import block_minima, collect_blocks, keep_first
-from kvsort._ordering import UNSIGNED, KeyOrder
+from kvsort._kernels.selection import BLOCK, keep_first, select_in_pieces
+from kvsort._ordering import KeyOrder
 
-# A block is at least one vector. So with fewer keys than this for each one wanted, the chosen
-# blocks and the minima come to most of the row, and sorting all of it is as quick.
+# With fewer keys than this for each one wanted, some of the groups that give the threshold are
+# empty, every key passes it, and sorting the whole row is quicker.
 MIN_KEYS_PER_WANTED = 16
-_SMALLEST_BLOCK_SHIFT = 3
+# Longer rows are cut into pieces, for threads to share and to bound the scratch. All that the
+# pieces select is then sorted, so they must select a small part of themselves.
+MIN_PIECE_LENGTH = 1 << 18
+MIN_PIECE_KEYS_PER_WANTED = 64
 
 
 class TopK(NamedTuple):
@@ -22,6 +24,23 @@ class TopK(NamedTuple):
 
     values: Any
     indices: Any
+
+
+@driver
+def _sort_and_cut(
+    keys: np.ndarray,
+    order: KeyOrder,
+    length: int,
+    k: int,
+    origins: np.ndarray,
+    positions: np.ndarray,
+    values: np.ndarray,
+    threads: int,
+) -> None:
+    ranking = np.empty(keys.size, positions.dtype)
+    sort_rows(keys, order, length, 1, np.empty(0, np.uint64), ranking, values[:0], threads)
+    useful = threads_for(values.size, threads)
+    keep_first(useful, keys.size // length, keys, ranking, length, k, origins, positions, values)
 
 
 @driver
@@ -34,23 +53,18 @@ def _select_contiguous(
     values: np.ndarray,
     threads: int,
 ) -> None:
-    rows, nothing = keys.size // length, np.empty(0, np.uint64)
-    candidates, width, shift, chosen = keys, length, _SMALLEST_BLOCK_SHIFT, nothing
-    if length >= k * MIN_KEYS_PER_WANTED and length > MAX_LANE_LENGTH // 2:
-        # Blocks of about sqrt(length / k) keys make the two sorts equally small.
-        while k << (2 * shift + 1) < length:
-            shift += 1
-        blocks, width = length >> shift, (k << shift) + length % (1 << shift)
-        minima, ranking = np.empty(rows * blocks, keys.dtype), np.empty(rows * blocks, np.uint64)
-        block_minima(threads, minima.size, keys, order, length, shift, minima)
-        sort_rows(minima, UNSIGNED, blocks, 1, nothing, ranking, minima[:0], threads)
-        candidates, chosen = np.empty(rows * width, keys.dtype), np.empty(rows * (k + 1), np.uint64)
-        useful = threads_for(candidates.size, threads)
-        collect_blocks(useful, rows, keys, length, shift, k, minima, ranking, chosen, candidates)
-    ranking = np.empty(candidates.size, np.uint64)
-    sort_rows(candidates, order, width, 1, nothing, ranking, keys[:0], threads)
-    useful = threads_for(values.size, threads)
-    keep_first(useful, rows, candidates, ranking, width, shift, k, chosen, positions, values)
+    rows, origins = keys.size // length, positions[:0]
+    if length >= k * MIN_KEYS_PER_WANTED and length >= BLOCK:
+        pieces = max(length // max(MIN_PIECE_LENGTH, k * MIN_PIECE_KEYS_PER_WANTED), 1)
+        if pieces == 1:
+            select_in_pieces(threads, rows, keys, order, length, 1, k, positions, values)
+            return
+        origins = np.empty(rows * pieces * k, positions.dtype)
+        best = np.empty(origins.size, keys.dtype)
+        select_in_pieces(threads, rows * pieces, keys, order, length, pieces, k, origins, best)
+        _sort_and_cut(best, order, pieces * k, k, origins, positions, values, threads)
+    else:
+        _sort_and_cut(keys, order, length, k, origins, positions, values, threads)
 
 
 @driver

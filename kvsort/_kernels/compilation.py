@@ -8,6 +8,8 @@ happens to kvsort's, and outlives upgrades.
 
 import contextlib
 import os
+import signal
+import threading
 from collections.abc import Iterator, Sequence
 from types import FunctionType
 from typing import Any, ClassVar, NamedTuple
@@ -36,6 +38,23 @@ if hasattr(os, "register_at_fork"):
         after_in_parent=global_compiler_lock.release,
         after_in_child=global_compiler_lock._lock._at_fork_reinit,
     )
+
+
+@contextlib.contextmanager
+def _ctrl_c_postponed() -> Iterator[None]:
+    """An exception inside one of LLVM's callbacks is lost, and can crash the process."""
+    handler = signal.getsignal(signal.SIGINT)
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    presses = []
+    try:
+        signal.signal(signal.SIGINT, lambda *press: presses.append(press))
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if presses:
+            handler(*presses[0])
 
 
 class _RepeatableCompiler(compiler.Compiler):
@@ -70,7 +89,8 @@ class Compilations:
         if parameters not in self.units:
             identity = f"{cache.build_id()} {self.name} {parameters}"
             symbol = f"{self.function.__name__}_{xxhash.xxh3_64_hexdigest(identity.encode())}"
-            self.units[parameters] = self._load(symbol) or self._compile(symbol, parameters)
+            with _ctrl_c_postponed():
+                self.units[parameters] = self._load(symbol) or self._compile(symbol, parameters)
         return self.units[parameters]
 
     @classmethod

@@ -69,7 +69,7 @@ def merge_tail(
     positions: Span,
     sorted_keys: Span,
 ) -> None:
-    """Write a range of the output. Before the sorted tail's key `i` come `gaps[i]` of the others."""
+    """Write a range of the output. Before the sorted tail's key `i` come `gaps[i]` other keys."""
     taken, high = 0, gaps.size
     while taken < high:
         middle = (taken + high) >> 1

@@ -1,4 +1,4 @@
-"""Words that are nearly in order, or nearly reversed: take out the strays, sort them, merge back."""
+"""Words that are nearly in order, or nearly reversed: take out the strays, sort, merge back."""
 
 from kvsort._kernels.declare import inline, routine
 from kvsort._kernels.scalar import below, least, trailing_zeros

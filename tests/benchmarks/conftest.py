@@ -6,6 +6,10 @@ import pytest
 
 # Enough rounds that the median survives a few interruptions, few enough that slow peers finish.
 ROUNDS = 7
+# A point of a sweep is repeated only while that is cheap: long runs vary little.
+SWEEP_SECONDS = 0.2
+# Peers' worker threads spin for a while after a call, on the cores that the next job needs.
+SETTLING_SECONDS = 0.02
 
 
 def seconds(function):
@@ -31,8 +35,7 @@ def race(benchmark):
         def time_peers():
             for name, samples in times.items():
                 samples.append(seconds(others[name]))
-            # Peers' worker threads spin for a while after a call, on the cores that we need next.
-            time.sleep(0.02)
+            time.sleep(SETTLING_SECONDS)
 
         benchmark.group = table
         benchmark.pedantic(ours, setup=time_peers, rounds=rounds)
@@ -56,5 +59,30 @@ def measure(benchmark):
         benchmark.group = table
         columns = benchmark.pedantic(function, rounds=1)
         benchmark.extra_info.update(table=table, case=case, columns=columns)
+
+    return run
+
+
+@pytest.fixture
+def sweep(benchmark):
+    """Publish one panel of a plot. `jobs_at(size)` returns a count of keys and the jobs to time."""
+
+    def run(plot, panel, sizes, jobs_at):
+        curves = {}
+
+        def time_all():
+            for size in sizes:
+                count, jobs = jobs_at(size)
+                for name, job in jobs.items():
+                    if job:
+                        times = [seconds(job)]
+                        while len(times) < ROUNDS and sum(times) < SWEEP_SECONDS:
+                            times.append(seconds(job))
+                        curves.setdefault(name, []).append(1e9 * min(times) / count)
+                        time.sleep(SETTLING_SECONDS)
+
+        benchmark.group = plot
+        benchmark.pedantic(time_all, rounds=1)
+        benchmark.extra_info.update(table=plot, case=panel, sizes=sizes, curves=curves)
 
     return run

@@ -1,4 +1,4 @@
-"""The other libraries. A peer's job is prepared outside the timing, and is None if it is missing."""
+"""Other libraries. A peer's job is prepared outside the timing, and is None if it is missing."""
 
 import functools
 import importlib
@@ -21,6 +21,16 @@ def prepared(name, prepare, *arguments):
     """`prepare(module, *arguments)`, which returns the job to time, if the module is installed."""
     module = library(name)
     return module and prepare(module, *arguments)
+
+
+def in_turn(each):
+    """From a dict of jobs for each input, jobs that go through all the inputs."""
+
+    def chained(name):
+        jobs = [jobs[name] for jobs in each]
+        return lambda: [job() for job in jobs]
+
+    return {name: job and chained(name) for name, job in each[0].items()}
 
 
 def _torch_argsort(torch, keys, axis):

@@ -54,20 +54,13 @@ def test_100k(race, rng):
     for row in rows:
         np.testing.assert_array_equal(kvsort.argsort(row), np.argsort(row, kind="stable"))
 
-    def in_turn(prepare):
-        each = [prepare(row) for row in rows]
-        return {
-            name: job and (lambda name=name: [jobs[name]() for jobs in each])
-            for name, job in each[0].items()
-        }
-
     race(
         TABLE,
         "float32, 100K",
         lambda: [kvsort.argsort(row) for row in rows],
-        in_turn(peers.stable_argsorts),
+        peers.in_turn(list(map(peers.stable_argsorts, rows))),
         target=4,
-        shown=in_turn(peers.other_argsorts),
+        shown=peers.in_turn(list(map(peers.other_argsorts, rows))),
         calls=len(rows),
     )
 

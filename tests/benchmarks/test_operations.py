@@ -65,7 +65,15 @@ def test_rank(race, rng):
     race(TABLE, case, lambda: kvsort.rank(keys), {"scipy rankdata": rival}, target=6)
 
 
-def race_segments(race, rng, case, sizes, target):
+@numba.njit
+def sort_each_segment(keys, offsets):
+    result = keys.copy()
+    for i in range(offsets.size - 1):
+        result[offsets[i] : offsets[i + 1]].sort()
+    return result
+
+
+def race_segments(race, rng, case, sizes, target, *, with_lists=True):
     offsets = np.concatenate([[0], np.cumsum(sizes)])
     keys = patterns.random(rng, offsets[-1], "float32")
 
@@ -73,13 +81,15 @@ def race_segments(race, rng, case, sizes, target):
         lists = polars.Series(peers.library("pyarrow").LargeListArray.from_arrays(offsets, keys))
         return lists.list.sort
 
-    rival = peers.library("pyarrow") and peers.prepared("polars", with_polars)
     ours = kvsort.sort(keys, offsets=offsets)
     assert_equal(ours, keys[np.lexsort((keys, np.repeat(np.arange(len(sizes)), sizes)))])
-    if rival:
-        assert_equal(ours, rival().to_arrow().flatten())
-    rivals = {"Polars list.sort": rival}
-    race(TABLE, case, lambda: kvsort.sort(keys, offsets=offsets), rivals, target=target)
+    assert_equal(ours, sort_each_segment(keys, offsets))
+    rivals = {"Numba loop": lambda: sort_each_segment(keys, offsets)}
+    if with_lists:
+        rival = peers.library("pyarrow") and peers.prepared("polars", with_polars)
+        assert_equal(ours, rival().to_arrow().flatten() if rival else ours)
+        rivals["Polars list.sort"] = rival
+    race(TABLE, case, lambda: kvsort.sort(keys, offsets=offsets), rivals, target=target, rounds=5)
 
 
 def test_segments(race, rng):
@@ -87,7 +97,8 @@ def test_segments(race, rng):
 
 
 def test_tiny_segments(race, rng):
-    race_segments(race, rng, "`offsets`, 1M segments of about 3", rng.poisson(3, 1_000_000), None)
+    case, sizes = "`offsets`, 1M segments of about 3", rng.poisson(3, 1_000_000)
+    race_segments(race, rng, case, sizes, None, with_lists=False)  # Polars takes 18 s a round.
 
 
 def test_mixed_segments(race, rng):

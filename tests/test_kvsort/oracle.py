@@ -1,4 +1,4 @@
-"""The ordering table, written out twice with no bit tricks: plainly, and fast enough for long rows."""
+"""The ordering table, written twice with no bit tricks: plainly, and fast enough for long rows."""
 
 import functools
 import math
@@ -8,11 +8,30 @@ import numpy as np
 
 ML_FLOATS = [name for name in dir(ml_dtypes) if name.startswith(("bfloat16", "float8"))]
 DTYPES = [
-    *map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 M8[ns] M8[D] m8[s]".split()),
+    *map(
+        np.dtype,
+        [
+            "?",
+            "i1",
+            "i2",
+            "i4",
+            "i8",
+            "u1",
+            "u2",
+            "u4",
+            "u8",
+            "f2",
+            "f4",
+            "f8",
+            "M8[ns]",
+            "M8[D]",
+            "m8[s]",
+        ],
+    ),
     *(np.dtype(getattr(ml_dtypes, name)) for name in ML_FLOATS),
 ]
 # Kernels are compiled by width, so these reach all of them.
-WIDTHS = list(map(np.dtype, "i1 f2 f4 f8".split()))
+WIDTHS = list(map(np.dtype, ["i1", "f2", "f4", "f8"]))
 OPTIONS = [
     {"descending": descending, "ordering": ordering}
     for ordering in ("total", "numpy")
@@ -98,7 +117,7 @@ def assert_same_bits(actual, expected):
 
 
 def edge_values(dtype):
-    """Zeros, infinities, NaNs, NaT and extreme keys, with the bit patterns on both sides of each."""
+    """Zeros, infinities, NaNs, NaT and extreme keys, with their neighbouring bit patterns."""
     bits = 8 * dtype.itemsize
     centres = [0, 1 << (bits - 1)]
     if dtype.kind == "f" or dtype.name == "bfloat16":

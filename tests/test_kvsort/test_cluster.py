@@ -4,7 +4,6 @@ import functools
 
 import dask
 import dask.array as da
-import numpy as np
 import pytest
 
 import kvsort

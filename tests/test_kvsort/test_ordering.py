@@ -48,7 +48,7 @@ def test_every_float16_against_the_comparator(rng, options):
     assert_same_bits(kvsort.argsort(keys, **options), oracle.plain_argsort(keys, **options))
 
 
-@pytest.mark.parametrize("dtype", "i1 u2 i4 u8 f2 f4 f8 M8[s] m8[ns]".split())
+@pytest.mark.parametrize("dtype", ["i1", "u2", "i4", "u8", "f2", "f4", "f8", "M8[s]", "m8[ns]"])
 def test_numpy_ordering_is_numpys_stable_sort(rng, dtype):
     for size in 50, 5000, LONG:
         keys = oracle.awkward(rng, size, dtype)

@@ -23,8 +23,9 @@ SWEEP = """
                 check_sorts(oracle.awkward(rng, shape, dtype), axis)
         offsets = np.cumsum([0, *rng.poisson(9, 99), 0, 129, LONG, 1])
         check_sorts(oracle.awkward(rng, offsets[-1], dtype), offsets=offsets)
-        for shape in (13, 61), (3, 1003), (1, LONG):
-            test_queries.check_top_k(oracle.awkward(rng, shape, dtype), [1, 8, 61], **oracle.OPTIONS[3])
+        for shape in (13, 61), (3, 1003), (1, THREADED):
+            keys = oracle.awkward(rng, shape, dtype)
+            test_queries.check_top_k(keys, [1, 8, 61], **oracle.OPTIONS[3])
         test_queries.test_rank_of_every_dtype(rng, np.dtype(dtype))
         test_queries.test_group_of_every_dtype(rng, np.dtype(dtype), "numpy")
         test_queries.test_searchsorted_agrees_with_sort(rng, np.dtype(dtype), "right")

@@ -93,8 +93,9 @@ def test_exit_while_a_daemon_thread_sorts():
 @linux_only
 def test_ctrl_c_at_any_moment_leaves_every_pair():
     assert run_with_keys("""
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
-        kvsort.sort_by_key(keys, keys)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
+        kvsort.sort([2, 1])  # Imports are done, but most kernels have yet to load.
         whole = True
         for delay in np.geomspace(1e-5, 0.05, 80):
             mine, values = keys.copy(), np.arange(keys.size, dtype=np.int32)

@@ -93,7 +93,7 @@ def test_rank_is_scipys(rng, method, shape, axis):
 def test_rank_of_every_dtype(rng, dtype):
     keys = oracle.awkward(rng, 500, dtype)
     with np.errstate(invalid="ignore"):
-        missing = keys != keys if dtype != bool else False
+        missing = keys != keys if dtype != np.dtype(bool) else False
     for options in OPTIONS:
         levels = np.where(missing, np.nan, oracle.levels(keys, **options))
         for method in METHODS:

@@ -1,0 +1,130 @@
+"""Turn a benchmark run's JSON into tables and plots: `python -m tests.benchmarks.report RUN.json`."""
+
+import argparse
+import json
+import re
+from collections import defaultdict
+from importlib import metadata
+from pathlib import Path
+from statistics import median
+
+PAGE = Path(__file__).parents[2] / "docs/performance.md"
+PACKAGES = ["numba", "numpy", "torch", "polars", "pyarrow", "jax", "scipy", "dask", "protobuf"]
+
+
+def figure(number):
+    return f"{number:,.0f}" if number >= 100 else f"{number:#.3g}".rstrip(".")
+
+
+def duration(seconds):
+    for unit, size in ("s", 1), ("ms", 1e-3), ("µs", 1e-6):
+        if seconds >= size:
+            return f"{figure(seconds / size)} {unit}"
+    return f"{figure(seconds * 1e9)} ns"
+
+
+def race_columns(benchmark):
+    info, ours = benchmark["extra_info"], benchmark["stats"]["median"]
+    peers = [median(times) for times in info["peers"].values() if times]
+    columns = {"Ours": duration(ours / info["calls"]), "Ratio": "no peer"}
+    ratio = min(peers) / ours if peers else None
+    if ratio:
+        columns["Ratio"] = f"**{figure(ratio)}x**"
+    if info["target"]:
+        missed = ratio and ratio < info["target"]
+        columns["Target"] = f"{info['target']:.3g}x" + (", **missed**" if missed else "")
+    others = info["peers"] | {f"({name})": times for name, times in info["shown"].items()}
+    for name, times in others.items():
+        columns[name] = duration(median(times) / info["calls"]) if times else "missing"
+    return columns
+
+
+def table(benchmarks):
+    rows = [
+        {"Case": each["extra_info"]["case"]}
+        | (each["extra_info"].get("columns") or race_columns(each))
+        for each in benchmarks
+    ]
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    # Where each case has peers of its own, a column for every one would be mostly empty.
+    rare = [name for name in names[4:] if sum(name in row for row in rows) <= len(rows) / 2]
+    if len(rare) > 2:
+        names = [*(name for name in names if name not in rare), "Peers"]
+        for row in rows:
+            row["Peers"] = "; ".join(f"{name} {row[name]}" for name in rare if name in row)
+    lines = [names, ["---"] * len(names), *([row.get(name, "") for name in names] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def plot(title, benchmarks, folder):
+    from matplotlib.figure import Figure
+
+    lines = -(-len(benchmarks) // 3)
+    picture = Figure((12, 3.8 * lines), layout="constrained")
+    panels = picture.subplots(lines, min(len(benchmarks), 3), sharey=True, squeeze=False)
+    colours = defaultdict(lambda: f"C{len(colours)}")
+    for panel, benchmark in zip(panels.flat, benchmarks, strict=False):
+        info = benchmark["extra_info"]
+        for name, times in info["curves"].items():
+            width = 2.5 if name == "kvsort" else 1
+            panel.loglog(info["sizes"], times, label=name, linewidth=width, color=colours[name])
+        panel.set(title=info["case"], xlabel="keys in a row")
+        panel.grid(alpha=0.3)
+    for panel in panels[:, 0]:
+        panel.set_ylabel("nanoseconds per key")
+    panels[0, 0].legend()
+    name = re.sub(r"\W+", "-", title.lower()) + ".png"
+    picture.savefig(folder / name, dpi=80)
+    return f"![{title}]({name})"
+
+
+def machine(run):
+    def version(package):
+        try:
+            return f"{package} {metadata.version(package)}"
+        except metadata.PackageNotFoundError:
+            return f"no {package}"
+
+    info = run["machine_info"]
+    cpu = info["cpu"]
+    vectors = next((f for f in ("avx512f", "avx2", "asimd") if f in cpu.get("flags", ())), "")
+    return (
+        f"Measured on {run['datetime'][:10]}: {cpu.get('brand_raw')}, {cpu['count']} cores, "
+        f"{vectors}, {info['system']}, Python {info['python_version']};\n"
+        f"{', '.join(map(version, PACKAGES))}."
+    )
+
+
+def sections(run, folder):
+    grouped = defaultdict(list)
+    for benchmark in run["benchmarks"]:
+        grouped[benchmark["extra_info"]["table"]].append(benchmark)
+    return {"Machine": machine(run)} | {
+        title: plot(title, each, folder) if "curves" in each[0]["extra_info"] else table(each)
+        for title, each in grouped.items()
+    }
+
+
+def publish(page, title, text):
+    """Replace what stands between a title's markers. A new title goes at the end."""
+    start, end = f"<!-- {title} -->\n", "<!-- end -->\n"
+    before, found, rest = page.partition(start)
+    heading = "" if found else f"\n## {title}\n\n"
+    return f"{before}{heading}{start}{text}\n{end}{rest.partition(end)[2]}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", type=Path)
+    parser.add_argument("--publish", action="store_true", help=f"write into docs/{PAGE.name}")
+    options = parser.parse_args()
+    folder = PAGE.parent if options.publish else options.run.parent
+    for title, text in sections(json.loads(options.run.read_bytes()), folder).items():
+        if options.publish:
+            PAGE.write_text(publish(PAGE.read_text("utf-8"), title, text), "utf-8")
+        else:
+            print(f"## {title}\n\n{text}\n")
+
+
+if __name__ == "__main__":
+    main()
