@@ -7,17 +7,21 @@ import numpy as np
 from kvsort._engine.compound import START, add_column, sort_packed
 from kvsort._engine.long_row import threads_in_row
 from kvsort._engine.partition import carry, plan_partition, sort_keys_apart
-from kvsort._engine.sort import sort_rows, threads_for
+from kvsort._engine.sort import MIN_JOBS_PER_THREAD, sort_rows, threads_for
 from kvsort._engine.top_k import select_rows
 from kvsort._kernels.layout import take
 from kvsort._kernels.presorted import trend
 from kvsort._kernels.search import search
 from kvsort._kernels.ties import METHODS, assign_ranks, mark_changes
 from kvsort._keys import NOTHING, UNSIGNED_OF_SIZE, Column, Layout, bits
+from kvsort._threads import run_tasks
 
 # Values of up to 8 bytes can follow their keys through the partition, in two passes that stream.
 # Fetching them by position is one pass, and quicker while they fit in cache or are nearly in order.
 MIN_LENGTH_TO_CARRY = 1 << 19
+# Rows are ranked in batches, so that their sorted keys and positions never leave the cache. A batch
+# costs some tens of microseconds under the GIL.
+KEYS_RANKED_AT_ONCE = 1 << 17
 
 
 def sort(
@@ -116,22 +120,28 @@ def changes(sorted_columns: list[Column], threads: int) -> np.ndarray:
     return marks
 
 
-def rank(column: Column, layout: Layout, method: str, threads: int) -> np.ndarray:
-    """The rows must be contiguous."""
-    ranks = np.empty(layout.shape, np.float64)
-    if ranks.size:
-        positions, (done,) = sort([column], layout, np.dtype(np.int64), threads, with_keys=True)
+def rank(column: Column, length: int, method: str, threads: int) -> np.ndarray:
+    """Flat ranks of contiguous rows."""
+    ranks = np.empty(column.bits.size, np.float64)
+    if not ranks.size:
+        return ranks
+    step = max(KEYS_RANKED_AT_ONCE // length, 1) * length
+    batches = -(-ranks.size // step)
+    outer, inner = (threads, 1) if batches >= MIN_JOBS_PER_THREAD * threads else (1, threads)
+    has_nan = column.dtype.kind != "b"  # True is one class of many patterns, but is not missing.
+
+    def rank_batch(batch: int) -> None:
+        where = slice(batch * step, (batch + 1) * step)
+        keys = column.bits[where]
+        positions, done = np.empty(keys.size, np.int64), column._replace(bits=np.empty_like(keys))
+        sort_rows(keys, column.order, length, 1, NOTHING, positions, done.bits, inner)
+        marks, rows, number = changes([done], inner), keys.size // length, METHODS.index(method)
+        useful = threads_for(keys.size, inner)
         assign_ranks(
-            threads_for(ranks.size, threads),
-            ranks.size // layout.length,
-            *done[:2],
-            column.dtype.kind != "b",  # True is one class of many patterns, but is not missing.
-            changes([done], threads),
-            positions,
-            layout.length,
-            METHODS.index(method),
-            ranks,
+            useful, rows, *done[:2], has_nan, marks, positions, length, number, ranks[where]
         )
+
+    run_tasks(rank_batch, batches, outer)
     return ranks
 
 

@@ -90,8 +90,8 @@ def rank(
     layout, limit = read_layout(array.shape, axis), thread_limit(threads)
     rows = array.reshape(layout.shape).swapaxes(layout.axis, -1)
     column = as_column(rows, descending, ordering)
-    ranks = _columns.rank(column, read_layout(rows.shape, -1), method, limit)
-    return ranks.swapaxes(layout.axis, -1)
+    ranks = _columns.rank(column, layout.length, method, limit)
+    return ranks.reshape(rows.shape).swapaxes(layout.axis, -1)
 
 
 def _fill_empty_groups(groups: Groups, size: int) -> Groups:

@@ -124,19 +124,34 @@ def wide_magnitudes(rng, n, dtype):
     return keys >> rng.integers(0, 8 * keys.itemsize, n).astype(dtype)
 
 
-def _near_ties(rng, n, dtype, size):
-    centres = np.repeat(_centres(rng, n // size + 1, dtype), size)[:n]
-    return _from_bits(rng.permutation(centres ^ rng.integers(0, 8, n, np.uint64)), dtype)
+def _near_ties(rng, n, dtype, sizes, shift=0):
+    count = n // min(sizes) + 1
+    centres = np.repeat(_centres(rng, count, dtype), rng.choice(sizes, count))[:n]
+    return _from_bits(rng.permutation(centres ^ rng.integers(0, 64, n, np.uint64) << shift), dtype)
+
+
+def _hidden_bit(dtype):
+    return 25 if np.dtype(dtype).itemsize == 8 else 0
 
 
 def near_pairs(rng, n, dtype):
     """Against our design: each key has a twin that differs only in bits that a word leaves out."""
-    return _near_ties(rng, n, dtype, 2)
+    return _near_ties(rng, n, dtype, [2])
 
 
-def near_eights(rng, n, dtype):
-    """The same in groups of eight, the longest that are sorted by insertion."""
-    return _near_ties(rng, n, dtype, 8)
+def near_groups(rng, n, dtype):
+    """The same in groups of unpredictable size."""
+    return _near_ties(rng, n, dtype, range(2, 7))
+
+
+def hidden_groups(rng, n, dtype):
+    """Groups that differ in bits which a word holds, but which its leading digits do not reach."""
+    return _near_ties(rng, n, dtype, range(2, 17), _hidden_bit(dtype))
+
+
+def hidden_crowds(rng, n, dtype):
+    """The same in groups just too large for the smallest sorts, so that they are mostly padding."""
+    return _near_ties(rng, n, dtype, [17, 18, 19, 65], _hidden_bit(dtype))
 
 
 def nested_clusters(rng, n, dtype):
@@ -170,5 +185,5 @@ SKEWED = [
     tight_clusters,
     wide_magnitudes,
 ]
-HOSTILE = [near_pairs, near_eights, nested_clusters]
+HOSTILE = [near_pairs, near_groups, hidden_groups, hidden_crowds, nested_clusters]
 ALL = [random, any_bits, *PRESORTED, *SKEWED, *HOSTILE]

@@ -5,17 +5,23 @@ from typing import NamedTuple
 import numpy as np
 
 from kvsort._kernels.buckets import repeat_moves, sort_key_buckets, sort_word_buckets
+from kvsort._kernels.cells import (
+    MAX_DEPTH_OF_EVEN_CELLS,
+    MIN_CELLS,
+    Cells,
+    even_shift,
+    fill_cells,
+    find_centre,
+)
 from kvsort._kernels.declare import driver
 from kvsort._kernels.partition import counts_to_places, label_keys, scatter_items, scatter_words
 from kvsort._kernels.ranks import restore_ties
 from kvsort._kernels.splitters import (
     MAX_SAMPLED_BUCKETS,
     SAMPLES_PER_BUCKET,
-    Cells,
     choose_bounds,
     count_near_ties,
     draw_sample,
-    fill_cells,
 )
 from kvsort._ordering import KeyOrder
 
@@ -49,6 +55,19 @@ def _position_bits(count: int) -> int:
 
 
 @driver
+def _choose_cells(bounds: np.ndarray, buckets: int, count: int) -> tuple[Cells, int, np.ndarray]:
+    size = min(max(1 << _position_bits(count // MIN_KEYS_PER_CELL), MIN_CELLS), MAX_CELLS)
+    table = np.empty(size, np.uint16)
+    best = fill_cells(bounds, buckets, even_shift(bounds, buckets, size), 0, table)
+    if best[0] > MAX_DEPTH_OF_EVEN_CELLS:
+        other_table = np.empty(MIN_CELLS, np.uint16)
+        other = fill_cells(bounds, buckets, -1, find_centre(bounds, buckets), other_table)
+        if other[0] + 1 < best[0]:
+            best, table = other, other_table
+    return Cells(*best[1:]), best[0], table
+
+
+@driver
 def plan_partition(keys: np.ndarray, order: KeyOrder, threads: int) -> Plan:
     wanted = min(max(keys.size // BUCKET_LENGTH, 2), MAX_SAMPLED_BUCKETS)
     sample, bounds = (
@@ -59,13 +78,11 @@ def plan_partition(keys: np.ndarray, order: KeyOrder, threads: int) -> Plan:
     # An address varies from run to run, so no input can be built to defeat the sample.
     draw_sample(keys, order, np.int64(labels.ctypes.data), sample)
     buckets = choose_bounds(sample, 8 * keys.itemsize, bounds)
-    table = np.empty(min(1 << _position_bits(keys.size // MIN_KEYS_PER_CELL), MAX_CELLS), np.uint16)
-    low, high, shift, depth = fill_cells(bounds, buckets, table)
+    cells, depth, table = _choose_cells(bounds, buckets, keys.size)
 
     chunks = 1 if threads == 1 else threads * CHUNKS_PER_THREAD
     counts, starts = np.zeros(chunks * buckets, np.uint64), np.empty(buckets + 1, np.uint64)
-    cells = Cells(low, high, shift, depth)
-    label_keys(threads, chunks, keys, order, cells, table, bounds, buckets, labels, counts)
+    label_keys(threads, chunks, keys, order, cells, depth, table, bounds, buckets, labels, counts)
     counts_to_places(counts, starts)
     return Plan(sample, bounds, buckets, chunks, labels, counts, starts)
 

@@ -3,6 +3,7 @@
 Each kernel takes the buckets that begin in its range of the output.
 """
 
+from kvsort._kernels.cut_bits import settle_cut_bits
 from kvsort._kernels.declare import inline, kernel, parallel
 from kvsort._kernels.rows import sort_row
 from kvsort._kernels.scalar import least, most
@@ -10,7 +11,7 @@ from kvsort._kernels.simd import LANES, load, store
 from kvsort._kernels.span import Span, allocate, bits_of, copy, part, release
 from kvsort._kernels.splitters import cut_of
 from kvsort._kernels.strays import sort_adaptively
-from kvsort._kernels.words import settle_cut_bits, write_keys, write_positions
+from kvsort._kernels.words import write_keys, write_positions
 from kvsort._ordering import KeyOrder
 
 

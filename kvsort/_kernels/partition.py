@@ -3,6 +3,7 @@
 The row is cut into equal chunks, and `counts` has a line of one counter per bucket for each.
 """
 
+from kvsort._kernels.cells import Cells, cell_of
 from kvsort._kernels.declare import inline, kernel, parallel, routine
 from kvsort._kernels.ranks import rank_of
 from kvsort._kernels.scalar import below, least, quotient, shift_right
@@ -13,13 +14,11 @@ from kvsort._kernels.simd import (
     lane_numbers,
     load,
     load_whole,
-    maximum,
-    minimum,
     store,
     store_whole,
 )
 from kvsort._kernels.span import Span, bits_of, copy, on_stack, part, prefetch
-from kvsort._kernels.splitters import MAX_BUCKETS, Cells, cut_of
+from kvsort._kernels.splitters import MAX_BUCKETS, cut_of
 from kvsort._ordering import KeyOrder
 
 # Ranks are made by vector code a block at a time, and used by scalar code while in the first-level
@@ -60,14 +59,15 @@ def label_keys(
     keys: Span,
     order: KeyOrder,
     cells: Cells,
+    depth: int,
     table: Span,
     bounds: Span,
     buckets: int,
     labels: Span,
     counts: Span,
 ) -> None:
-    ranks, cell_of = on_stack(BLOCK, keys), on_stack(BLOCK, 32)
-    first_cell, previous = shift_right(cells.low, cells.shift), 0
+    ranks, numbers = on_stack(BLOCK, keys), on_stack(BLOCK, 32)
+    previous = 0
     for chunk in range(first_chunk, end_chunk):
         tally = part(counts, chunk * buckets, buckets)
         first, end = chunk_range(chunk, keys.size, counts, buckets)
@@ -80,12 +80,11 @@ def label_keys(
                 tally[previous] += size
                 continue
             for i in range(0, size, LANES):
-                clamped = minimum(maximum(load_whole(ranks, i), cells.low), cells.high)
-                store_whole(cell_of, i, (clamped >> cells.shift) - first_cell)
+                store_whole(numbers, i, cell_of(load_whole(ranks, i), cells))
             for i in range(size):
-                block[i] = table[cell_of[i]]
+                block[i] = table[numbers[i]]
             # One step for the whole block at a time: no key waits for its own previous step.
-            for level in range(cells.depth - 1, -1, -1):
+            for level in range(depth - 1, -1, -1):
                 for i in range(size):
                     bucket = block[i]
                     block[i] = bucket + (below(bounds[bucket + (1 << level)], ranks[i]) << level)

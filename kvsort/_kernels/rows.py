@@ -1,10 +1,12 @@
 """Contiguous rows that fit in cache, one at a time."""
 
+from kvsort._kernels.cut_bits import settle_cut_bits
 from kvsort._kernels.declare import kernel, parallel
 from kvsort._kernels.lanes import MAX_LANE_LENGTH
 from kvsort._kernels.layout import contiguous_row, rows_before
+from kvsort._kernels.radix import DIGIT_BITS
 from kvsort._kernels.ranks import rank_of, restore_ties
-from kvsort._kernels.scalar import bit_length, least, most
+from kvsort._kernels.scalar import bit_length, least
 from kvsort._kernels.simd import (
     LANES,
     as_lanes,
@@ -19,12 +21,15 @@ from kvsort._kernels.simd import (
 )
 from kvsort._kernels.span import Span, allocate, bits_of, part, release
 from kvsort._kernels.strays import sort_adaptively
-from kvsort._kernels.words import settle_cut_bits, write_keys, write_positions
+from kvsort._kernels.words import write_keys, write_positions
 from kvsort._ordering import KeyOrder
 
 # A row takes 16 bytes of scratch a key. Past this, a partition into buckets costs less than the
 # radix passes lose by leaving the second-level cache.
 MAX_CACHED_LENGTH = 1 << 16
+# Where ranks do not fit whole, words keep three digits of them. More would rarely be looked at, and
+# near ties would have to be settled twice: within the words, and then by the cut bits.
+PREFIX_BITS = 3 * DIGIT_BITS
 
 
 @kernel
@@ -39,7 +44,9 @@ def sort_row(keys: Span, order: KeyOrder, origin: int, positions: Span, sorted_k
         lows, highs = minimum(lows, rank), maximum(highs, rank)
     low = lowest_lane(lows)
     position_bits = bit_length(keys.size - 1) if positions.size else 0
-    cut = most(bit_length(highest_lane(highs) - low) + position_bits - 64, 0)
+    extent = bit_length(highest_lane(highs) - low)
+    cut = extent - least(PREFIX_BITS, 63 - position_bits) if extent + position_bits > 64 else 0
+    low &= -1 << cut  # Or borrowing would spread small differences over all the cut bits.
     for i in range(0, keys.size, LANES):
         position = (lane_numbers() + i) & ((1 << position_bits) - 1)
         store_whole(scratch, i, ((load_whole(scratch, i) - low) >> cut) << position_bits | position)

@@ -52,6 +52,11 @@ def trailing_zeros(typing: Any, value: Any) -> Any:
 
 
 @intrinsic
+def bit_count(typing: Any, value: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, _, values: builder.ctpop(values[0])
+
+
+@intrinsic
 def float_bits(typing: Any, value: Any) -> Any:
     """A float64's bits, to store in a span."""
     signature = types.int64(types.float64)

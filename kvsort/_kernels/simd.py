@@ -144,6 +144,15 @@ def sign_fill(typing: Any, vector: Any) -> Any:
     return vector(vector), generate
 
 
+@intrinsic
+def leading_zeros(typing: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        name, zero_is_defined = f"llvm.ctlz.v{LANES}i{vector.bits}", ir.IntType(1)(0)
+        return call_llvm(builder, name, arguments[0].type, arguments[0], zero_is_defined)
+
+    return vector(vector), generate
+
+
 def _lane_numbers() -> Any:
     return llvm_vector(64)([INT64(number) for number in range(LANES)])
 
@@ -188,6 +197,7 @@ def _reduction(name: str) -> Any:
 lowest_lane = _reduction("umin")
 highest_lane = _reduction("umax")
 union_of_lanes = _reduction("or")
+sum_of_lanes = _reduction("add")
 
 
 @intrinsic

@@ -2,13 +2,7 @@
 
 Bucket `b` holds the ranks above `bounds[b]`, up to and including `bounds[b + 1]`. A rank that
 fills much of a bucket gets one to itself, which needs no sorting.
-
-To find a rank's bucket, a table indexed by its leading bits (its *cell*) gives the first candidate,
-and `depth` steps of binary search do the rest. Bounds are put on round numbers, so for well-spread
-keys they all fall between cells and the depth is 0; skewed keys pay a few steps, and stay balanced.
 """
-
-from typing import NamedTuple
 
 from kvsort._kernels.declare import inline, kernel
 from kvsort._kernels.ranks import rank_at
@@ -19,7 +13,6 @@ from kvsort._kernels.scalar import (
     quotient,
     remainder,
     shift_right,
-    trailing_zeros,
 )
 from kvsort._kernels.span import Span, allocate, release
 from kvsort._kernels.words import sort_words
@@ -31,15 +24,8 @@ MAX_SAMPLED_BUCKETS = 1024
 MAX_BUCKETS = 2 * MAX_SAMPLED_BUCKETS  # Each bound may bring a bucket of one rank with it.
 # Bucket sizes then vary by about a fifth, and sorting the sample is under 1% of the work.
 SAMPLES_PER_BUCKET = 32
-# How far, in samples, a bound may move to reach a round number.
+# How far, in samples, a bound may move to reach a round number, which `cells` likes.
 _LEEWAY = SAMPLES_PER_BUCKET // 4
-
-
-class Cells(NamedTuple):
-    low: int  # Ranks are clamped to this range, so that outliers do not stretch the cells.
-    high: int
-    shift: int
-    depth: int
 
 
 @kernel
@@ -79,29 +65,6 @@ def choose_bounds(sample: Span, key_bits: int, bounds: Span) -> int:
     for i in range(count, bounds.size):
         bounds[i] = highest
     return count
-
-
-@kernel
-def fill_cells(bounds: Span, buckets: int, table: Span) -> tuple[int, int, int, int]:
-    """Fill as little of `table`, a power of two long, as serves. Returns the fields of `Cells`."""
-    low, high = bounds[1], bounds[buckets - 1] + 1
-    starts = 0
-    for bucket in range(1, buckets):
-        starts |= bounds[bucket] + 1
-    shift = most(trailing_zeros(starts), bit_length(high - low) - bit_length(table.size) + 2)
-    first_cell = shift_right(low, shift)
-    cell, crowd, deepest = 0, 0, 0
-    for bucket in range(1, buckets):
-        # The cell that holds a bucket's last rank starts in that bucket, or an earlier one.
-        last_cell = shift_right(bounds[bucket], shift) - first_cell
-        crowd = crowd if last_cell < cell else 0
-        while cell <= last_cell:
-            table[cell] = bucket - 1
-            cell += 1
-        crowd += trailing_zeros(bounds[bucket] + 1) < shift
-        deepest = most(deepest, crowd)
-    table[cell] = buckets - 1
-    return low, high, shift, bit_length(deepest)
 
 
 @inline

@@ -1,15 +1,23 @@
 """Sorting *words* in cache: the step that every strategy but counting and lanes ends in.
 
 A word is `((rank - low) >> cut) << position_bits | position`, where `low` is no more than any rank
-among its fellows, and `cut` is as small as lets it fit. Words arrive in order of position, and
+among its fellows, and `cut` is enough to let it fit. Words arrive in order of position, and
 every step keeps that order among equals. Keys that are sorted alone have no position bits.
 """
 
 from kvsort._kernels.declare import inline, routine
 from kvsort._kernels.network import GROUP, merge_columns, sort_columns
 from kvsort._kernels.radix import radix_sort
-from kvsort._kernels.ranks import key_of, rank_at
-from kvsort._kernels.scalar import bit_length, higher, lower, most, shift_right, trailing_zeros
+from kvsort._kernels.ranks import key_of
+from kvsort._kernels.scalar import (
+    bit_count,
+    bit_length,
+    higher,
+    lower,
+    most,
+    shift_right,
+    trailing_zeros,
+)
 from kvsort._kernels.simd import (
     LANES,
     as_lanes,
@@ -25,8 +33,8 @@ from kvsort._kernels.simd import (
 from kvsort._kernels.span import Span, copy, on_stack, part
 from kvsort._ordering import KeyOrder
 
-# Insertion takes quadratic time, and passes the fixed cost of the smallest network about here.
-MAX_INSERTION_LENGTH = 16
+# Two vectors. Counting takes quadratic time, and passes the smallest network's cost about here.
+MAX_FEW = 2 * LANES
 # A network's cost per word grows with its size and its padding, while that of clearing and summing
 # a radix sort's counters shrinks.
 MAX_NETWORK_LENGTH = 1024
@@ -34,16 +42,21 @@ MAX_NETWORK_LENGTH = 1024
 _TIE_STACK = 2 * 4
 
 
-@inline
-def _insertion_sort(words: Span) -> None:
-    """With no early exit: a few wasted comparisons cost less than a mispredicted branch."""
-    for i in range(1, words.size):
-        word = words[i]
-        for place in range(i, 0, -1):
-            other = words[place - 1]
-            words[place] = higher(word, other)
-            word = lower(word, other)
-        words[0] = word
+@routine
+def _sort_few(words: Span) -> None:
+    """Count the words that come before each one. No branch depends on their values."""
+    if words.size == 2:  # The commonest run of ties by far.
+        words[0], words[1] = lower(words[0], words[1]), higher(words[0], words[1])
+        return
+    first, second = load(words, 0), load(words, LANES if words.size > LANES else 0)
+    present, given = (1 << words.size) - 1, on_stack(MAX_FEW, words)
+    store_whole(given, 0, first)
+    store_whole(given, LANES, second)
+    for i in range(words.size):
+        word = given[i]
+        less = lane_bits(first < word) | lane_bits(second < word) << LANES
+        equal = lane_bits(first == word) | lane_bits(second == word) << LANES
+        words[bit_count((less | equal & ((1 << i) - 1)) & present)] = word
 
 
 @inline
@@ -98,7 +111,7 @@ def _sort_leading_bits(words: Span, spare: Span, position_bits: int) -> int:
 
 
 @inline
-def _run_end(words: Span, inside: int, stop: int, shift: int) -> int:
+def run_end(words: Span, inside: int, stop: int, shift: int) -> int:
     """The end of the words that equal the one at `inside` above `shift`."""
     word, end = words[inside], inside + 1
     while end < stop and not shift_right(word ^ words[end], shift):
@@ -109,8 +122,8 @@ def _run_end(words: Span, inside: int, stop: int, shift: int) -> int:
 @routine
 def sort_words(words: Span, spare: Span, position_bits: int) -> None:
     """Sort by leading bits, then each tied run that needs it by the next ones. Linear time."""
-    if words.size <= MAX_INSERTION_LENGTH:
-        _insertion_sort(words)
+    if words.size <= MAX_FEW:
+        _sort_few(words)
         return
     outer, depth = on_stack(_TIE_STACK, 64), 0
     # The words from `start` to `stop` are in order above `shift`, and those before are finished.
@@ -123,54 +136,16 @@ def sort_words(words: Span, spare: Span, position_bits: int) -> None:
             depth -= 2
             start, stop, shift = stop, outer[depth], outer[depth + 1]
             continue
-        first, end = fall - 1, _run_end(words, fall, stop, shift)
+        first, end = fall - 1, run_end(words, fall, stop, shift)
         while first > start and not shift_right(words[first - 1] ^ words[fall], shift):
             first -= 1
         run = part(words, first, end - first)
-        if run.size <= MAX_INSERTION_LENGTH:
-            _insertion_sort(run)
+        if run.size <= MAX_FEW:
+            _sort_few(run)
             start = end
         else:
             outer[depth], outer[depth + 1], depth = stop, shift, depth + 2
             start, stop, shift = first, end, _sort_leading_bits(run, spare, position_bits)
-
-
-@inline
-def _next_tie(words: Span, start: int, position_bits: int) -> int:
-    """The first word from `start` that differs from the next in its position only, or the end."""
-    earlier, later = part(words, 0, words.size - 1), part(words, 1, words.size - 1)
-    if start < later.size and not shift_right(earlier[start] ^ later[start], position_bits):
-        return start  # Where ties are dense, a predicted branch beats waiting for a vector.
-    while start < later.size:
-        tied = lane_bits((load(earlier, start) ^ load(later, start)) >> position_bits == 0)
-        if tied:
-            return start + trailing_zeros(tied)
-        start += LANES
-    return words.size
-
-
-@routine
-def settle_cut_bits(
-    words: Span, spare: Span, position_bits: int, low: int, cut: int, keys: Span, order: KeyOrder
-) -> None:
-    """Sort the runs that tie in sorted `words` by their cut bits. Only positions survive."""
-    position_mask = (1 << position_bits) - 1
-    start = _next_tie(words, 0, position_bits)
-    while start < words.size:
-        run = part(words, start, _run_end(words, start, words.size, position_bits) - start)
-        # One round, unless a row has over 2**32 keys and so less room for bits than was cut.
-        shift = 0
-        while shift < cut:
-            for i in range(run.size):
-                position = run[i] & position_mask
-                lost = (rank_at(keys, position, order) - low) & ((1 << cut) - 1)
-                run[i] = (lost >> shift) << position_bits | position
-            if run.size <= MAX_INSERTION_LENGTH:
-                _insertion_sort(run)
-            else:
-                sort_words(run, spare, position_bits)
-            shift += 64 - position_bits
-        start = _next_tie(words, start + run.size, position_bits)
 
 
 @inline

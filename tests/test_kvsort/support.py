@@ -19,7 +19,7 @@ THREADED = 8 * long_row.MIN_KEYS_PER_THREAD_IN_ROW + 1001
 
 _CUT_OVERS = [
     8,
-    words.MAX_INSERTION_LENGTH,
+    words.MAX_FEW,
     64,
     lanes.MAX_LANE_LENGTH,
     strays.MIN_LENGTH_TO_TRY,

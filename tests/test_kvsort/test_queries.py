@@ -5,6 +5,7 @@ import pytest
 import scipy.stats
 
 import kvsort
+from kvsort._engine.top_k import MIN_PIECE_LENGTH
 from tests import patterns
 from tests.test_kvsort import oracle
 from tests.test_kvsort.oracle import DTYPES, OPTIONS, WIDTHS, assert_same_bits
@@ -50,6 +51,13 @@ def test_top_k_of_patterns(rng, pattern):
 )
 def test_top_k_on_threads(rng, shape, axis, threads):
     check_top_k(oracle.awkward(rng, shape, "f4"), [5, 50], axis, threads=threads, **OPTIONS[3])
+
+
+@pytest.mark.parametrize("pattern", [patterns.random, patterns.constant, patterns.few_values])
+def test_top_k_of_rows_cut_into_pieces(rng, pattern):
+    keys = pattern(rng, 2 * (3 * MIN_PIECE_LENGTH + 2), "f4").reshape(2, -1)
+    keys[:, -1] = 9
+    check_top_k(keys, [1, 1000, 5000], **OPTIONS[3])
 
 
 def test_top_k_defaults():
@@ -101,7 +109,7 @@ def test_rank_of_every_dtype(rng, dtype):
             np.testing.assert_array_equal(kvsort.rank(keys, method=method, **options), expected)
 
 
-@pytest.mark.parametrize("shape", [(THREADED,), (300, 1001)])
+@pytest.mark.parametrize("shape", [(THREADED,), (300, 1001), (1500, 1001)])
 def test_rank_on_threads(rng, shape, threads):
     keys = rng.integers(0, 500, shape)
     assert_same_bits(kvsort.rank(keys, threads=threads), scipy.stats.rankdata(keys, axis=-1))

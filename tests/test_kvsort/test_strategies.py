@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import kvsort
+from kvsort._engine import long_row, partition
 from kvsort._kernels.lanes import MAX_LANE_LENGTH
 from kvsort._kernels.presorted import KEYS_PER_TAIL_KEY
 from tests import patterns
@@ -83,6 +84,16 @@ def test_one_key_out_of_order_anywhere(rng, dtype):
         for keys in rising.copy(), rising[::-1].copy():
             keys[place] = 100
             check_sorts(keys)
+
+
+@pytest.mark.parametrize("dtype", ["i4", "i8"])
+@pytest.mark.parametrize(
+    "pattern", [patterns.tight_clusters, patterns.wide_magnitudes, *patterns.HOSTILE]
+)
+def test_words_with_as_little_room_as_in_a_row_of_2_to_the_40(rng, monkeypatch, pattern, dtype):
+    monkeypatch.setattr(partition, "_position_bits", lambda count: 40 if count else 0)
+    monkeypatch.setattr(long_row, "is_crowded", lambda plan: False)
+    check_sorts(pattern(rng, LONG, dtype))
 
 
 def test_falling_keys_with_ties_are_not_just_reversed():

@@ -1,0 +1,120 @@
+"""The second look at 64-bit keys whose words tie because their lowest bits were cut off."""
+
+from kvsort._kernels.declare import inline, routine
+from kvsort._kernels.ranks import rank_at, rank_of
+from kvsort._kernels.scalar import bit_count, bit_length, most, shift_right, trailing_zeros
+from kvsort._kernels.simd import (
+    LANES,
+    Vector,
+    as_lanes,
+    gather,
+    lane,
+    lane_bits,
+    load,
+    running_sum,
+    select,
+    store,
+    union_of_lanes,
+)
+from kvsort._kernels.span import Span, part
+from kvsort._kernels.words import run_end, sort_words
+from kvsort._ordering import KeyOrder
+
+# Run by run, a tie costs a few mispredicted branches: as much as sorting this many words again.
+WORDS_PER_TIE = 5
+
+
+@inline
+def _ties_with_next(words: Span, start: int, position_bits: int) -> Vector:
+    earlier, later = part(words, 0, words.size - 1), part(words, 1, words.size - 1)
+    return (load(earlier, start) ^ load(later, start)) >> position_bits == 0
+
+
+@inline
+def _next_tie(words: Span, start: int, position_bits: int) -> int:
+    """The first word from `start` that differs from the next in its position only, or the end."""
+    while start < words.size - 1:
+        tied = lane_bits(_ties_with_next(words, start, position_bits))
+        if tied:
+            return start + trailing_zeros(tied)
+        start += LANES
+    return words.size
+
+
+@inline
+def _settle_together(words: Span, lost: Span, position_bits: int, ties: int) -> bool:
+    """Sort all runs at once, by their number and the `lost` bits that vary within any of them.
+
+    Returns False, with the words untouched, if those do not fit beside a position.
+    """
+    earlier, later = part(lost, 0, lost.size - 1), part(lost, 1, lost.size - 1)
+    differences = as_lanes(0, 64)
+    for i in range(0, later.size, LANES):
+        tied = _ties_with_next(words, i, position_bits)
+        differences |= select(tied, load(earlier, i) ^ load(later, i), 0)
+    varying = union_of_lanes(differences)
+    if not varying:
+        return True
+    floor = trailing_zeros(varying)
+    width = bit_length(varying) - floor
+    if bit_length(words.size - ties + LANES) + width + position_bits > 64:
+        return False
+    number = 0
+    for i in range(0, words.size, LANES):
+        ends = as_lanes(0, 32)
+        if i < later.size:
+            ends = select(_ties_with_next(words, i, position_bits), ends, 1)
+        through = running_sum(ends)
+        prefix = (as_lanes(through - ends, 64) + number) << width
+        prefix |= (load(lost, i) >> floor) & ((1 << width) - 1)
+        store(words, i, prefix << position_bits | load(words, i) & ((1 << position_bits) - 1))
+        number += lane(through, LANES - 1)
+    sort_words(words, lost, position_bits)
+    return True
+
+
+@routine
+def _sort_run(
+    run: Span,
+    spare: Span,
+    position_bits: int,
+    low: int,
+    mask: int,
+    shift: int,
+    keys: Span,
+    order: KeyOrder,
+) -> None:
+    for i in range(run.size):
+        position = run[i] & ((1 << position_bits) - 1)
+        bits = shift_right((rank_at(keys, position, order) - low) & mask, shift)
+        run[i] = bits << position_bits | position
+    sort_words(run, spare, position_bits)
+
+
+@routine
+def settle_cut_bits(
+    words: Span, spare: Span, position_bits: int, low: int, cut: int, keys: Span, order: KeyOrder
+) -> None:
+    """Sort the runs that tie in sorted `words` by their cut bits. Only positions survive."""
+    position_mask, cut_mask, ties = (1 << position_bits) - 1, (1 << cut) - 1, 0
+    for i in range(0, words.size - 1, LANES):
+        ties += bit_count(lane_bits(_ties_with_next(words, i, position_bits)))
+    if ties * WORDS_PER_TIE > words.size:
+        lost = part(spare, 0, words.size)
+        for i in range(0, words.size, LANES):
+            rank = rank_of(gather(keys, load(words, i) & position_mask), order)
+            store(lost, i, (rank - low) & cut_mask)
+        if _settle_together(words, lost, position_bits, ties):
+            return
+    # A row of over 2**32 keys may have less room for bits than was cut, and so take a third look.
+    left_over = most(cut + position_bits - 64, 0)
+    start = _next_tie(words, 0, position_bits) if ties else words.size
+    while start < words.size:
+        run = part(words, start, run_end(words, start, words.size, position_bits) - start)
+        _sort_run(run, spare, position_bits, low, cut_mask, left_over, keys, order)
+        tie = _next_tie(run, 0, position_bits) if left_over else run.size
+        while tie < run.size:
+            inner = part(run, tie, run_end(run, tie, run.size, position_bits) - tie)
+            _sort_run(inner, spare, position_bits, low, (1 << left_over) - 1, 0, keys, order)
+            tie = _next_tie(run, tie + inner.size, position_bits)
+        start = _next_tie(words, start + run.size, position_bits)
