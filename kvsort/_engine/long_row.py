@@ -5,7 +5,7 @@ import numpy as np
 from kvsort._engine.partition import (
     CHUNKS_PER_THREAD,
     carry,
-    is_crowded,
+    needs_whole_keys,
     plan_partition,
     sort_as_words,
     sort_keys_apart,
@@ -68,9 +68,7 @@ def _sort_unordered_row(
         sort_by_counting(keys, order, origin, positions, sorted_keys, threads)
         return
     plan = plan_partition(keys, order, threads)
-    if keys.itemsize == 8 and positions.size and (sorted_keys.size or is_crowded(plan)):
-        # A word cannot hold all of such a key, and here most would have to be fetched again, from
-        # all over memory. Moving keys and positions separately costs less.
+    if positions.size and needs_whole_keys(plan, keys.itemsize, sorted_keys.size > 0):
         moved = sorted_keys if sorted_keys.size else np.empty(keys.size, keys.dtype)
         moves = sort_keys_apart(plan, keys, order, moved, threads)
         carry(plan, moves, positions[:0], origin, positions, threads)

@@ -88,8 +88,13 @@ def plan_partition(keys: np.ndarray, order: KeyOrder, threads: int) -> Plan:
 
 
 @driver
-def is_crowded(plan: Plan) -> bool:
-    """Whether many keys would tie in their words. A pair's chance to be sampled is `share ** 2`."""
+def needs_whole_keys(plan: Plan, key_bytes: int, with_keys: bool) -> bool:
+    """Whether so many keys would be fetched again for their cut bits that words do not pay."""
+    if key_bytes < 8:
+        return 8 * key_bytes + _position_bits(plan.labels.size) > 64
+    if with_keys:
+        return True
+    # A pair of near ties has a chance of `share ** 2` to be sampled.
     share = plan.sample.size / plan.labels.size
     ties = count_near_ties(plan.sample, plan.bounds, _position_bits(plan.labels.size))
     return ties > 1 and ties * KEYS_PER_NEAR_TIE > plan.labels.size * share * share

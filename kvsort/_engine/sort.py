@@ -74,6 +74,9 @@ def _sort_contiguous(
         sort_cached_rows(threads, keys.size, keys, order, length, offsets, positions, sorted_keys)
     if longest <= MAX_CACHED_LENGTH:
         return
+    if length == keys.size and not offsets.size:
+        sort_long_row(keys, order, 0, positions, sorted_keys, threads_in_row(length, threads))
+        return
     firsts = np.empty(keys.size // MAX_CACHED_LENGTH, np.uint64)
     sizes = np.empty(firsts.size, np.uint64)
     count = list_rows(keys.size, length, offsets, MAX_CACHED_LENGTH, firsts, sizes)

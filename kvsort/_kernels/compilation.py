@@ -1,4 +1,4 @@
-"""Compiling, loading and linking declared functions. Every use of Numba's internals for it is here.
+"""Compiling, loading and linking declared functions.
 
 Numba copies a callee into each caller and optimises it again, so a deep call graph compiles its
 leaves many times over. Our functions call each other by symbol instead, and each compiles once.
@@ -24,12 +24,11 @@ from numba.core.runtime import rtsys
 from numba.np.numpy_support import as_dtype
 
 from kvsort._kernels import cache
+from kvsort._kernels.pipeline import compile_function
 from kvsort._kernels.span import SpanType, make_span
 
 Parameters = tuple[Any, ...]
 Reference = tuple[str, Parameters]
-
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 if hasattr(os, "register_at_fork"):
     # A child forked in the middle of another thread's compilation would wait for it for ever.
@@ -55,13 +54,6 @@ def _ctrl_c_postponed() -> Iterator[None]:
         signal.signal(signal.SIGINT, handler)
         if presses:
             handler(*presses[0])
-
-
-class _RepeatableCompiler(compiler.Compiler):
-    def define_pipelines(self) -> Any:
-        # Symbols include this serial number, and files written by different processes must link.
-        self.state.func_id.unique_id = 0
-        return super().define_pipelines()
 
 
 class Unit(NamedTuple):
@@ -119,16 +111,13 @@ class Compilations:
         return Unit(compiler.CompileResult._rebuild(context, *reduced), needs)
 
     def _compile(self, symbol: str, parameters: Parameters) -> Unit:
-        if numba.config.DISABLE_JIT:
-            raise RuntimeError("kvsort's kernels must be compiled: unset NUMBA_DISABLE_JIT")
         renamed = FunctionType(self.function.__code__, self.function.__globals__, symbol)
         renamed.__qualname__ = symbol
-        declare = numba.njit(pipeline_class=_RepeatableCompiler, **_OPTIONS, **self.options)
-        dispatcher = declare(renamed)
         with self.calling_by_symbol() as needs:
-            dispatcher.compile(parameters)
-        unit = Unit(dispatcher.overloads[parameters], list(dict.fromkeys(needs)))
-        cache.save(symbol, (unit.result._reduce(), unit.needs))
+            result = compile_function(renamed, parameters, self.options)
+        unit = Unit(result, list(dict.fromkeys(needs)))
+        if not self.options.get("forceinline"):
+            cache.save(symbol, (result._reduce(), unit.needs))
         return unit
 
     def parameters_for(self, arguments: Sequence[Any]) -> Parameters:

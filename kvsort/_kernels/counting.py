@@ -4,7 +4,7 @@ from kvsort._kernels.declare import kernel, parallel
 from kvsort._kernels.partition import BLOCK, WRITE_AHEAD_BYTES, chunk_range, rank_block
 from kvsort._kernels.ranks import key_of
 from kvsort._kernels.scalar import least, most, quotient
-from kvsort._kernels.simd import as_lanes, lane
+from kvsort._kernels.simd import LANES, as_lanes, store
 from kvsort._kernels.span import Span, bits_of, on_stack, part, prefetch
 from kvsort._ordering import KeyOrder
 
@@ -56,6 +56,7 @@ def repeat_keys(start: int, stop: int, order: KeyOrder, starts: Span, sorted_key
     for rank in range(starts.size - 1):
         first, end = most(starts[rank], start), least(starts[rank + 1], stop)
         if first < end:
-            key = lane(key_of(as_lanes(rank, sorted_keys), order), 0)
-            for i in range(first, end):
-                sorted_keys[i] = key
+            key = key_of(as_lanes(rank, sorted_keys), order)
+            for i in range(first, end, LANES):
+                # Lanes past `end` are written again by the next ranks.
+                store(part(sorted_keys, 0, stop), i, key)

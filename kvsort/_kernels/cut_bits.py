@@ -1,6 +1,6 @@
 """The second look at 64-bit keys whose words tie because their lowest bits were cut off."""
 
-from kvsort._kernels.declare import inline, routine
+from kvsort._kernels.declare import inline, routine, routine_for_64_bit_keys
 from kvsort._kernels.ranks import rank_at, rank_of
 from kvsort._kernels.scalar import bit_count, bit_length, most, shift_right, trailing_zeros
 from kvsort._kernels.simd import (
@@ -16,7 +16,7 @@ from kvsort._kernels.simd import (
     store,
     union_of_lanes,
 )
-from kvsort._kernels.span import Span, part
+from kvsort._kernels.span import Span, part, prefetch
 from kvsort._kernels.words import run_end, sort_words
 from kvsort._ordering import KeyOrder
 
@@ -91,7 +91,7 @@ def _sort_run(
     sort_words(run, spare, position_bits)
 
 
-@routine
+@routine_for_64_bit_keys
 def settle_cut_bits(
     words: Span, spare: Span, position_bits: int, low: int, cut: int, keys: Span, order: KeyOrder
 ) -> None:
@@ -109,6 +109,11 @@ def settle_cut_bits(
     # A row of over 2**32 keys may have less room for bits than was cut, and so take a third look.
     left_over = most(cut + position_bits - 64, 0)
     start = _next_tie(words, 0, position_bits) if ties else words.size
+    tie = start
+    while tie < words.size:  # In a long row each key is a trip to memory: start them all first.
+        prefetch(keys, words[tie] & position_mask)
+        prefetch(keys, words[tie + 1] & position_mask)
+        tie = _next_tie(words, tie + 1, position_bits)
     while start < words.size:
         run = part(words, start, run_end(words, start, words.size, position_bits) - start)
         _sort_run(run, spare, position_bits, low, cut_mask, left_over, keys, order)

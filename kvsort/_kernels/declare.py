@@ -14,8 +14,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from numba import types
+from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin
+from numba.extending import intrinsic, lower_builtin
 
 from kvsort import _threads
 from kvsort._kernels.compilation import Compilations
@@ -81,6 +82,23 @@ def kernel(function: Function) -> Any:
 
 def routine(function: Function) -> Any:
     return _bind(function, Compilations(function, _nrt=False, no_cpython_wrapper=True))
+
+
+def routine_for_64_bit_keys(function: Function) -> Any:
+    """Where `keys` are narrower, a call does nothing, and takes no time to compile."""
+    place, wide = list(function.__annotations__).index("keys"), routine(function)
+
+    @intrinsic
+    def call(typing: Any, *arguments: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+            if arguments[place].bits == 64:
+                values = cgutils.unpack_tuple(builder, packed[0])
+                wide.compilations.call(context, builder, signature.args[0].types, values)
+            return context.get_dummy_value()
+
+        return types.none(types.StarArgTuple.from_types(arguments)), generate
+
+    return call
 
 
 def inline(function: Function) -> Any:

@@ -19,14 +19,14 @@ from kvsort._kernels.simd import (
     minimum,
     store_whole,
 )
-from kvsort._kernels.span import Span, allocate, bits_of, part, release
+from kvsort._kernels.span import Span, allocate, part, release
 from kvsort._kernels.strays import sort_adaptively
 from kvsort._kernels.words import write_keys, write_positions
 from kvsort._ordering import KeyOrder
 
-# A row takes 16 bytes of scratch a key. Past this, a partition into buckets costs less than the
-# radix passes lose by leaving the second-level cache.
-MAX_CACHED_LENGTH = 1 << 16
+# A row takes 16 bytes of scratch a key. A partition into buckets costs about what the radix passes
+# lose by leaving the second-level cache, and from here on lets a second thread help.
+MAX_CACHED_LENGTH = 1 << 17
 # Where ranks do not fit whole, words keep three digits of them. More would rarely be looked at, and
 # near ties would have to be settled twice: within the words, and then by the cut bits.
 PREFIX_BITS = 3 * DIGIT_BITS
@@ -52,7 +52,7 @@ def sort_row(keys: Span, order: KeyOrder, origin: int, positions: Span, sorted_k
         store_whole(scratch, i, ((load_whole(scratch, i) - low) >> cut) << position_bits | position)
 
     sort_adaptively(words, spare, position_bits)
-    if cut and bits_of(keys) == 64:
+    if cut:
         settle_cut_bits(words, spare, position_bits, low, cut, keys, order)
     if sorted_keys.size:
         write_keys(words, position_bits, low, cut, keys, order, sorted_keys)

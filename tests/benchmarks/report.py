@@ -1,4 +1,4 @@
-"""Turn a benchmark run's JSON into tables and plots: `python -m tests.benchmarks.report RUN.json`."""
+"""Turn a benchmark run's JSON into tables and plots."""
 
 import argparse
 import json

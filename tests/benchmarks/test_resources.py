@@ -93,7 +93,7 @@ SCRIPTS = {
 }
 
 
-@pytest.mark.parametrize("size", [1000, 100_000, 4_000_000])
+@pytest.mark.parametrize("size", [1000, 200_000, 4_000_000])
 @pytest.mark.parametrize(("cache", "bound"), [("empty", 1.5), ("warm", 1.2)])
 def test_start_up(measure, tmp_path, size, cache, bound):
     call = f"argsort(np.random.default_rng(0).standard_normal({size}, np.float32))\n"

@@ -10,7 +10,7 @@ from tests.test_kvsort.support import ROOT, finish, run_script, start_python
 SEARCH = """
 import numpy as np, kvsort
 from numba.core import event
-with event.install_recorder("numba:compile") as compilations:
+with event.install_recorder("numba:run_pass") as compilations:
     for dtype in {dtypes}:
         assert kvsort.searchsorted(np.array([-2, 1, 3], dtype), np.array(2, dtype)) == {place}
 print("compiled" if compilations.buffer else "loaded")

@@ -87,7 +87,7 @@ def test_after_compiling_ahead_nothing_is_left_to_compile():
         from tests.test_kvsort.support import LONG, THREADED
 
         rng = np.random.default_rng(0)
-        with event.install_recorder("numba:compile") as compilations:
+        with event.install_recorder("numba:run_pass") as compilations:
             for dtype in "u1", "i2", "f4", "f8":
                 for pattern in patterns.ALL:
                     for shape in (9,), (99, 9), (9, 999), (999, 9), (THREADED,), (LONG, 2):
@@ -102,7 +102,7 @@ def test_after_compiling_ahead_nothing_is_left_to_compile():
                             kvsort.group(keys.ravel(), index_dtype=index)
                         Calibrator().observe("whole", keys)
                         Calibrator().observe("channels", keys[:999], -1)
-        print(*{e.data["dispatcher"].py_func.__name__ for _, e in compilations.buffer})
+        print(*{e.data["qualname"] for _, e in compilations.buffer})
     """) == [""]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import kvsort
-from kvsort._engine import long_row, partition
+from kvsort._engine import partition
 from kvsort._kernels.lanes import MAX_LANE_LENGTH
 from kvsort._kernels.presorted import KEYS_PER_TAIL_KEY
 from tests import patterns
@@ -92,7 +92,7 @@ def test_one_key_out_of_order_anywhere(rng, dtype):
 )
 def test_words_with_as_little_room_as_in_a_row_of_2_to_the_40(rng, monkeypatch, pattern, dtype):
     monkeypatch.setattr(partition, "_position_bits", lambda count: 40 if count else 0)
-    monkeypatch.setattr(long_row, "is_crowded", lambda plan: False)
+    monkeypatch.setattr(partition, "count_near_ties", lambda *_: 0)
     check_sorts(pattern(rng, LONG, dtype))
 
 
