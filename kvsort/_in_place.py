@@ -61,7 +61,7 @@ def check_targets(targets: dict[str, Any]) -> None:
 
 def commit(targets: list[np.ndarray], results: list[np.ndarray]) -> None:
     """Copy finished results into checked targets."""
-    destinations: list[np.ndarray] = []
+    destinations: list[Any] = []
     sources: list[np.ndarray] = []
     for target, result in zip(targets, results, strict=True):
         destinations += _fields(np.asarray(target))

@@ -41,7 +41,7 @@ if hasattr(os, "register_at_fork"):
 
 @contextlib.contextmanager
 def _ctrl_c_postponed() -> Iterator[None]:
-    """An exception inside one of LLVM's callbacks is lost, and can crash the process."""
+    """An exception could crash one of LLVM's callbacks, or leave Numba's compiler lock held."""
     handler = signal.getsignal(signal.SIGINT)
     if not callable(handler) or threading.current_thread() is not threading.main_thread():
         yield
@@ -76,14 +76,17 @@ class Compilations:
         self.units: dict[Parameters, Unit] = {}
         self._by_name[self.name] = self
 
-    @global_compiler_lock
     def get(self, parameters: Parameters) -> Unit:
         if parameters not in self.units:
-            identity = f"{cache.build_id()} {self.name} {parameters}"
-            symbol = f"{self.function.__name__}_{xxhash.xxh3_64_hexdigest(identity.encode())}"
-            with _ctrl_c_postponed():
-                self.units[parameters] = self._load(symbol) or self._compile(symbol, parameters)
+            with _ctrl_c_postponed(), global_compiler_lock:
+                if parameters not in self.units:
+                    self.units[parameters] = self._load_or_compile(parameters)
         return self.units[parameters]
+
+    def _load_or_compile(self, parameters: Parameters) -> Unit:
+        identity = f"{cache.build_id()} {self.name} {parameters}"
+        symbol = f"{self.function.__name__}_{xxhash.xxh3_64_hexdigest(identity.encode())}"
+        return self._load(symbol) or self._compile(symbol, parameters)
 
     @classmethod
     @contextlib.contextmanager

@@ -45,6 +45,8 @@ _TIE_STACK = 2 * 4
 @routine
 def _sort_few(words: Span) -> None:
     """Count the words that come before each one. No branch depends on their values."""
+    if words.size < 2:
+        return
     if words.size == 2:  # The commonest run of ties by far.
         words[0], words[1] = lower(words[0], words[1]), higher(words[0], words[1])
         return

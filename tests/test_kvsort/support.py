@@ -68,7 +68,7 @@ def finish(process, status=0):
     """The process's output and errors. The limit only turns a hang into a failure."""
     with process:
         try:
-            output, errors = process.communicate(timeout=800)
+            output, errors = process.communicate(timeout=600)
         finally:
             process.kill()
     assert process.returncode == status, output + errors
