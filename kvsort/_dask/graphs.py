@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -15,9 +16,10 @@ from kvsort._dask import parcels, splitters, tasks
 from kvsort._dask.blocks import Array, Chunks, in_rows, rechunked
 from kvsort._dask.tasks import Order
 
-# A chunk sends at most this many parcels in a round. A wider fan means more tasks, at about a
-# millisecond each; a narrower one means more rounds, each of which moves all the data.
-MAX_FAN = 16
+# More rounds of exchange need fewer tasks, but each moves all the data. A task takes about as long
+# as moving this many bytes. However large the chunks, the scheduler must hold the graph.
+BYTES_PER_TASK = 1 << 19
+MAX_FAN = 32
 # Each level of the sample's tree makes a result's task sort about 1 / SAMPLES_PER_CHUNK more keys
 # than it keeps. Large chunks can afford more samples than that.
 SAMPLES_PER_CHUNK = 32
@@ -82,11 +84,20 @@ def _origins(sizes: Sequence[int]) -> list[int]:
     return [0, *itertools.accumulate(sizes[:-1])]
 
 
+def _best_fan(count: int, chunk_bytes: int) -> int:
+    """How many parcels a chunk should send in each round, to reach `count` addresses."""
+
+    def cost(fan: int) -> float:
+        rounds = next(r for r in itertools.count(1) if count <= fan**r)
+        return rounds * (fan + 1 + chunk_bytes / BYTES_PER_TASK)
+
+    return min(range(2, MAX_FAN + 1), key=cost)
+
+
 def _route(graph: _Graph, sent: list[Key]) -> dict[int, list[Key]]:
     """The parcels that reach each address. A round settles one more of an address's digits."""
-    count, held = len(sent), dict(enumerate(sent))
-    rounds = next(r for r in itertools.count(1) if count <= MAX_FAN**r)
-    fan, settled = next(f for f in itertools.count(2) if count <= f**rounds), 1
+    count, held, settled = len(sent), dict(enumerate(sent)), 1
+    fan = _best_fan(count, sum(math.prod(a.chunksize) * a.itemsize for a in graph.inputs))
     while True:
         arriving, modulus = collections.defaultdict(list), settled * fan
         for node, parcel in held.items():

@@ -31,6 +31,11 @@ def settled(*collections):
     return results
 
 
+def compute_and_forget(*collections):
+    """Results left on the workers would make the next round free."""
+    distributed.get_client().cancel(distributed.futures_of(settled(*collections)))
+
+
 def assert_sorted_pairs(keys, results):
     keys, sorted_keys, moved = dask.compute(keys, *results)
     np.testing.assert_array_equal(moved, kvsort.argsort(keys))
@@ -49,7 +54,7 @@ def test_beside_data_frames(race, tmp_path, dtype, chunks, target):
         (frame,) = settled(frames.concat(columns, axis=1))
         sorted_keys = frame.sort_values("key")["key"].compute()
         np.testing.assert_array_equal(sorted_keys, np.sort(keys.compute()))
-        return lambda: settled(frame.sort_values("key"))
+        return lambda: compute_and_forget(frame.sort_values("key"))
 
     with local_client(tmp_path):
         keys, values = settled(*pairs(PAIRS, chunks, dtype))
@@ -57,7 +62,7 @@ def test_beside_data_frames(race, tmp_path, dtype, chunks, target):
         race(
             "Dask",
             f"`sort_by_key`, 50M {dtype} with {values.dtype}, {chunks} chunks",
-            lambda: settled(*kvsort.sort_by_key(keys, values)),
+            lambda: compute_and_forget(*kvsort.sort_by_key(keys, values)),
             {"dask.dataframe sort_values": peers.prepared("dask.dataframe", with_frames)},
             target=target,
             rounds=3,
@@ -66,14 +71,14 @@ def test_beside_data_frames(race, tmp_path, dtype, chunks, target):
 
 @pytest.mark.parametrize("chunks", [10, 50, 200, 1000])
 def test_growth_with_chunks(measure, tmp_path, chunks):
-    def received(dask_worker):
-        return dask_worker.transfer_incoming_bytes_total
+    def sent(dask_worker):
+        return dask_worker.transfer_outgoing_bytes_total
 
     def columns():
         results = kvsort.sort_by_key(keys, values)
-        before = sum(client.run(received).values())
-        elapsed = seconds(lambda: settled(*kvsort.sort_by_key(keys, values)))
-        moved = sum(client.run(received).values()) - before
+        before = sum(client.run(sent).values())
+        elapsed = seconds(lambda: compute_and_forget(*kvsort.sort_by_key(keys, values)))
+        moved = sum(client.run(sent).values()) - before
         return {
             "Tasks": f"{len(results[0].dask) - chunks:,}",
             "Sent between workers, over the data's size": f"{moved / (2 * keys.nbytes):.2f}",
@@ -82,7 +87,9 @@ def test_growth_with_chunks(measure, tmp_path, chunks):
 
     with local_client(tmp_path) as client:
         keys, values = settled(*pairs(PAIRS, chunks))
-        settled(*kvsort.sort_by_key(keys[: 2 * keys.chunksize[0]], values[: 2 * keys.chunksize[0]]))
+        compute_and_forget(
+            *kvsort.sort_by_key(keys[: 2 * keys.chunksize[0]], values[: 2 * keys.chunksize[0]])
+        )
         measure("Dask: growth with chunks", f"50M float64 pairs, {chunks:,} chunks", columns)
 
 

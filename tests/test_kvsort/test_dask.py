@@ -49,14 +49,12 @@ def test_every_dtype(rng, dtype):
         check(oracle.awkward(rng, 2000, dtype), 700, **options)
 
 
-@pytest.mark.parametrize("count", [1, 2, 15, 16, 17, 40])
-def test_numbers_of_chunks_around_a_round_of_exchange(rng, count):
+@pytest.mark.parametrize(
+    ("count", "fan"), [(1, 2), (2, 2), (3, 2), (9, 3), (10, 3), (19, 3), (20, 20), (40, 7)]
+)
+def test_any_number_of_rounds_of_exchange(rng, monkeypatch, count, fan):
+    monkeypatch.setattr("kvsort._dask.graphs._best_fan", lambda *_: fan)
     check(oracle.awkward(rng, 1500 * count - 7, "f8"), 1500)
-
-
-def test_three_rounds_of_exchange(rng, monkeypatch):
-    monkeypatch.setattr("kvsort._dask.graphs.MAX_FAN", 3)
-    check(oracle.awkward(rng, 19_000, "f4"), 1000)
 
 
 @pytest.mark.parametrize("pattern", patterns.ALL)
