@@ -46,8 +46,10 @@ def test_more_than_2_to_the_31_positions():
         assert np.array_equal(piece, np.arange(piece.size) + number * STEP + 1)
 
 
-def test_more_than_2_to_the_31_keys_through_the_partition(rng):
-    keys = rng.integers(0, 2**32, 2**31 + 12345, np.uint32)
+def test_more_than_2_to_the_31_keys_through_the_partition(rng, tmp_path):
+    keys = np.memmap(tmp_path / "keys", np.uint32, "w+", shape=2**31 + 12345)
+    for piece in pieces(keys):
+        piece[:] = rng.integers(0, 2**32, piece.size, np.uint32)
     result = kvsort.sort(keys)
     assert is_sorted(result)
     assert result.sum(dtype=np.uint64) == keys.sum(dtype=np.uint64)
