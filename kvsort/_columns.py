@@ -88,9 +88,9 @@ def arrange(values: np.ndarray, positions: np.ndarray, layout: Layout, threads: 
     if not values.nbytes:
         return values.copy()
     if values.dtype.hasobject:  # References must be counted, which needs NumPy and the GIL.
-        block = (-1, layout.length, layout.stride)
-        items = values.reshape(*block, values.size // positions.size)
-        return np.take_along_axis(items, positions.reshape(*block, 1), 1).reshape(values.shape)
+        starts = np.arange(positions.size).reshape(-1, layout.length, layout.stride)[:, :1]
+        sources = starts + layout.stride * positions.reshape(-1, layout.length, layout.stride)
+        return values.reshape(positions.size, -1).take(sources.ravel(), 0).reshape(values.shape)
     item_bytes = values.nbytes // positions.size
     unit = UNSIGNED_OF_SIZE[math.gcd(item_bytes, 8)]
     result = np.empty(values.shape, values.dtype)

@@ -92,6 +92,8 @@ def check_k(k: int, length: int) -> None:
 
 
 def key_array(keys: Any, name: str = "keys") -> np.ndarray:
+    if getattr(getattr(keys, "dtype", None), "tz", None):
+        keys = keys.to_numpy(keys.dtype.base)  # pandas' times in a zone: UTC, rather than objects.
     array = as_array(keys, name)
     check_key_dtype(array.dtype, name)
     return array

@@ -161,6 +161,14 @@ def _common_dtype(keys: np.dtype, queries: np.dtype) -> np.dtype:
     return common
 
 
+def _widened(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    with np.errstate(invalid="ignore"):  # Widening a signalling NaN is no error here.
+        wide = array.astype(dtype, copy=False)
+        if wide is not array and array.dtype.name.endswith("fnuz"):
+            wide[np.isnan(wide)] = np.nan  # Its one NaN has the sign bit, but counts as +NaN.
+    return wide
+
+
 def searchsorted(
     sorted_keys: Any,
     queries: Any,
@@ -182,6 +190,5 @@ def searchsorted(
     right, limit = choice(side, "side", ("left", "right")) == "right", thread_limit(threads)
     options = flag(descending, "descending"), choice(ordering, "ordering", ORDERINGS)
     dtype = _common_dtype(keys.dtype, asked.dtype)
-    with np.errstate(invalid="ignore"):  # Widening a signalling NaN is no error here.
-        among, sought = (as_column(a.astype(dtype, copy=False), *options) for a in (keys, asked))
+    among, sought = (as_column(_widened(array, dtype), *options) for array in (keys, asked))
     return _columns.searchsorted(among, sought, right, limit).reshape(asked.shape)[()]

@@ -16,6 +16,7 @@ from kvsort._keys import (
     NOTHING,
     as_columns,
     check_value_shapes,
+    is_several,
     key_arrays,
     named_keys,
     named_values,
@@ -37,7 +38,7 @@ _INT64 = np.dtype(np.int64)
 def lazy_form(*arguments: Any) -> ModuleType | None:
     """The Dask functions, if any argument is or holds a Dask array."""
     for argument in arguments:
-        if any(map(is_dask_array, argument if isinstance(argument, tuple) else (argument,))):
+        if any(map(is_dask_array, argument if is_several(argument) else (argument,))):
             from kvsort import _dask
 
             return _dask

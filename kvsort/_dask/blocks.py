@@ -66,9 +66,10 @@ def flattened(arrays: list[Array]) -> list[Array]:
     if keys.ndim == 1:
         return arrays
     shapes = [(keys.size, *array.shape[keys.ndim :]) for array in arrays]
-    if keys.size <= 1:
-        whole = [rechunked(array, ()) for array in arrays]
-        return [array.reshape(shape) for array, shape in zip(whole, shapes, strict=True)]
+    if not keys.size:
+        return [da.empty(shape, dtype=a.dtype) for a, shape in zip(arrays, shapes, strict=True)]
+    if not keys.ndim:
+        return [array[None] for array in arrays]
     chunks = _fitted_chunks(arrays, list(keys.shape))
     return [_flatten_blocks(rechunked(array, chunks), keys.ndim) for array in arrays]
 

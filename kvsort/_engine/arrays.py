@@ -59,6 +59,31 @@ def order_of(typing: Any, keys: Any, descending: Any, numpy: Any) -> Any:
     return _ORDER_TYPE(keys, types.boolean, types.boolean), generate
 
 
+def _data_ranges(dtype: np.dtype, offset: int = 0) -> list[tuple[int, int]]:
+    if dtype.fields is None:
+        return [(offset, dtype.itemsize)]
+    return [r for field, at, *_ in dtype.fields.values() for r in _data_ranges(field, offset + at)]
+
+
+@intrinsic
+def copy_item(typing: Any, source: Any, target: Any, index: Any) -> Any:
+    """Copy an item's bits, but not a record's padding, which may be another column's data."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def item(kind: Any, value: Any) -> Any:
+            array = context.make_array(kind)(context, builder, value)
+            indices = cgutils.unpack_tuple(builder, arguments[2])
+            return cgutils.get_item_pointer(context, builder, kind, array, indices)
+
+        items = item(target, arguments[1]), item(source, arguments[0])
+        for offset, size in _data_ranges(as_dtype(target.dtype)):
+            ends = (cgutils.pointer_add(builder, at, offset, cgutils.voidptr_t) for at in items)
+            cgutils.raw_memcpy(builder, *ends, INT64(size), 1)
+        return context.get_dummy_value()
+
+    return types.none(source, target, index), generate
+
+
 def contiguous(array: np.ndarray) -> Any:
     """The array if its type says that it is C-contiguous, and `np.ascontiguousarray` otherwise."""
 
@@ -77,7 +102,7 @@ def as_tuple(arrays: Any) -> Any:
 @overload(as_tuple, strict=False)
 def _as_tuple(arrays: Any) -> Any:
     if isinstance(arrays, types.BaseTuple):
-        return lambda arrays: arrays
+        return lambda arrays: arrays[:]  # Slicing drops a named tuple's class.
     return (lambda arrays: ()) if arrays == types.none else (lambda arrays: (arrays,))
 
 

@@ -13,6 +13,7 @@ from kvsort._engine.arrays import (
     after,
     as_tuple,
     contiguous,
+    copy_item,
     direction_at,
     in_form_of,
     order_of,
@@ -163,7 +164,7 @@ def _overwrite(targets: Arrays, results: Arrays) -> None:
     if len(targets) > 0:
         target, result = targets[0], results[0].reshape(targets[0].shape)
         for index in np.ndindex(target.shape):
-            target[index] = result[index]
+            copy_item(result, target, index)
         _overwrite(targets[1:], results[1:])
 
 

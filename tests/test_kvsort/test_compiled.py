@@ -1,5 +1,7 @@
 """Calls from `@njit` code."""
 
+import collections
+
 import numba
 import numpy as np
 import pytest
@@ -73,6 +75,15 @@ def test_payloads(rng):
             assert_same_bits(actual, wanted)
     with pytest.raises(ValueError, match="values must begin with"):
         sort_pairs(keys, (values[0][1:], values[1]), 0)
+
+
+def test_in_place_writes_only_the_given_fields_and_keeps_their_bits():
+    compiled = numba.njit(lambda keys, values: kvsort.sort_by_key(keys, values, inplace=True))
+    table = np.array([(2, 20, 7, 200), (1, 10, 8, 100)], "f4,i8,i8,i8")
+    flags = np.uint8([2, 255])
+    values = collections.namedtuple("Values", "fields flags")(table[["f1", "f3"]], flags.view(bool))
+    compiled(table["f0"], values)
+    assert (table.tolist(), flags.tolist()) == ([(1, 10, 7, 100), (2, 20, 8, 200)], [255, 2])
 
 
 def test_compound_keys(rng):

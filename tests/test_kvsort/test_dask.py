@@ -63,7 +63,14 @@ def test_patterns(rng, pattern):
 
 
 @pytest.mark.parametrize(
-    "chunks", [((0, 5, 0, 0, 90, 1, 4, 0),), ((1,) * 30,), ((0, 0),), ((3, 0, 2), (0, 4, 4))]
+    "chunks",
+    [
+        ((0, 5, 0, 0, 90, 1, 4, 0),),
+        ((1,) * 30,),
+        ((0, 0),),
+        ((0,), (0, 0, 0)),
+        ((3, 0, 2), (0, 4, 4)),
+    ],
 )
 def test_uneven_and_empty_chunks(rng, chunks):
     keys = oracle.awkward(rng, tuple(map(sum, chunks)), "f4")
@@ -181,6 +188,7 @@ LAZY = da.arange(6, chunks=2)
         (lambda: kvsort.group(LAZY), TypeError, "no lazy form"),
         (lambda: kvsort.lexsort((LAZY, LAZY)), TypeError, "no lazy form"),
         (lambda: kvsort.searchsorted([1], LAZY), TypeError, "no lazy form"),
+        (lambda: kvsort.sort((LAZY.min(), LAZY.max())), TypeError, "no lazy form"),
         (lambda: kvsort.sort([LAZY, LAZY]), TypeError, "no lazy form"),
         (lambda: kvsort.sort([2, 1], offsets=LAZY), TypeError, "no lazy form"),
     ],

@@ -95,6 +95,46 @@ def test_columns_of_data_frames(library):
         kvsort.sort_by_key([2, 1], column([large, None], "Int64"))
 
 
+def test_nulls_in_dictionary_columns():
+    arrow, pandas = pytest.importorskip("pyarrow"), pytest.importorskip("pandas")
+    floats, integers = (arrow.chunked_array([[x, None]]).dictionary_encode() for x in (0.5, 5))
+    for column in floats, floats.chunk(0):
+        np.testing.assert_array_equal(kvsort.sort(column, ordering="numpy"), [0.5, np.nan])
+    for column in (
+        integers,
+        integers.chunk(0),
+        pandas.Series([5, None], dtype="Int64").astype("category"),
+    ):
+        with pytest.raises(TypeError, match="integer column with nulls"):
+            kvsort.sort(column)
+
+
+@pytest.mark.parametrize("library", ["pandas.DataFrame", "polars.DataFrame", "pyarrow.table"])
+def test_tables_whose_integers_would_be_rounded(library):
+    module, name = library.split(".")
+    table = getattr(pytest.importorskip(module), name)
+    exact = table({"id": [3, 1], "points": [0.5, 1.5]})
+    assert kvsort.sort_by_key([1, 0], exact)[1].tolist() == [[1, 1.5], [3, 0.5]]
+    assert kvsort.sort(table({"int64": [1e300, 1.0]}), 0).tolist() == [[1], [1e300]]
+    with pytest.raises(TypeError, match="values has integers that NumPy would round"):
+        kvsort.sort_by_key([1, 0], table({"id": [2**53 + 1, 1], "points": [0.5, 1.5]}))
+
+
+def test_lists_get_the_same_checks_as_what_they_hold():
+    assert kvsort.sort([1e300, 2**60, 0.5]).tolist() == [0.5, 2**60, 1e300]
+    for keys in [2**63 + 1, 2**63, -1], [np.array([2**53 + 1]), np.array([0.5])]:
+        with pytest.raises(TypeError, match="would round"):
+            kvsort.argsort(keys)
+    with pytest.raises(TypeError, match="masked"):
+        kvsort.sort([[np.ma.array([3, 1], mask=[0, 1])]])
+
+
+def test_times_in_a_zone_sort_as_utc():
+    pandas = pytest.importorskip("pandas")
+    times = pandas.Series(pandas.to_datetime(["2024-01-02", None, "2024-01-01"]).tz_localize("UTC"))
+    assert kvsort.argsort(times).tolist() == [2, 0, 1]
+
+
 def test_other_libraries_are_not_imported():
     loaded = run_script("""
         import sys

@@ -199,6 +199,12 @@ def test_searchsorted_reads_total_order():
     assert kvsort.searchsorted([-np.nan, -np.nan, 1], 0.5) == 2
 
 
+def test_a_fnuz_nan_stays_positive_beside_other_dtypes():
+    keys = np.array([1, np.nan, np.nan]).astype("float8_e4m3fnuz")
+    assert kvsort.searchsorted(keys, [0.5, 1.5]).tolist() == [0, 1]
+    assert kvsort.searchsorted(np.float32([1, 2]), keys).tolist() == [0, 2, 2]
+
+
 def test_searchsorted_stays_in_range_on_unsorted_keys(rng):
     found = kvsort.searchsorted(rng.random(77), rng.random(1000))
     assert 0 <= found.min() <= found.max() <= 77
