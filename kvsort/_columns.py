@@ -10,7 +10,7 @@ from kvsort._engine.partition import carry, plan_partition, sort_keys_apart
 from kvsort._engine.sort import MIN_JOBS_PER_THREAD, sort_rows, threads_for
 from kvsort._engine.top_k import select_rows
 from kvsort._kernels.layout import take
-from kvsort._kernels.presorted import trend
+from kvsort._kernels.presorted import UNORDERED, trend
 from kvsort._kernels.search import search
 from kvsort._kernels.ties import METHODS, assign_ranks, mark_changes
 from kvsort._keys import NOTHING, UNSIGNED_OF_SIZE, Column, Layout, bits
@@ -65,7 +65,7 @@ def sort_pairs(
     keys, order, _ = columns[0]
     one_long_row = keys.size == layout.length >= MIN_LENGTH_TO_CARRY and not layout.offsets.size
     single = one_long_row and len(columns) == 1
-    if single and _can_carry(payloads, keys.size) and not trend(keys, order):
+    if single and _can_carry(payloads, keys.size) and trend(keys, order) == UNORDERED:
         threads = threads_in_row(keys.size, threads)
         plan, sorted_keys = plan_partition(keys, order, threads), np.empty_like(keys)
         moves = sort_keys_apart(plan, keys, order, sorted_keys, threads)

@@ -70,6 +70,13 @@ def few_values(rng, n, dtype):
     return rng.choice(random(rng, 16, dtype), n)
 
 
+def some_duplicates(rng, n, dtype):
+    """Ids of which a tenth occur again."""
+    keys = random(rng, n, dtype)
+    keys[: n // 10] = keys[n - n // 10 :]
+    return rng.permutation(keys)
+
+
 def zipf(rng, n, dtype):
     return (rng.zipf(1.2, n) % 2**31).astype(dtype)
 
@@ -177,6 +184,7 @@ PRESORTED = [
 ]
 SKEWED = [
     few_values,
+    some_duplicates,
     zipf,
     half_zeros,
     dominant_value,

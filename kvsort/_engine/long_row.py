@@ -14,7 +14,11 @@ from kvsort._kernels.counting import count_ranks, repeat_keys, scatter_positions
 from kvsort._kernels.declare import driver
 from kvsort._kernels.partition import counts_to_places
 from kvsort._kernels.presorted import (
+    FALLING,
     KEYS_PER_TAIL_KEY,
+    RISING,
+    ROTATED,
+    UNORDERED,
     find_turns,
     merge_tail,
     trend,
@@ -99,6 +103,21 @@ def _sort_tail(
 
 
 @driver
+def _run_length(keys: np.ndarray, order: KeyOrder, rising: bool, threads: int) -> int:
+    turns = np.empty(threads * CHUNKS_PER_THREAD, np.int64)
+    find_turns(threads, turns.size, keys, order, rising, turns)
+    return int(turns.min())
+
+
+@driver
+def _write_run(
+    keys: np.ndarray, origin: int, positions: np.ndarray, sorted_keys: np.ndarray, threads: int
+) -> None:
+    no_tail = np.empty(0, np.uint64)
+    merge_tail(threads, keys.size, keys, no_tail, no_tail, origin, positions, sorted_keys)
+
+
+@driver
 def sort_long_row(
     keys: np.ndarray,
     order: KeyOrder,
@@ -108,15 +127,16 @@ def sort_long_row(
     threads: int,
 ) -> None:
     """Use the order that the row already has, if that is nearly all of it."""
-    step, head = trend(keys, order), 0
-    if step:
-        turns = np.empty(threads * CHUNKS_PER_THREAD, np.int64)
-        find_turns(threads, turns.size, keys, order, step, turns)
-        head = int(turns.min())
-    if step < 0 and head == keys.size:
-        write_reversed(threads, keys.size, keys, origin, positions, sorted_keys)
-    elif step > 0 and (keys.size - head) * KEYS_PER_TAIL_KEY <= keys.size:
+    size, shape = keys.size, trend(keys, order)
+    head = 0 if shape == UNORDERED else _run_length(keys, order, shape != FALLING, threads)
+    rest = size - head
+    if shape == FALLING and not rest:
+        write_reversed(threads, size, keys, origin, positions, sorted_keys)
+    elif shape == RISING and rest * KEYS_PER_TAIL_KEY <= size:
         found, gaps = _sort_tail(keys, order, head, threads)
-        merge_tail(threads, keys.size, keys, found, gaps, origin, positions, sorted_keys)
+        merge_tail(threads, size, keys, found, gaps, origin, positions, sorted_keys)
+    elif shape == ROTATED and rest and _run_length(keys[head:], order, True, threads) == rest:
+        _write_run(keys[head:], origin + head, positions[:rest], sorted_keys[:rest], threads)
+        _write_run(keys[:head], origin, positions[rest:], sorted_keys[rest:], threads)
     else:
         _sort_unordered_row(keys, order, origin, positions, sorted_keys, threads)

@@ -2,7 +2,15 @@
 
 from kvsort._kernels.declare import inline, routine, routine_for_64_bit_keys
 from kvsort._kernels.ranks import rank_at, rank_of
-from kvsort._kernels.scalar import bit_count, bit_length, most, shift_right, trailing_zeros
+from kvsort._kernels.scalar import (
+    below,
+    bit_count,
+    bit_length,
+    least,
+    most,
+    shift_right,
+    trailing_zeros,
+)
 from kvsort._kernels.simd import (
     LANES,
     Vector,
@@ -16,8 +24,8 @@ from kvsort._kernels.simd import (
     store,
     union_of_lanes,
 )
-from kvsort._kernels.span import Span, part, prefetch
-from kvsort._kernels.words import run_end, sort_words
+from kvsort._kernels.span import Span, allocate, part, release
+from kvsort._kernels.words import run_end, run_start, sort_words
 from kvsort._ordering import KeyOrder
 
 # Run by run, a tie costs a few mispredicted branches: as much as sorting this many words again.
@@ -31,14 +39,23 @@ def _ties_with_next(words: Span, start: int, position_bits: int) -> Vector:
 
 
 @inline
-def _next_tie(words: Span, start: int, position_bits: int) -> int:
-    """The first word from `start` that differs from the next in its position only, or the end."""
-    while start < words.size - 1:
-        tied = lane_bits(_ties_with_next(words, start, position_bits))
-        if tied:
-            return start + trailing_zeros(tied)
-        start += LANES
-    return words.size
+def _find_falls(words: Span, position_bits: int, keys: Span, order: KeyOrder, falls: Span) -> int:
+    """List the words that tie with the next, but whose keys are greater. Returns how many.
+
+    In a long row each key is a trip to memory, so these are fetched with no branch between them.
+    """
+    ties, count, mask = 0, 0, (1 << position_bits) - 1
+    for i in range(0, words.size - 1, LANES):
+        tied = lane_bits(_ties_with_next(words, i, position_bits))
+        for step in range(least(LANES, words.size - 1 - i) if tied else 0):
+            falls[ties] = i + step
+            ties += (tied >> step) & 1
+    for number in range(ties):
+        at = falls[number]
+        falls[count] = at
+        first, second = words[at] & mask, words[at + 1] & mask
+        count += below(rank_at(keys, second, order), rank_at(keys, first, order))
+    return count
 
 
 @inline
@@ -106,20 +123,20 @@ def settle_cut_bits(
             store(lost, i, (rank - low) & cut_mask)
         if _settle_together(words, lost, position_bits, ties):
             return
+    if not ties:
+        return
     # A row of over 2**32 keys may have less room for bits than was cut, and so take a third look.
-    left_over = most(cut + position_bits - 64, 0)
-    start = _next_tie(words, 0, position_bits) if ties else words.size
-    tie = start
-    while tie < words.size:  # In a long row each key is a trip to memory: start them all first.
-        prefetch(keys, words[tie] & position_mask)
-        prefetch(keys, words[tie + 1] & position_mask)
-        tie = _next_tie(words, tie + 1, position_bits)
-    while start < words.size:
-        run = part(words, start, run_end(words, start, words.size, position_bits) - start)
+    left_over, falls = most(cut + position_bits - 64, 0), allocate(ties + LANES, 64)
+    end = 0
+    for number in range(_find_falls(words, position_bits, keys, order, falls)):
+        if falls[number] < end:
+            continue
+        start = run_start(words, falls[number], end, position_bits)
+        end = run_end(words, falls[number], words.size, position_bits)
+        run = part(words, start, end - start)
         _sort_run(run, spare, position_bits, low, cut_mask, left_over, keys, order)
-        tie = _next_tie(run, 0, position_bits) if left_over else run.size
-        while tie < run.size:
-            inner = part(run, tie, run_end(run, tie, run.size, position_bits) - tie)
+        while left_over and run.size:
+            inner = part(run, 0, run_end(run, 0, run.size, position_bits))
             _sort_run(inner, spare, position_bits, low, (1 << left_over) - 1, 0, keys, order)
-            tie = _next_tie(run, tie + inner.size, position_bits)
-        start = _next_tie(words, start + run.size, position_bits)
+            run = part(run, inner.size, run.size - inner.size)
+    release(falls)

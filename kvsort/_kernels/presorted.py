@@ -1,4 +1,4 @@
-"""Long rows that are in order but for an appended tail, or in strictly the opposite order."""
+"""Long rows that are in order but for an appended tail or a rotation, or that strictly fall."""
 
 from kvsort._kernels.declare import kernel, parallel
 from kvsort._kernels.partition import chunk_range
@@ -13,26 +13,30 @@ PROBES = 32
 # Sorting a tail and finding its keys' places beats sorting everything up to about this share.
 KEYS_PER_TAIL_KEY = 8
 
+UNORDERED, RISING, FALLING, ROTATED = range(4)
+
 
 @kernel
 def trend(keys: Span, order: KeyOrder) -> int:
-    """1 if evenly spaced keys never fall before the tail, -1 if they always do, and 0 otherwise."""
+    """What evenly spaced keys before the tail suggest: one of the four trends above."""
     falls, stop = 0, keys.size - quotient(keys.size, KEYS_PER_TAIL_KEY)
     previous = rank_at(keys, 0, order)
     for probe in range(1, PROBES + 1):
         rank = rank_at(keys, quotient((stop - 1) * probe, PROBES), order)
         falls += below(rank, previous)
         previous = rank
-    return (falls == 0) - (falls == PROBES)
+    if falls == 1 and below(rank_at(keys, keys.size - 1, order), rank_at(keys, 0, order)):
+        return ROTATED
+    return RISING if falls == 0 else FALLING if falls == PROBES else UNORDERED
 
 
 @parallel
 @kernel
 def find_turns(
-    first_chunk: int, end_chunk: int, keys: Span, order: KeyOrder, step: int, turns: Span
+    first_chunk: int, end_chunk: int, keys: Span, order: KeyOrder, rising: bool, turns: Span
 ) -> None:
-    """For each chunk, note the first key that breaks the trend `step`, or the number of keys."""
-    expected = 0 if step > 0 else (1 << LANES) - 1
+    """For each chunk, note the first key that goes the other way, or the number of keys."""
+    expected = 0 if rising else (1 << LANES) - 1
     for chunk in range(first_chunk, end_chunk):
         first, end = chunk_range(chunk, keys.size - 1, turns, 1)
         earlier, later = part(keys, 0, end), part(keys, 1, end)

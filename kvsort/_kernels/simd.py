@@ -201,6 +201,14 @@ sum_of_lanes = _reduction("add")
 
 
 @intrinsic
+def mirrored(typing: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return shuffle(builder, arguments[0], arguments[0], range(LANES)[::-1])
+
+    return vector(vector), generate
+
+
+@intrinsic
 def running_sum(typing: Any, vector: Any) -> Any:
     """As `np.cumsum`."""
 

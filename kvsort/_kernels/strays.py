@@ -2,12 +2,12 @@
 
 from kvsort._kernels.declare import inline, routine
 from kvsort._kernels.scalar import below, least, trailing_zeros
-from kvsort._kernels.simd import LANES, lane_bits, load, load_whole, store
+from kvsort._kernels.simd import LANES, lane_bits, load, load_whole, mirrored, store, store_whole
 from kvsort._kernels.span import Span, copy, part
-from kvsort._kernels.words import rising_end, sort_words
+from kvsort._kernels.words import MAX_FEW, rising_end, sort_words
 
 # Giving up on random words costs as much as sorting some 30 of them, which short rows would feel.
-MIN_LENGTH_TO_TRY = 512
+MIN_LENGTH_TO_TRY = 256
 # A stray costs about five times what sorting a word does, so the search ends when a fifth of the
 # words seen, beyond this allowance, are strays.
 STRAY_ALLOWANCE = 8
@@ -38,7 +38,7 @@ def _split_off_strays(words: Span, spare: Span) -> int:
     return kept
 
 
-@inline
+@routine
 def _merge(kept: Span, strays: Span, words: Span) -> None:
     taken = 0
     for number in range(strays.size):
@@ -58,28 +58,41 @@ def _merge(kept: Span, strays: Span, words: Span) -> None:
 
 @routine
 def _reverse(words: Span) -> None:
-    low, high = 0, words.size - 1
-    while low < high:
-        words[low], words[high] = words[high], words[low]
+    low, high = 0, words.size
+    while high - low >= 2 * LANES:
+        front, back = load_whole(words, low), load_whole(words, high - LANES)
+        store_whole(words, low, mirrored(back))
+        store_whole(words, high - LANES, mirrored(front))
+        low, high = low + LANES, high - LANES
+    while low < high - 1:
+        words[low], words[high - 1] = words[high - 1], words[low]
         low, high = low + 1, high - 1
 
 
 @routine
 def sort_adaptively(words: Span, spare: Span, position_bits: int) -> None:
     """As `sort_words`, but several times faster on words that are nearly in either order."""
-    if rising_end(words, 0, words.size) == words.size:
+    falling = words.size > MAX_FEW and (
+        lane_bits(load_whole(words, 1) < load_whole(words, 0)) == (1 << LANES) - 1
+    )
+    if falling:
+        _reverse(words)
+    turn = rising_end(words, 0, words.size)
+    if turn == words.size:
         return
-    if words.size >= MIN_LENGTH_TO_TRY:
-        falling = lane_bits(load_whole(words, 1) < load_whole(words, 0)) == (1 << LANES) - 1
-        if falling:
-            _reverse(words)
-        kept = _split_off_strays(words, spare)
-        if kept:
-            # Strays are out of input order, so their positions must be sorted with the rest.
-            strays = part(spare, kept, words.size - kept)
-            sort_words(strays, words, 0)
-            _merge(part(spare, 0, kept), strays, words)
-            return
-        if falling:
-            _reverse(words)
+    if words.size > MAX_FEW and rising_end(words, turn, words.size) == words.size:
+        copy(words, spare)
+        first, second = part(spare, 0, turn), part(spare, turn, words.size - turn)
+        longer, shorter = (first, second) if first.size > second.size else (second, first)
+        _merge(longer, shorter, words)
+        return
+    kept = _split_off_strays(words, spare) if words.size >= MIN_LENGTH_TO_TRY else 0
+    if kept:
+        # Strays are out of input order, so their positions must be sorted with the rest.
+        strays = part(spare, kept, words.size - kept)
+        sort_words(strays, words, 0)
+        _merge(part(spare, 0, kept), strays, words)
+        return
+    if falling:
+        _reverse(words)
     sort_words(words, spare, position_bits)

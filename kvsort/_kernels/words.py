@@ -113,6 +113,14 @@ def _sort_leading_bits(words: Span, spare: Span, position_bits: int) -> int:
 
 
 @inline
+def run_start(words: Span, inside: int, start: int, shift: int) -> int:
+    word, first = words[inside], inside
+    while first > start and not shift_right(word ^ words[first - 1], shift):
+        first -= 1
+    return first
+
+
+@inline
 def run_end(words: Span, inside: int, stop: int, shift: int) -> int:
     """The end of the words that equal the one at `inside` above `shift`."""
     word, end = words[inside], inside + 1
@@ -138,9 +146,7 @@ def sort_words(words: Span, spare: Span, position_bits: int) -> None:
             depth -= 2
             start, stop, shift = stop, outer[depth], outer[depth + 1]
             continue
-        first, end = fall - 1, run_end(words, fall, stop, shift)
-        while first > start and not shift_right(words[first - 1] ^ words[fall], shift):
-            first -= 1
+        first, end = run_start(words, fall, start, shift), run_end(words, fall, stop, shift)
         run = part(words, first, end - first)
         if run.size <= MAX_FEW:
             _sort_few(run)

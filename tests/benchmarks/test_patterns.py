@@ -24,6 +24,7 @@ def test_presorted(race, rng, pattern, dtype):
     [
         (patterns.few_values, "int32"),
         (patterns.few_values, "float64"),
+        (patterns.some_duplicates, "int64"),
         (patterns.zipf, "int32"),
         (patterns.zipf, "int64"),
         (patterns.half_zeros, "float32"),

@@ -96,6 +96,15 @@ def test_words_with_as_little_room_as_in_a_row_of_2_to_the_40(rng, monkeypatch, 
     check_sorts(pattern(rng, LONG, dtype))
 
 
+@pytest.mark.parametrize("shift", [1, 2, LONG - 1, LONG, 2 * LONG, 3 * LONG - 1])
+def test_rotated_rows_with_and_without_flaws(shift):
+    keys = np.roll(np.arange(3 * LONG), shift)
+    check_sorts(keys)
+    check_sorts(keys // 2)  # The ends may tie.
+    keys[[5, -5]] = keys[[-5, 5]]
+    check_sorts(keys)
+
+
 def test_falling_keys_with_ties_are_not_just_reversed():
     check_sorts(np.arange(3 * LONG)[::-1] // 2)
     check_sorts(np.arange(3000)[::-1] // 2)
