@@ -3,10 +3,12 @@
 Numba is imported by the first pass, so that summaries can be merged and read without it.
 """
 
+import contextlib
 import dataclasses
 import functools
 import itertools
 import math
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -27,6 +29,8 @@ _MIN_VALUES_PER_THREAD = 2**18
 # within the kernels' 32-bit counters). Those that need converting should stay in the cache.
 _MAX_PIECE = 2**24
 _MAX_CONVERTED_PIECE = 2**20
+# Without a histogram a piece costs only a call, and a thread that wakes late can take fewer.
+_RANGE_PIECES_PER_THREAD = 4
 # Counting into a table with a slot for every possible bin beats hashing, unless the table is so
 # large, outright or for the number of values, that clearing and reading it takes longer.
 _MAX_DIRECT_SLOTS = 2**20
@@ -35,6 +39,8 @@ _MAX_DIRECT_SLOTS_PER_VALUE = 4
 _MAX_HASHED_BINS = 2 * MAX_BINS
 # Channels whose runs are shorter than this waste their vectors, and are scanned as columns.
 _MIN_CHANNEL_RUN = 128
+
+Piece = tuple[slice, ...]
 
 
 def _flip_negatives(words: np.ndarray) -> np.ndarray:
@@ -127,17 +133,19 @@ def summarize(
     workers = max(1, min(thread_limit(threads), array.size // _MIN_VALUES_PER_THREAD))
     array, axis = _in_memory_order(array, _checked_axis(channel_axis, array.ndim))
     in_place = array.dtype == dtype and array.flags.c_contiguous
-    limit = min(_MAX_PIECE if in_place else _MAX_CONVERTED_PIECE, -(-array.size // workers))
-    pieces = list(_pieces(array.shape, limit))
+    count = workers * (_RANGE_PIECES_PER_THREAD if shift is None and workers > 1 else 1)
+    limit = max(-(-array.size // count), _MIN_VALUES_PER_THREAD)
+    limit = min(limit, _MAX_PIECE if in_place else _MAX_CONVERTED_PIECE)
+    pieces = deque(_pieces(array.shape, limit))
     shares: list[Any] = [None] * workers
 
     def work(worker: int) -> None:
         # Converting a signalling NaN raises the "invalid" flag.
         with np.errstate(invalid="ignore", under="ignore"):
             if axis is None:
-                shares[worker] = _summarize_whole(array, pieces[worker::workers], dtype, shift)
+                shares[worker] = _summarize_whole(array, _taken_from(pieces), dtype, shift)
             else:
-                shares[worker] = _summarize_channels(array, pieces[worker::workers], dtype, axis)
+                shares[worker] = _summarize_channels(array, _taken_from(pieces), dtype, axis)
 
     run_tasks(work, workers, workers)
     return functools.reduce(Summary.merged, shares)
@@ -172,7 +180,7 @@ def _in_memory_order(array: np.ndarray, axis: int | None) -> tuple[np.ndarray, i
     return (array.reshape(-1) if axis is None and array.flags.c_contiguous else array), axis
 
 
-def _pieces(shape: tuple[int, ...], limit: int) -> Iterator[tuple[slice, ...]]:
+def _pieces(shape: tuple[int, ...], limit: int) -> Iterator[Piece]:
     """Cover `shape` with blocks of at most `limit` values, cutting the leading axes first."""
     if 0 in shape:
         return
@@ -183,6 +191,13 @@ def _pieces(shape: tuple[int, ...], limit: int) -> Iterator[tuple[slice, ...]]:
             for length, step in zip(shape, steps, strict=True)
         )
     )
+
+
+def _taken_from(pieces: deque[Piece]) -> Iterator[Piece]:
+    """Each piece goes to one thread only, since popping is atomic."""
+    with contextlib.suppress(IndexError):
+        while True:
+            yield pieces.popleft()
 
 
 def _as_words(piece: np.ndarray, dtype: np.dtype) -> np.ndarray:
@@ -222,7 +237,7 @@ def _as_bounds(ranks: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 
 def _summarize_whole(
-    array: np.ndarray, pieces: list[tuple[slice, ...]], dtype: np.dtype, shift: int | None
+    array: np.ndarray, pieces: Iterator[Piece], dtype: np.dtype, shift: int | None
 ) -> Summary:
     low, high = ranges = _no_ranges(1, dtype)
     size = nan = inf = 0
@@ -291,7 +306,7 @@ def _count_by_hashing(
 
 
 def _summarize_channels(
-    array: np.ndarray, pieces: list[tuple[slice, ...]], dtype: np.dtype, axis: int
+    array: np.ndarray, pieces: Iterator[Piece], dtype: np.dtype, axis: int
 ) -> Summary:
     low, high = ranges = _no_ranges(array.shape[axis], dtype)
     size = nan = inf = 0
