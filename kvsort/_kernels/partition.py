@@ -39,6 +39,8 @@ def rank_block(keys: Span, start: int, stop: int, order: KeyOrder, ranks: Span) 
     """Rank up to `BLOCK` keys from `start`, and return how many."""
     block = part(keys, start, least(BLOCK, stop - start))
     for i in range(0, block.size, LANES):
+        # Hardware does not run ahead of reads that come in bursts, with scalar work in between.
+        prefetch(block, i + BLOCK)
         store_whole(ranks, i, rank_of(load(block, i), order))
     return block.size
 
@@ -81,6 +83,12 @@ def label_keys(
                 continue
             for i in range(0, size, LANES):
                 store_whole(numbers, i, cell_of(load_whole(ranks, i), cells))
+            if not depth:
+                for i in range(size):
+                    previous = table[numbers[i]]
+                    block[i] = previous
+                    tally[previous] += 1
+                continue
             for i in range(size):
                 block[i] = table[numbers[i]]
             # One step for the whole block at a time: no key waits for its own previous step.
