@@ -5,6 +5,7 @@ import pytest
 
 import kvsort
 from tests import patterns
+from tests.benchmarks.avx2_sort import avx2_sort
 from tests.benchmarks.test_core import N, race_argsort
 
 
@@ -93,12 +94,13 @@ def test_keys_only(race, rng, shape, dtype, target):
     size = int(np.prod(shape))
     each = list(patterns.random(rng, N // size * size, dtype).reshape(-1, *shape))
     np.testing.assert_array_equal(kvsort.sort(each[0]), np.sort(each[0]))
-    race(
-        "Sorting: keys only",
-        f"`sort`, {' x '.join(f'{n:,}' for n in shape)} {dtype}",
-        lambda: list(map(kvsort.sort, each)),
-        {"NumPy unstable": lambda: list(map(np.sort, each))},
-        target=target,
-        calls=len(each),
-        rounds=11,
-    )
+    with avx2_sort(each) as without_avx512:
+        race(
+            "Sorting: keys only",
+            f"`sort`, {' x '.join(f'{n:,}' for n in shape)} {dtype}",
+            lambda: list(map(kvsort.sort, each)),
+            {"np.sort": lambda: list(map(np.sort, each)), "np.sort on AVX2": without_avx512},
+            target=target,
+            calls=len(each),
+            rounds=11,
+        )
