@@ -36,6 +36,7 @@ def _sorts(dtype: type) -> None:
         for index_dtype in _INDICES:
             kvsort.argsort(keys, 0, index_dtype=index_dtype)
             kvsort.lexsort((keys,) * 9, 0, index_dtype=index_dtype)
+    kvsort.sort(np.zeros((2, 99), dtype))
     kvsort.sort(np.zeros(2, dtype), offsets=[0, 2])
 
 

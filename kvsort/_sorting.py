@@ -1,7 +1,6 @@
 """The public sorting functions: they check everything, then hand over to the engine."""
 
 import functools
-from collections.abc import Callable
 from types import ModuleType
 from typing import Any, Literal
 
@@ -11,6 +10,7 @@ from numpy.typing import DTypeLike
 from kvsort import _columns
 from kvsort._in_place import check_targets, commit
 from kvsort._inputs import as_array, is_dask_array
+from kvsort._kernels.bare_rows import sort_bare_row, suits_bare_network
 from kvsort._kernels.rows import MAX_CACHED_LENGTH, sort_row
 from kvsort._keys import (
     NOTHING,
@@ -46,16 +46,15 @@ def lazy_form(*arguments: Any) -> ModuleType | None:
 
 
 @functools.cache
-def _row_sorter(dtype: np.dtype, descending: bool, ordering: str) -> tuple[Callable, KeyOrder]:
+def _checked_order(dtype: np.dtype, descending: bool, ordering: str) -> KeyOrder:
     check_key_dtype(dtype, "keys")
-    size = dtype.itemsize
-    return sort_row.entry(size, 8, size), key_order(dtype, descending, ordering)
+    return key_order(dtype, descending, ordering)
 
 
 def _shortcut(
     keys: Any, axis: Any, descending: Any, ordering: Any, offsets: Any, threads: Any
-) -> tuple[Callable, KeyOrder] | None:
-    """The kernel and its constants for one small, plain row. None sends a call the general way.
+) -> KeyOrder | None:
+    """A kernel's constants for one small, plain row. None sends a call the general way.
 
     That way's checks and conversions cost more than sorting a thousand keys.
     """
@@ -72,7 +71,7 @@ def _shortcut(
         and (threads is None or (type(threads) is int and threads > 0))
         and keys.dtype.isnative
     ):
-        return _row_sorter(keys.dtype, descending, ordering)
+        return _checked_order(keys.dtype, descending, ordering)
     return None
 
 
@@ -105,9 +104,12 @@ def sort(
     >>> sort([2.5, -1.0, 0.5]).tolist()
     [-1.0, 0.5, 2.5]
     """
-    if shortcut := _shortcut(keys, axis, descending, ordering, offsets, threads):
-        result = np.empty(keys.size, keys.dtype)
-        shortcut[0](keys, shortcut[1], 0, NOTHING, result)
+    if order := _shortcut(keys, axis, descending, ordering, offsets, threads):
+        result, width = np.empty(keys.size, keys.dtype), keys.itemsize
+        if suits_bare_network(width, keys.size):
+            sort_bare_row.entry(width, width)(keys, order, result)
+        else:
+            sort_row.entry(width, 8, width)(keys, order, 0, NOTHING, result)
         return result
     options: dict[str, Any] = dict(
         descending=descending, ordering=ordering, offsets=offsets, threads=threads
@@ -137,10 +139,10 @@ def argsort(
     [1, 0, 2]
     """
     if index_dtype is np.int64 and (
-        shortcut := _shortcut(keys, axis, descending, ordering, offsets, threads)
+        order := _shortcut(keys, axis, descending, ordering, offsets, threads)
     ):
-        result = np.empty(keys.size, _INT64)
-        shortcut[0](keys, shortcut[1], 0, result, NOTHING)
+        result, width = np.empty(keys.size, _INT64), keys.itemsize
+        sort_row.entry(width, 8, width)(keys, order, 0, result, NOTHING)
         return result
     options: dict[str, Any] = dict(
         descending=descending,

@@ -3,6 +3,7 @@
 import numpy as np
 
 from kvsort._engine.long_row import sort_long_row, threads_in_row
+from kvsort._kernels.bare_rows import sort_bare_rows, suits_bare_network
 from kvsort._kernels.declare import driver, parallel
 from kvsort._kernels.lanes import MAX_LANE_LENGTH, sort_short_rows
 from kvsort._kernels.layout import copy_panel, list_rows, longest_segment
@@ -39,6 +40,11 @@ def sort_rows(
     if not keys.size:
         return
     threads = threads_for(keys.size, threads)
+    bare = sorted_keys.size > 0 and not positions.size and not offsets.size and stride == 1
+    if bare and suits_bare_network(keys.itemsize, length):
+        # With no positions to keep, a network can take whole keys and has no ties to settle.
+        sort_bare_rows(threads, keys.size, keys, order, length, sorted_keys)
+        return
     longest = longest_segment(offsets) if offsets.size else length
     if offsets.size or longest <= MAX_LANE_LENGTH:
         # Too short to pay for a call each: eight rows go through one network, wherever they lie.

@@ -8,7 +8,7 @@ import numpy as np
 
 import kvsort
 from kvsort._engine import long_row, partition, sort
-from kvsort._kernels import lanes, rows, strays, words
+from kvsort._kernels import bare_rows, lanes, rows, strays, words
 from tests.test_kvsort import oracle
 from tests.test_kvsort.oracle import assert_same_bits
 
@@ -20,10 +20,12 @@ THREADED = 8 * long_row.MIN_KEYS_PER_THREAD_IN_ROW + 1001
 _CUT_OVERS = [
     8,
     words.MAX_FEW,
+    bare_rows.MIN_BARE_LENGTH,
     64,
     lanes.MAX_LANE_LENGTH,
     strays.MIN_LENGTH_TO_TRY,
     words.MAX_NETWORK_LENGTH,
+    bare_rows.MAX_BARE_LENGTH,
     partition.BUCKET_LENGTH,
     2 * sort.MIN_KEYS_PER_THREAD,
     rows.MAX_CACHED_LENGTH,

@@ -92,7 +92,7 @@ def test_after_compiling_ahead_nothing_is_left_to_compile():
                 for pattern in patterns.ALL:
                     for shape in (9,), (99, 9), (9, 999), (999, 9), (THREADED,), (LONG, 2):
                         keys = pattern(rng, np.prod(shape), dtype).reshape(shape)
-                        kvsort.sort(keys, 0), kvsort.rank(keys)
+                        kvsort.sort(keys, 0), kvsort.sort(keys), kvsort.rank(keys)
                         kvsort.searchsorted(keys.ravel(), keys)
                         kvsort.sort_by_key(keys, (keys, np.ones(shape, np.uint8)), 0)
                         for index in np.int32, np.int64:

@@ -37,7 +37,8 @@ def test_patterns(rng, pattern, dtype):
         keys = pattern(rng, length, dtype)
         check_sorts(keys, ordering="numpy")
         check_sorts(keys, descending=True)
-    check_sorts(pattern(rng, 4000, dtype).reshape(-1, 40))
+    for length in 40, 200:
+        check_sorts(pattern(rng, 4000, dtype).reshape(-1, length))
 
 
 @pytest.mark.parametrize("dtype", WIDTHS, ids=str)
