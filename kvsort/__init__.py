@@ -1,5 +1,6 @@
 """Fast, stable key-value sorting for NumPy and Numba."""
 
+import contextlib
 import importlib
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,11 @@ __all__ = [
     "top_k",
 ]
 __version__ = "0.1.0"
+
+# Numba imports SciPy, which imports this, which refuses to load once the interpreter is exiting.
+# Loading it now lets the first sort happen in an `atexit` function.
+with contextlib.suppress(RuntimeError):
+    importlib.import_module("concurrent.futures.thread")
 
 
 def _load(name: str) -> Any:
