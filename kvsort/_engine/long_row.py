@@ -47,12 +47,14 @@ def sort_by_counting(
     sorted_keys: np.ndarray,
     threads: int,
 ) -> None:
+    # If another thread changed the keys between the two passes, the scatter would overrun.
+    steady = keys.copy() if positions.size else keys
     buckets = 1 << (8 * keys.itemsize)
     counts, starts = np.zeros(threads * buckets, np.uint64), np.empty(buckets + 1, np.uint64)
-    count_ranks(threads, threads, keys, order, counts)
+    count_ranks(threads, threads, steady, order, counts)
     counts_to_places(counts, starts)
     if positions.size:
-        scatter_positions(threads, threads, keys, order, counts, origin, positions)
+        scatter_positions(threads, threads, steady, order, counts, origin, positions)
     if sorted_keys.size:
         repeat_keys(threads, keys.size, order, starts, sorted_keys)
         restore_ties(keys, order, sorted_keys)

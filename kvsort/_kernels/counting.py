@@ -44,8 +44,7 @@ def scatter_positions(
                 rank = ranks[i]
                 place = cursors[rank]
                 cursors[rank] = place + 1
-                # The keys may not be the ones counted, if another thread is changing them.
-                positions[least(place, positions.size - 1)] = origin + start + i
+                positions[place] = origin + start + i
                 prefetch(positions, place + ahead)
 
 

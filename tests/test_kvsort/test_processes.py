@@ -207,7 +207,7 @@ def test_busy_callers_get_no_helpers(monkeypatch):
 def test_keys_that_change_during_the_call_do_not_crash(rng, dtype):
     versions = rng.integers(0, 256, (2, THREADED * np.dtype(dtype).itemsize), np.uint8).view(dtype)
     versions[1].sort()
-    keys, stop = versions[0].copy(), threading.Event()
+    keys, places, stop = versions[0].copy(), np.arange(THREADED), threading.Event()
 
     def scribble():
         while not stop.is_set():
@@ -217,7 +217,8 @@ def test_keys_that_change_during_the_call_do_not_crash(rng, dtype):
     with ThreadPoolExecutor(1) as pool:
         pool.submit(scribble)
         try:
-            sizes = {kvsort.argsort(keys).size for _ in range(30)}
+            # Ranks and payloads are addressed by these positions, so each must be a real one.
+            wrong = sum((np.sort(kvsort.argsort(keys)) != places).any() for _ in range(30))
         finally:
             stop.set()
-    assert sizes == {THREADED}
+    assert not wrong
