@@ -10,7 +10,7 @@ from kvsort._engine.partition import (
     sort_as_words,
     sort_keys_apart,
 )
-from kvsort._kernels.counting import count_ranks, repeat_keys, scatter_positions
+from kvsort._kernels.counting import count_ranks, filled_exactly, repeat_keys, scatter_positions
 from kvsort._kernels.declare import driver
 from kvsort._kernels.partition import counts_to_places
 from kvsort._kernels.presorted import (
@@ -47,14 +47,16 @@ def sort_by_counting(
     sorted_keys: np.ndarray,
     threads: int,
 ) -> None:
-    # If another thread changed the keys between the two passes, the scatter would overrun.
-    steady = keys.copy() if positions.size else keys
     buckets = 1 << (8 * keys.itemsize)
     counts, starts = np.zeros(threads * buckets, np.uint64), np.empty(buckets + 1, np.uint64)
-    count_ranks(threads, threads, steady, order, counts)
+    count_ranks(threads, threads, keys, order, counts)
     counts_to_places(counts, starts)
     if positions.size:
-        scatter_positions(threads, threads, steady, order, counts, origin, positions)
+        cursors = counts.copy()
+        scatter_positions(threads, threads, keys, order, cursors, origin, positions)
+        if not filled_exactly(counts, cursors, buckets):
+            # Another thread changed the keys. Any order will do, but positions serve as addresses.
+            _write_run(keys, origin, positions, sorted_keys[:0], threads)
     if sorted_keys.size:
         repeat_keys(threads, keys.size, order, starts, sorted_keys)
         restore_ties(keys, order, sorted_keys)

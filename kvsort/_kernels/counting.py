@@ -44,8 +44,21 @@ def scatter_positions(
                 rank = ranks[i]
                 place = cursors[rank]
                 cursors[rank] = place + 1
-                positions[place] = origin + start + i
+                # The keys may not be the ones counted, if another thread is changing them.
+                positions[least(place, positions.size - 1)] = origin + start + i
                 prefetch(positions, place + ahead)
+
+
+@kernel
+def filled_exactly(places: Span, cursors: Span, buckets: int) -> bool:
+    """Whether each cursor of a scatter stopped at the place where the next one began."""
+    end = 0
+    for bucket in range(buckets):
+        for at in range(bucket, places.size, buckets):
+            if places[at] != end:
+                return False
+            end = cursors[at]
+    return True
 
 
 @parallel
