@@ -43,7 +43,7 @@ def sort_rows(
     bare = sorted_keys.size > 0 and not positions.size and not offsets.size and stride == 1
     if bare and suits_bare_network(keys.itemsize, length):
         # With no positions to keep, a network can take whole keys and has no ties to settle.
-        sort_bare_rows(threads, keys.size, keys, order, length, sorted_keys)
+        sort_bare_rows(threads, keys.size, keys, order, length, offsets, sorted_keys)
         return
     longest = longest_segment(offsets) if offsets.size else length
     if offsets.size or longest <= MAX_LANE_LENGTH:

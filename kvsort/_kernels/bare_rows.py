@@ -1,9 +1,10 @@
 """Contiguous rows of narrow keys that carry nothing. Whole ranks fit a network's words."""
 
 from kvsort._kernels.declare import driver, kernel, parallel
+from kvsort._kernels.layout import rows_before
 from kvsort._kernels.network import GROUP, merge_columns, sort_columns
 from kvsort._kernels.ranks import key_of, rank_of, restore_ties
-from kvsort._kernels.scalar import bit_length, most, quotient
+from kvsort._kernels.scalar import bit_length, most
 from kvsort._kernels.simd import (
     LANES,
     as_lanes,
@@ -55,8 +56,14 @@ def sort_bare_row(keys: Span, order: KeyOrder, sorted_keys: Span) -> None:
 @parallel
 @kernel
 def sort_bare_rows(
-    start: int, stop: int, keys: Span, order: KeyOrder, length: int, sorted_keys: Span
+    start: int,
+    stop: int,
+    keys: Span,
+    order: KeyOrder,
+    length: int,
+    no_offsets: Span,
+    sorted_keys: Span,
 ) -> None:
-    for row in range(quotient(start + length - 1, length), quotient(stop + length - 1, length)):
+    for row in range(rows_before(start, length, no_offsets), rows_before(stop, length, no_offsets)):
         first = row * length
         sort_bare_row(part(keys, first, length), order, part(sorted_keys, first, length))
