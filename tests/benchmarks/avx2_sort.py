@@ -25,8 +25,10 @@ def _sort_all():
 @contextlib.contextmanager
 def avx2_sort(arrays):
     """Yields a job that sorts each of `arrays`. Only the request crosses between the processes."""
-    found = np.show_config(mode="dicts")["SIMD Extensions"].get("found", [])
-    wide = " ".join(name for name in found if name.startswith(("AVX512", "X86_V4")))
+    features = np.show_config(mode="dicts")["SIMD Extensions"]
+    # Those that this process was told to leave out are listed as not found.
+    known = features.get("found", []) + features.get("not found", [])
+    wide = " ".join(name for name in known if name.startswith(("AVX512", "X86_V4")))
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         with mock.patch.dict(os.environ, NPY_DISABLE_CPU_FEATURES=wide):
             process.submit(_keep, arrays).result()
