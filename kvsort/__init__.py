@@ -4,10 +4,12 @@ import contextlib
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from kvsort import _released  # noqa: F401
+
 if TYPE_CHECKING:
     from kvsort import runtime
-    from kvsort._queries import Groups, TopK, group, rank, searchsorted, top_k
-    from kvsort._sorting import argsort, lexsort, sort, sort_by_key
+    from kvsort._api.grouping import Groups, TopK, group, rank, searchsorted, top_k
+    from kvsort._api.sorting import argsort, lexsort, sort, sort_by_key
 
 __all__ = [
     "Groups",
@@ -36,8 +38,8 @@ def _load(name: str) -> Any:
         raise AttributeError(f"module 'kvsort' has no attribute {name!r}")
     if name == "runtime":
         return importlib.import_module("kvsort.runtime")
-    module = "_sorting" if name in ("argsort", "lexsort", "sort", "sort_by_key") else "_queries"
-    globals()[name] = getattr(importlib.import_module(f"kvsort.{module}"), name)
+    module = "sorting" if name in ("argsort", "lexsort", "sort", "sort_by_key") else "grouping"
+    globals()[name] = getattr(importlib.import_module(f"kvsort._api.{module}"), name)
     return globals()[name]
 
 

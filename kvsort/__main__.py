@@ -1,6 +1,6 @@
 import sys
 
-from kvsort._command import main
+from kvsort._cli.command import main
 
 if __name__ == "__main__":
     sys.exit(main())

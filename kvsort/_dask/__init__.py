@@ -4,11 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from kvsort._dask.blocks import Array, as_dask_arrays, flattened
-from kvsort._dask.graphs import select_along, sort_along
-from kvsort._dask.tasks import Order
-from kvsort._inputs import as_array
-from kvsort._keys import (
+from kvsort._args.adapters.reading import as_array
+from kvsort._args.keys import (
     check_k,
     check_value_shapes,
     is_several,
@@ -18,8 +15,11 @@ from kvsort._keys import (
     read_layout,
     returned_pairs,
 )
-from kvsort._options import index_type
-from kvsort._threads import thread_limit
+from kvsort._args.options import index_type
+from kvsort._dask.blocks import Array, as_dask_arrays, flattened
+from kvsort._dask.graphs import select_along, sort_along
+from kvsort._dask.tasks import Order
+from kvsort._host.threads import thread_limit
 
 
 def _stand_in(array: Array, name: str) -> np.ndarray:

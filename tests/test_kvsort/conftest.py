@@ -1,6 +1,6 @@
 import pytest
 
-from kvsort import _threads
+from kvsort._host import threads as _threads
 
 
 @pytest.fixture(params=[1, 2, 3, 8])

@@ -7,8 +7,11 @@ from pathlib import Path
 import numpy as np
 
 import kvsort
-from kvsort._engine import long_row, partition, sort
-from kvsort._kernels import bare_rows, lanes, rows, strays, words
+from kvsort._sort import dispatch as sort
+from kvsort._sort.cached import rows, strays, words
+from kvsort._sort.long import dispatch as long_row
+from kvsort._sort.long import plan as partition
+from kvsort._sort.short import bare_rows, lanes
 from tests.test_kvsort import oracle
 from tests.test_kvsort.oracle import assert_same_bits
 

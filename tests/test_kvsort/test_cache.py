@@ -34,7 +34,7 @@ def install(tmp_path):
 def test_an_edit_to_a_callee_is_noticed(install):
     assert run_script(search(), **install) == ["compiled"]
     assert run_script(search(), **install) == ["loaded"]
-    ranks = install["cwd"] / "kvsort/_kernels/ranks.py"
+    ranks = install["cwd"] / "kvsort/_encoding/codes.py"
     ranks.write_text(ranks.read_text().replace("number ^ order.direction", "number & 0"))
     assert run_script(search(place=0), **install) == ["compiled"]
 

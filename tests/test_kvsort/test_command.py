@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 import kvsort
-from kvsort._command import main
+from kvsort._cli.command import main
 from tests.test_kvsort.support import ROOT, finish, run_script, start_python
 
 
 @pytest.fixture(autouse=True)
 def without_repeats(monkeypatch):
-    monkeypatch.setattr("kvsort._command.SECONDS_TO_REPEAT", 0)
+    monkeypatch.setattr("kvsort._cli.command.SECONDS_TO_REPEAT", 0)
 
 
 def saved(folder, **arrays):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import kvsort
-from kvsort import _threads
+from kvsort._host import threads as _threads
 from tests.test_kvsort.support import THREADED, run_script
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses fork, signals or /proc")
@@ -17,7 +17,7 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses fork, sign
 # Scripts get helpers even on a machine with one CPU.
 PRELUDE = f"""
     import os, signal, threading, time
-    from kvsort import _threads
+    from kvsort._host import threads as _threads
     _threads.usable_cpus = lambda: 4
     keys = np.random.default_rng(0).standard_normal({THREADED}, np.float32)
     expected = np.argsort(keys, kind="stable")

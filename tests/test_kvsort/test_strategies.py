@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import kvsort
-from kvsort._engine import partition
-from kvsort._kernels.lanes import MAX_LANE_LENGTH
-from kvsort._kernels.presorted import KEYS_PER_TAIL_KEY
+from kvsort._sort.long import plan as partition
+from kvsort._sort.long.presorted import KEYS_PER_TAIL_KEY
+from kvsort._sort.short.lanes import MAX_LANE_LENGTH
 from tests import patterns
 from tests.test_kvsort import oracle
 from tests.test_kvsort.oracle import OPTIONS, WIDTHS, assert_same_bits

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import kvsort
-from kvsort import _columns
+from kvsort._sort import pairs as _columns
 from tests import patterns
 from tests.test_kvsort import oracle
 from tests.test_kvsort.oracle import assert_same_bits

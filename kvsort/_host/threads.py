@@ -1,0 +1,156 @@
+"""How many threads a call may use, and the pool that lends them.
+
+Numba's `parallel=True` is not an option for a library: depending on a process-wide setting, it
+aborts when two Python threads call in, or kills forked children.
+"""
+
+import os
+import queue
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from kvsort._args.options import integer
+
+# More pieces than threads, so that a thread that starts late or is descheduled delays little.
+# Each piece costs a few microseconds under the GIL.
+PIECES_PER_THREAD = 8
+
+
+def usable_cpus() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _in_dask_worker() -> bool:
+    worker = sys.modules.get("distributed.worker")
+    return hasattr(getattr(worker, "thread_state", None), "execution_state")
+
+
+def thread_limit(threads: int | None) -> int:
+    """Check a `threads` argument, and return the most threads that it allows here."""
+    if threads is not None:
+        threads = integer(threads, "threads")
+        if threads < 1:
+            raise ValueError(f"threads must be at least 1, or None for all CPUs, not {threads}")
+    elif _in_dask_worker():
+        threads = 1  # Dask already runs a task on every core that it was given.
+    else:
+        # joblib sets this in its worker processes, to their share of the cores.
+        setting = os.environ.get("NUMBA_NUM_THREADS", "")
+        threads = max(int(setting), 1) if setting.isdecimal() else sys.maxsize
+    return min(threads, usable_cpus())
+
+
+class _Job:
+    """Tasks that threads take one at a time, until none is left or one has failed."""
+
+    def __init__(self, task: Callable[[int], object], count: int) -> None:
+        self.task: Callable[[int], object] | None = task
+        self.numbers = iter(range(count))
+        self.failure: BaseException | None = None
+        self.lock = threading.Lock()
+
+    def work(self) -> None:
+        try:
+            while (task := self.task) is not None:
+                with self.lock:
+                    number = next(self.numbers, None)
+                if number is None:
+                    break
+                task(number)
+        except BaseException as error:
+            self.failure = self.failure or error
+            self.task = None
+
+
+class _Pool:
+    """Daemon threads that help callers. A caller never waits for one that has not begun.
+
+    So a call finishes even if no helper ever comes: when all are busy, or at interpreter exit.
+    """
+
+    def __init__(self) -> None:
+        self.requests: queue.SimpleQueue[tuple[_Job, threading.Lock]] = queue.SimpleQueue()
+        self.size = 0
+        self.growing = threading.Lock()
+        self.callers: set[_Job] = set()
+
+    def grow(self, size: int) -> None:
+        with self.growing:
+            while self.size < size and not sys.is_finalizing():
+                try:
+                    threading.Thread(target=self.serve, name="kvsort", daemon=True).start()
+                except RuntimeError:  # The interpreter is exiting, or the system is out of threads.
+                    return
+                self.size += 1
+
+    def serve(self) -> None:
+        while True:
+            job, working = self.requests.get()
+            with working:
+                job.work()
+            del job
+
+
+_pool = _Pool()
+
+
+def _forget_pool() -> None:
+    global _pool
+    _pool = _Pool()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_pool)
+
+
+def run_tasks(task: Callable[[int], object], count: int, threads: int) -> None:
+    """Call `task(0)` to `task(count - 1)` on up to `threads` threads, the caller's among them.
+
+    Whether this returns or raises, no task is still running.
+    """
+    pool, job = _pool, _Job(task, count)
+    helpers: list[threading.Lock] = []
+    try:
+        pool.callers.add(job)
+        # Other callers occupy cores too, and helpers beside them would only oversubscribe.
+        wanted = min(threads - 1, count - 1, usable_cpus() - len(pool.callers))
+        pool.grow(wanted)
+        for _ in range(min(wanted, pool.size)):
+            helpers.append(threading.Lock())
+            pool.requests.put((job, helpers[-1]))
+        job.work()
+    finally:
+        job.task = None
+        while True:
+            try:
+                pool.callers.discard(job)
+                for working in helpers:
+                    with working:
+                        pass
+                break
+            except BaseException as interruption:  # Ctrl-C must wait for the helpers as well.
+                job.failure = job.failure or interruption
+    if job.failure is not None:
+        try:
+            raise job.failure
+        finally:
+            job.failure = None  # The traceback holds the job: a cycle would keep big arrays alive.
+
+
+def run_ranges(
+    function: Callable[..., object], total: int, threads: int, arguments: tuple[Any, ...]
+) -> None:
+    """Call `function(start, stop, *arguments)` on ranges that together make up `range(total)`."""
+    if threads == 1 or total <= 1:
+        function(0, total, *arguments)
+        return
+    pieces = min(total, threads * PIECES_PER_THREAD)
+
+    def run_piece(piece: int) -> None:
+        function(total * piece // pieces, total * (piece + 1) // pieces, *arguments)
+
+    run_tasks(run_piece, pieces, threads)

@@ -1,0 +1,331 @@
+"""`Vector`: eight unsigned integers of one width, in portable LLVM that any CPU can run.
+
+Operators work lane by lane and wrap at the lane's width. An int64 beside a vector stands for
+eight copies of its low bits. Comparisons are unsigned and give a vector of one-bit lanes.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from kvsort._jit.span import INT64, SpanType, address, call_llvm, resize
+
+Vector: TypeAlias = Any
+
+# Eight 32-bit lanes fill an AVX2 register or two of NEON's. Sixteen would spill the registers of
+# a network's eight vectors on both.
+LANES = 8
+_INT32 = ir.IntType(32)
+
+
+class VectorType(types.Type):
+    def __init__(self, bits: int) -> None:
+        self.bits = bits
+        super().__init__(name=f"Vector{bits}")
+
+
+def llvm_vector(bits: int) -> Any:
+    return ir.VectorType(ir.IntType(bits), LANES)
+
+
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: VectorType) -> None:
+        super().__init__(manager, vector, llvm_vector(vector.bits))
+
+
+def shuffle(builder: Any, first: Any, second: Any, lanes: Sequence[int]) -> Any:
+    return builder.shuffle_vector(first, second, llvm_vector(32)([_INT32(i) for i in lanes]))
+
+
+def _lanes(builder: Any, value: Any, bits: int) -> Any:
+    """`value`, an LLVM scalar or vector, as a vector of that width."""
+    if isinstance(value.type, ir.VectorType):
+        return resize(builder, value, llvm_vector(bits))
+    item = resize(builder, value, ir.IntType(bits))
+    first = builder.insert_element(llvm_vector(bits)(ir.Undefined), item, _INT32(0))
+    return shuffle(builder, first, first, [0] * LANES)
+
+
+def _operands(*operands: Any) -> tuple[int, list[Any]]:
+    """The widest vector's width, or 0 without one, and the types that the operands take."""
+    bits = max((kind.bits for kind in operands if isinstance(kind, VectorType)), default=0)
+    return bits, [kind if isinstance(kind, VectorType) else types.int64 for kind in operands]
+
+
+def _define_operator(symbols: Sequence[Any], build: Callable[..., Any], *, test: bool) -> None:
+    def typer(left: Any, right: Any) -> Any:
+        bits, operands = _operands(left, right)
+        return VectorType(1 if test else bits)(*operands) if bits else None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits, _ = _operands(*signature.args)
+        return build(builder, *(_lanes(builder, value, bits) for value in arguments))
+
+    for symbol in symbols:
+        type_callable(symbol)(lambda context: typer)
+        for pair in (VectorType, VectorType), (VectorType, types.int64), (types.int64, VectorType):
+            lower_builtin(symbol, *pair)(generate)
+
+
+def _comparison(sign: str) -> Callable[..., Any]:
+    return lambda builder, left, right: builder.icmp_unsigned(sign, left, right)
+
+
+def build_minimum(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.icmp_unsigned("<", left, right), left, right)
+
+
+def build_maximum(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.icmp_unsigned(">", left, right), left, right)
+
+
+def minimum(left: Vector, right: Vector) -> Vector:
+    """The smaller of each pair of lanes. Compiled code only."""
+
+
+def maximum(left: Vector, right: Vector) -> Vector:
+    """The larger of each pair of lanes. Compiled code only."""
+
+
+for _symbols, _build in [
+    ((operator.add, operator.iadd), ir.IRBuilder.add),
+    ((operator.sub, operator.isub), ir.IRBuilder.sub),
+    ((operator.mul,), ir.IRBuilder.mul),
+    ((operator.and_, operator.iand), ir.IRBuilder.and_),
+    ((operator.or_, operator.ior), ir.IRBuilder.or_),
+    ((operator.xor,), ir.IRBuilder.xor),
+    ((operator.lshift,), ir.IRBuilder.shl),
+    ((operator.rshift,), ir.IRBuilder.lshr),
+    ((minimum,), build_minimum),
+    ((maximum,), build_maximum),
+]:
+    _define_operator(_symbols, _build, test=False)
+for _symbol, _sign in [
+    (operator.lt, "<"),
+    (operator.le, "<="),
+    (operator.gt, ">"),
+    (operator.eq, "=="),
+    (operator.ne, "!="),
+]:
+    _define_operator([_symbol], _comparison(_sign), test=True)
+
+
+@intrinsic
+def select(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
+    """As `np.where`. At least one of the choices is a vector."""
+    bits, operands = _operands(chosen, otherwise)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(arguments[0], *(_lanes(builder, v, bits) for v in arguments[1:]))
+
+    return VectorType(bits)(mask, *operands), generate
+
+
+@intrinsic(prefer_literal=True)
+def as_lanes(typing: Any, value: Any, item: Any) -> Any:
+    """A scalar or vector as lanes of `item` bits, or as wide as those of a span or vector."""
+    bits = item.bits if isinstance(item, SpanType | VectorType) else item.literal_value
+    signature = VectorType(bits)(*_operands(value)[1], item)
+    return signature, lambda context, builder, _, arguments: _lanes(builder, arguments[0], bits)
+
+
+@intrinsic
+def sign_fill(typing: Any, vector: Any) -> Any:
+    """All ones in the lanes whose top bit is set, and zero in the others."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ashr(arguments[0], _lanes(builder, INT64(vector.bits - 1), vector.bits))
+
+    return vector(vector), generate
+
+
+@intrinsic
+def leading_zeros(typing: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        name, zero_is_defined = f"llvm.ctlz.v{LANES}i{vector.bits}", ir.IntType(1)(0)
+        return call_llvm(builder, name, arguments[0].type, arguments[0], zero_is_defined)
+
+    return vector(vector), generate
+
+
+def _lane_numbers() -> Any:
+    return llvm_vector(64)([INT64(number) for number in range(LANES)])
+
+
+@intrinsic
+def lane_numbers(typing: Any) -> Any:
+    """0 to 7, in 64-bit lanes."""
+    return VectorType(64)(), lambda *_: _lane_numbers()
+
+
+@intrinsic
+def lane(typing: Any, vector: Any, number: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return resize(builder, builder.extract_element(*arguments), INT64)
+
+    return types.int64(vector, types.int64), generate
+
+
+@intrinsic
+def lane_bits(typing: Any, mask: Any) -> Any:
+    """A comparison's result as an integer: bit i is lane i."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.zext(builder.bitcast(arguments[0], ir.IntType(LANES)), INT64)
+
+    return types.int64(mask), generate
+
+
+def _reduction(name: str) -> Any:
+    @intrinsic
+    def reduce(typing: Any, vector: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            function = f"llvm.vector.reduce.{name}.v{LANES}i{vector.bits}"
+            result = call_llvm(builder, function, ir.IntType(vector.bits), arguments[0])
+            return resize(builder, result, INT64)
+
+        return types.int64(vector), generate
+
+    return reduce
+
+
+lowest_lane = _reduction("umin")
+highest_lane = _reduction("umax")
+union_of_lanes = _reduction("or")
+sum_of_lanes = _reduction("add")
+
+
+@intrinsic
+def mirrored(typing: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return shuffle(builder, arguments[0], arguments[0], range(LANES)[::-1])
+
+    return vector(vector), generate
+
+
+@intrinsic
+def running_sum(typing: Any, vector: Any) -> Any:
+    """As `np.cumsum`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        total, zero = arguments[0], llvm_vector(vector.bits)(None)
+        # Within each half first: moves between a register's 128-bit halves are the slow ones.
+        for sources in [8, 0, 1, 2, 8, 4, 5, 6], [8, 8, 0, 1, 8, 8, 4, 5], [8, 8, 8, 8, 3, 3, 3, 3]:
+            total = builder.add(total, shuffle(builder, total, zero, sources))
+        return total
+
+    return vector(vector), generate
+
+
+def vector_address(context: Any, builder: Any, bits: int, span: Any, index: Any) -> Any:
+    pointer = address(context, builder, span, index, INT64(LANES))
+    return builder.bitcast(pointer, llvm_vector(bits).as_pointer())
+
+
+@intrinsic
+def load_whole(typing: Any, span: Any, index: Any) -> Any:
+    """The eight items from `index`, which must all exist."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(vector_address(context, builder, span.bits, *arguments), align=1)
+
+    return VectorType(span.bits)(span, types.int64), generate
+
+
+@intrinsic
+def store_whole(typing: Any, span: Any, index: Any, value: Any) -> Any:
+    """Write eight items from `index`, which must all exist, at the span's width."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = vector_address(context, builder, span.bits, *arguments[:2])
+        builder.store(_lanes(builder, arguments[2], span.bits), pointer, align=1)
+        return context.get_dummy_value()
+
+    return types.none(span, types.int64, *_operands(value)[1]), generate
+
+
+def _extent(context: Any, builder: Any, bits: int, span: Any, index: Any) -> Any:
+    """Item and vector pointers at `index`, whether eight items follow, and which of them do."""
+    item = address(context, builder, span, index, INT64(1))
+    left = builder.sub(builder.extract_value(span, 1), index)
+    present = builder.icmp_unsigned(
+        "<", _lanes(builder, _lane_numbers(), 32), _lanes(builder, left, 32)
+    )
+    whole = builder.icmp_signed(">=", left, INT64(LANES))
+    return item, builder.bitcast(item, llvm_vector(bits).as_pointer()), whole, present
+
+
+@intrinsic
+def load(typing: Any, span: Any, index: Any) -> Any:
+    """The items from `index`. Lanes past the span's end repeat the first, so loops need no tail."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        item, pointer, whole, present = _extent(context, builder, span.bits, *arguments)
+        with builder.if_else(whole, likely=True) as (all_lanes, some_lanes):
+            with all_lanes:
+                full = builder.load(pointer, align=1), builder.block
+            with some_lanes:
+                padding = _lanes(builder, builder.load(item, align=1), span.bits)
+                name = f"llvm.masked.load.v{LANES}i{span.bits}.p0"
+                tail = call_llvm(builder, name, padding.type, pointer, _INT32(1), present, padding)
+                partial = tail, builder.block
+        result = builder.phi(llvm_vector(span.bits))
+        result.add_incoming(*full)
+        result.add_incoming(*partial)
+        return result
+
+    return VectorType(span.bits)(span, types.int64), generate
+
+
+@intrinsic
+def store(typing: Any, span: Any, index: Any, value: Any) -> Any:
+    """Write lanes from `index` at the span's width, dropping those past its end."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        _, pointer, whole, present = _extent(context, builder, span.bits, *arguments[:2])
+        lanes = _lanes(builder, arguments[2], span.bits)
+        with builder.if_else(whole, likely=True) as (all_lanes, some_lanes):
+            with all_lanes:
+                builder.store(lanes, pointer, align=1)
+            with some_lanes:
+                name = f"llvm.masked.store.v{LANES}i{span.bits}.p0"
+                call_llvm(builder, name, ir.VoidType(), lanes, pointer, _INT32(1), present)
+        return context.get_dummy_value()
+
+    return types.none(span, types.int64, *_operands(value)[1]), generate
+
+
+def _lane_addresses(context: Any, builder: Any, span: Any, indices: Any) -> list[Any]:
+    each = (builder.extract_element(indices, _INT32(number)) for number in range(LANES))
+    return [address(context, builder, span, resize(builder, i, INT64), INT64(1)) for i in each]
+
+
+@intrinsic
+def gather(typing: Any, span: Any, indices: Any) -> Any:
+    """The items at eight indices, by scalar loads: the gather instruction is often no faster."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        result = llvm_vector(span.bits)(ir.Undefined)
+        for number, pointer in enumerate(_lane_addresses(context, builder, *arguments)):
+            result = builder.insert_element(result, builder.load(pointer, align=1), _INT32(number))
+        return result
+
+    return VectorType(span.bits)(span, indices), generate
+
+
+@intrinsic
+def scatter(typing: Any, span: Any, indices: Any, value: Any) -> Any:
+    """Write each lane to its index, at the span's width."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = _lanes(builder, arguments[2], span.bits)
+        for number, pointer in enumerate(_lane_addresses(context, builder, *arguments[:2])):
+            builder.store(builder.extract_element(lanes, _INT32(number)), pointer, align=1)
+        return context.get_dummy_value()
+
+    return types.none(span, indices, value), generate

@@ -1,0 +1,1 @@
+"""What `_args` does for Python callers, for `@njit` callers."""

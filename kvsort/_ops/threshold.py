@@ -1,0 +1,124 @@
+"""Top-k by a threshold that one pass finds, so that only about `k` keys need sorting.
+
+Deal a row's keys into `2 * k` groups. The `k`-th lowest of the groups' lowest codes is no lower
+than the row's own `k`-th, and for most rows it is close. Unlike a running threshold, it is as good
+on rising keys as on random ones.
+"""
+
+from kvsort._encoding.codes import code_of
+from kvsort._encoding.rules import KeyOrder
+from kvsort._jit.declare import inline, kernel, parallel
+from kvsort._jit.scalar import least, quotient, remainder, trailing_zeros
+from kvsort._jit.simd import LANES, as_lanes, lane_bits, load, load_whole, minimum, store_whole
+from kvsort._jit.span import Span, allocate, part, prefetch, release
+from kvsort._sort.cached.rows import sort_row
+from kvsort._sort.cached.words import sort_words
+
+# The first pass leaves a vector of minima for each block, and the second reads only the blocks that
+# those let through. Larger blocks leave fewer minima, but cost more to read for one candidate.
+BLOCK = 8 * LANES
+# More groups give a closer threshold, but have to be sorted. Two let through about 1.4 * k keys.
+GROUPS_PER_WANTED = 2
+# The hardware's own prefetching starts anew on each page, and idles while a row is being finished.
+READ_AHEAD_KEYS = 1024
+
+
+@inline
+def _find_minima(row: Span, order: KeyOrder, minima: Span, groups: Span) -> None:
+    for group in range(0, groups.size, LANES):
+        store_whole(groups, group, -1)
+    group = 0
+    for block in range(quotient(row.size, BLOCK)):
+        lows = as_lanes(-1, row)
+        for i in range(0, BLOCK, LANES):
+            prefetch(row, block * BLOCK + i + READ_AHEAD_KEYS)
+            lows = minimum(lows, code_of(load_whole(row, block * BLOCK + i), order))
+        store_whole(minima, block * LANES, lows)
+        store_whole(groups, group, minimum(load_whole(groups, group), lows))
+        group = group + LANES if group + LANES < groups.size else 0
+
+
+@inline
+def _find_candidates(
+    row: Span, order: KeyOrder, minima: Span, threshold: int, k: int, found: Span
+) -> int:
+    """Note where the codes up to `threshold` are. Once there are `k`, later ties cannot win."""
+    count, ties_count = 0, 1
+    for start in range(0, row.size, BLOCK):
+        at = quotient(start, BLOCK) * LANES
+        if start + BLOCK <= row.size and not lane_bits(load_whole(minima, at) <= threshold):
+            continue
+        block, passed = part(row, start, least(BLOCK, row.size - start)), 0
+        for i in range(0, block.size, LANES):
+            passed |= lane_bits(code_of(load(block, i), order) <= threshold) << i
+        while passed and trailing_zeros(passed) < block.size:
+            found[count] = start + trailing_zeros(passed)
+            count += 1
+            passed &= passed - 1
+        if ties_count and count >= k:
+            if not threshold:
+                break
+            threshold, ties_count = threshold - 1, 0
+    return count
+
+
+@parallel
+@kernel
+def select_in_pieces(
+    start: int,
+    stop: int,
+    keys: Span,
+    order: KeyOrder,
+    length: int,
+    pieces: int,
+    k: int,
+    positions: Span,
+    values: Span,
+) -> None:
+    """Write the first `k` of each piece. A row's last piece takes what the division leaves over."""
+    size = quotient(length, pieces)
+    longest, group_count = size + pieces, (GROUPS_PER_WANTED * k + LANES - 1) & -LANES
+    scratch, indices = allocate(2 * longest + 2 * group_count, keys), allocate(2 * longest, 64)
+    minima, chosen = part(scratch, 0, longest), part(scratch, longest, longest)
+    groups = part(scratch, 2 * longest, group_count)
+    spare, found = part(scratch, 2 * longest + group_count, group_count), part(indices, 0, longest)
+    for number in range(start, stop):
+        piece = remainder(number, pieces)
+        origin = piece * size
+        first = quotient(number, pieces) * length + origin
+        row = part(keys, first, size if piece + 1 < pieces else length - origin)
+        _find_minima(row, order, minima, groups)
+        sort_words(groups, spare, 0)
+        count = _find_candidates(row, order, minima, groups[k - 1], k, found)
+        while count < k:  # Only if another thread is changing the keys.
+            found[count], count = 0, count + 1
+        for i in range(count):
+            chosen[i] = row[found[i]]
+        ranking = part(indices, longest, count)
+        sort_row(part(chosen, 0, count), order, 0, ranking, part(chosen, 0, 0))
+        for i in range(k):
+            positions[number * k + i] = origin + found[ranking[i]]
+            values[number * k + i] = chosen[ranking[i]]
+    release(scratch)
+    release(indices)
+
+
+@parallel
+@kernel
+def keep_first(
+    first_row: int,
+    end_row: int,
+    keys: Span,
+    ranking: Span,
+    length: int,
+    k: int,
+    origins: Span,
+    positions: Span,
+    values: Span,
+) -> None:
+    """Write each row's first `k` of `ranking`. Keys that were selected before have `origins`."""
+    for row in range(first_row, end_row):
+        for i in range(k):
+            index = ranking[row * length + i]
+            values[row * k + i] = keys[row * length + index]
+            positions[row * k + i] = origins[row * length + index] if origins.size else index

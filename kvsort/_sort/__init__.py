@@ -1,0 +1,1 @@
+"""Sorting flat columns. `dispatch` picks a strategy from `short`, `cached` or `long`."""

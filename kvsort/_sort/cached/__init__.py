@@ -1,0 +1,1 @@
+"""Rows, and buckets of long rows, that fit in cache."""

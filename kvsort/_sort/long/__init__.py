@@ -1,0 +1,1 @@
+"""One row that is too long for the cache, shared between threads."""

@@ -1,0 +1,74 @@
+"""Counting sort, for keys so narrow that every code can be a bucket of its own."""
+
+from kvsort._encoding.codes import key_of
+from kvsort._encoding.rules import KeyOrder
+from kvsort._jit.declare import kernel, parallel
+from kvsort._jit.scalar import least, most, quotient
+from kvsort._jit.simd import LANES, as_lanes, store
+from kvsort._jit.span import Span, bits_of, on_stack, part, prefetch
+from kvsort._sort.long.scatter import BLOCK, WRITE_AHEAD_BYTES, chunk_range, code_block
+
+
+@parallel
+@kernel
+def count_codes(
+    first_chunk: int, end_chunk: int, keys: Span, order: KeyOrder, counts: Span
+) -> None:
+    codes, buckets = on_stack(BLOCK, keys), 1 << bits_of(keys)
+    for chunk in range(first_chunk, end_chunk):
+        tally = part(counts, chunk * buckets, buckets)
+        first, end = chunk_range(chunk, keys.size, counts, buckets)
+        for start in range(first, end, BLOCK):
+            for i in range(code_block(keys, start, end, order, codes)):
+                tally[codes[i]] += 1
+
+
+@parallel
+@kernel
+def scatter_positions(
+    first_chunk: int,
+    end_chunk: int,
+    keys: Span,
+    order: KeyOrder,
+    places: Span,
+    origin: int,
+    positions: Span,
+) -> None:
+    codes, buckets = on_stack(BLOCK, keys), 1 << bits_of(keys)
+    ahead = quotient(8 * WRITE_AHEAD_BYTES, bits_of(positions))
+    for chunk in range(first_chunk, end_chunk):
+        cursors = part(places, chunk * buckets, buckets)
+        first, end = chunk_range(chunk, keys.size, places, buckets)
+        for start in range(first, end, BLOCK):
+            for i in range(code_block(keys, start, end, order, codes)):
+                code = codes[i]
+                place = cursors[code]
+                cursors[code] = place + 1
+                # The keys may not be the ones counted, if another thread is changing them.
+                positions[least(place, positions.size - 1)] = origin + start + i
+                prefetch(positions, place + ahead)
+
+
+@kernel
+def filled_exactly(places: Span, cursors: Span, buckets: int) -> bool:
+    """Whether each cursor of a scatter stopped at the place where the next one began."""
+    end = 0
+    for bucket in range(buckets):
+        for at in range(bucket, places.size, buckets):
+            if places[at] != end:
+                return False
+            end = cursors[at]
+    return True
+
+
+@parallel
+@kernel
+def repeat_keys(start: int, stop: int, order: KeyOrder, starts: Span, sorted_keys: Span) -> None:
+    """Write a range of the output, knowing where each code starts."""
+    for code in range(starts.size - 1):
+        first, end = most(starts[code], start), least(starts[code + 1], stop)
+        if first < end:
+            key = key_of(as_lanes(code, sorted_keys), order)
+            for i in range(first, end, LANES):
+                # Lanes past `end` are written again by the next codes.
+                store(part(sorted_keys, 0, stop), i, key)

@@ -1,0 +1,85 @@
+"""Cutting the codes into buckets of about equal size, from a random sample.
+
+Bucket `b` holds the codes above `bounds[b]`, up to and including `bounds[b + 1]`. A code that
+fills much of a bucket gets one to itself, which needs no sorting.
+"""
+
+from kvsort._encoding.codes import code_at
+from kvsort._encoding.rules import KeyOrder
+from kvsort._jit.declare import inline, kernel
+from kvsort._jit.scalar import (
+    below,
+    bit_length,
+    most,
+    quotient,
+    remainder,
+    shift_right,
+)
+from kvsort._jit.span import Span, allocate, release
+from kvsort._sort.cached.words import sort_words
+
+# Each bucket is a write stream that holds two cache lines and an entry of the address translation
+# cache. Past this many, larger buckets are the lesser cost.
+MAX_SAMPLED_BUCKETS = 1024
+MAX_BUCKETS = 2 * MAX_SAMPLED_BUCKETS  # Each bound may bring a bucket of one code with it.
+# Bucket sizes then vary by about a fifth, and sorting the sample is under 1% of the work.
+SAMPLES_PER_BUCKET = 32
+# How far, in samples, a bound may move to reach a round number, which `cells` likes.
+_LEEWAY = SAMPLES_PER_BUCKET // 4
+
+
+@kernel
+def draw_sample(keys: Span, order: KeyOrder, seed: int, sample: Span) -> None:
+    """One code from a random place in each of `sample.size` equal stretches of the keys, sorted."""
+    stretch = quotient(keys.size, sample.size)
+    for i in range(sample.size):
+        seed = seed * 6364136223846793005 + 1442695040888963407  # Knuth's MMIX generator.
+        sample[i] = code_at(keys, i * stretch + remainder(shift_right(seed, 24), stretch), order)
+    spare = allocate(sample.size, sample)
+    sort_words(sample, spare, 0)
+    release(spare)
+
+
+@inline
+def _add_bound(bounds: Span, count: int, start: int) -> int:
+    """Begin a new bucket at code `start`, unless one begins there or later already."""
+    if not below(bounds[count - 1] + 1, start):
+        return count
+    bounds[count] = start - 1
+    return count + 1
+
+
+@kernel
+def choose_bounds(sample: Span, key_bits: int, bounds: Span) -> int:
+    """Return the number of buckets: at most two for every `SAMPLES_PER_BUCKET` sorted samples.
+
+    `bounds` has room for twice that many, since the search may look past the last.
+    """
+    highest = shift_right(-1, 64 - key_bits)
+    bounds[0], count = -1, 1
+    for middle in range(SAMPLES_PER_BUCKET, sample.size, SAMPLES_PER_BUCKET):
+        before, after = sample[middle - _LEEWAY], sample[middle + _LEEWAY]
+        count = _add_bound(bounds, count, after & (-1 << most(bit_length(before ^ after) - 1, 0)))
+        if before == after:
+            count = _add_bound(bounds, count, (after + 1) & highest)
+    for i in range(count, bounds.size):
+        bounds[i] = highest
+    return count
+
+
+@inline
+def cut_of(bounds: Span, bucket: int, position_bits: int) -> int:
+    """How many low bits of a bucket's codes have no room in a word."""
+    return most(bit_length(bounds[bucket + 1] - bounds[bucket] - 1) + position_bits - 64, 0)
+
+
+@kernel
+def count_near_ties(sample: Span, bounds: Span, position_bits: int) -> int:
+    """Count the neighbours in the sorted sample that only their cut bits could tell apart."""
+    ties, bucket = 0, 0
+    for i in range(1, sample.size):
+        while below(bounds[bucket + 1], sample[i]):
+            bucket += 1
+        cut = cut_of(bounds, bucket, position_bits)
+        ties += (cut > 0) & (shift_right(sample[i] - sample[i - 1], cut) == 0)
+    return ties

@@ -1,0 +1,1 @@
+"""The calibrator's passes over the data. Only `registries` uses them."""
