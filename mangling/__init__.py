@@ -17,11 +17,13 @@ from ._dtypes import DataType
 from ._errors import ManglingError
 from ._kinds import MangledKind
 from ._messages import Tensor, TensorShape
-from ._mlir import find_mangled
+from ._mlir import MangledString, find_mangled
+from ._public import publish as _publish
 
 __all__ = [
     "DataType",
     "MangledKind",
+    "MangledString",
     "ManglingError",
     "Tensor",
     "TensorShape",
@@ -38,3 +40,6 @@ __all__ = [
     "mangle_shape",
     "mangle_tensor",
 ]
+
+for _name in __all__:
+    _publish(globals()[_name])

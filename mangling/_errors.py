@@ -16,8 +16,6 @@ class ManglingError(ValueError):
     is an index into the text, or None when the fault is in the value and not its spelling.
     """
 
-    __module__ = "mangling"
-
     def __init__(
         self, message: str, reason: Reason = "INVALID_ARGUMENT", position: int | None = None
     ) -> None:
