@@ -1,4 +1,8 @@
-"""Read and write TensorFlow's MLIR attribute strings, byte for byte, without TensorFlow."""
+"""Read and write TensorFlow's MLIR attributes and constants, byte for byte, without TensorFlow.
+
+`find_constants` gives a dump's constants as arrays, `demangle` reads one mangled string, and the
+`mangle_*` functions write one. `python -m mangling` makes a whole dump readable.
+"""
 
 from ._attributes import (
     demangle,
@@ -13,6 +17,7 @@ from ._attributes import (
     mangle_shape,
     mangle_tensor,
 )
+from ._constants import Constant, find_constants
 from ._dtypes import DataType
 from ._errors import ManglingError
 from ._kinds import MangledKind
@@ -21,6 +26,7 @@ from ._mlir import MangledString, find_mangled
 from ._public import publish as _publish
 
 __all__ = [
+    "Constant",
     "DataType",
     "MangledKind",
     "MangledString",
@@ -32,6 +38,7 @@ __all__ = [
     "demangle_dtype",
     "demangle_shape",
     "demangle_tensor",
+    "find_constants",
     "find_mangled",
     "get_mangled_kind",
     "is_mangled_attribute_name",

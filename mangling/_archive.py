@@ -8,6 +8,7 @@ import shutil
 import sys
 import tempfile
 import zipfile
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,7 +16,6 @@ import numpy as np
 
 from ._dtypes import widen
 from ._errors import ManglingError
-from ._messages import Tensor
 from ._values import require_within
 
 
@@ -24,31 +24,33 @@ class Archive:
 
     def __init__(self, file: zipfile.ZipFile, max_bytes: int) -> None:
         self._file = file
-        self._max_bytes = max_bytes
-        self._count = 0
+        self.max_bytes = max_bytes
+        self.saved: Counter[str] = Counter()
+        self.skipped = 0
 
-    def add(self, tensor: Tensor, line_number: int) -> None:
-        """Save `tensor`, or raise ManglingError having written nothing."""
-        for suffix, array in self._portable_arrays(tensor).items():
-            name = f"tensor{self._count}_line{line_number}{suffix}.npy"
+    def add(self, kind: str, array: np.ndarray, line_number: int) -> None:
+        """Save `array` as the next of its kind, or raise ManglingError having written nothing."""
+        for suffix, portable in self._portable_arrays(array).items():
+            name = f"{kind}{self.saved[kind]}_line{line_number}{suffix}.npy"
             with self._file.open(name, "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
-        self._count += 1
+                np.lib.format.write_array(member, portable, allow_pickle=False)
+        self.saved[kind] += 1
 
-    def _portable_arrays(self, tensor: Tensor) -> dict[str, np.ndarray]:
+    def _portable_arrays(self, array: np.ndarray) -> dict[str, np.ndarray]:
         """The format has no names for ml_dtypes' types, and needs pickle for objects."""
-        array = tensor.to_numpy(self._max_bytes)
+        # A splat has taken no room so far, but is written in full.
+        require_within(array.nbytes, self.max_bytes)
         if array.dtype != object:
             # NumPy limits the product of the other sizes even when one size is zero.
             extent = math.prod(size or 1 for size in array.shape)
             itemsize = widen(np.empty(0, array.dtype)).itemsize
-            require_within(array.size * itemsize, self._max_bytes)
+            require_within(array.size * itemsize, self.max_bytes)
             if extent * itemsize > sys.maxsize:
                 raise ManglingError("tensor_shape must be one that NumPy can hold once widened")
             return {"": widen(array)}
         lengths = np.fromiter(map(len, array.ravel()), np.int64, array.size).reshape(array.shape)
         width = int(lengths.max(initial=1))
-        require_within(array.size * width, self._max_bytes)
+        require_within(array.size * width, self.max_bytes)
         padded = array.astype(f"S{width}")
         # NumPy takes a string's trailing NULs for padding.
         if (np.strings.str_len(padded) != lengths).any():

@@ -9,6 +9,7 @@ from ._dtypes import STORAGE, DataType, Storage, as_data_type, from_numpy, widen
 from ._errors import wrong_type
 from ._messages import Tensor, TensorShape
 from ._scalars import DATA_TYPE, INT32, INT64, TEXT, Integer
+from ._varints import encode_varint
 
 _SIZE = Integer(-1, INT64.high)
 # Numbers may be converted to their own kind or a later one.
@@ -38,7 +39,8 @@ def tensor_message(value: Any, dtype: Any, packed: bool) -> Tensor:
     if data_type == DataType.DT_STRING:
         strings = tuple(_as_bytes(item) for item in array.ravel().tolist())
         if packed:
-            fields["tensor_content"] = b"".join([*(_varint(len(s)) for s in strings), *strings])
+            lengths = map(encode_varint, map(len, strings))
+            fields["tensor_content"] = b"".join([*lengths, *strings])
         else:
             fields["string_val"] = strings
         return Tensor._unchecked(fields)
@@ -151,12 +153,3 @@ def _as_bytes(item: object) -> bytes:
         "tensor must be a Tensor, or an array of booleans, numbers up to 64 bits, bytes or str, "
         f"but holds a Python {type(item).__name__}"
     )
-
-
-def _varint(number: int) -> bytes:
-    encoded = bytearray()
-    while number >= 0x80:
-        encoded.append(number & 0x7F | 0x80)
-        number >>= 7
-    encoded.append(number)
-    return bytes(encoded)

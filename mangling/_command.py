@@ -4,14 +4,16 @@ import argparse
 import contextlib
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ._archive import Archive, open_archive
 from ._attributes import demangle
+from ._constants import read_constant
 from ._describe import dtype_label, shape_summary, tensor_summary
 from ._errors import ManglingError
 from ._messages import Tensor, TensorShape
-from ._mlir import literal_spans, read_literal
+from ._mlir import DENSE_OPENING, read_literal
+from ._places import located_marks
 from ._values import DEFAULT_MAX_BYTES
 
 _INTERRUPTED = 130  # What a shell reports for SIGINT.
@@ -26,6 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with open_archive(options.extract, options.max_bytes) as archive:
             for name in options.files:
                 _filter_file(name, archive)
+        _report_totals(archive, options.extract)
     except OSError as error:
         _report(error)
         if options.extract is not None:
@@ -45,13 +48,17 @@ def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument(
         "files", nargs="*", metavar="FILE", help="a file to read; none, or -, is standard input"
     )
-    parser.add_argument("--extract", metavar="OUT.npz", help="also save the tensors in this file")
+    parser.add_argument(
+        "--extract",
+        metavar="OUT.npz",
+        help="also save the mangled tensors and dense<...> constants here",
+    )
     parser.add_argument(
         "--max-bytes",
         type=int,
         default=DEFAULT_MAX_BYTES,
         metavar="N",
-        help="the largest tensor to extract (default: %(default)s)",
+        help="the largest constant to extract (default: %(default)s)",
     )
     options = parser.parse_intermixed_args(argv)
     options.files = options.files or ["-"]
@@ -87,32 +94,51 @@ def _filter_file(name: str, archive: Archive | None) -> None:
         label = "<stdin>" if name == "-" else name
         # Someone may be watching a log grow through a pipe.
         is_live = not source.seekable()
-        for number, raw in enumerate(source, 1):
-            line = _filter_line(raw.decode("utf-8", "surrogateescape"), label, number, archive)
-            _write(line.encode("utf-8", "surrogateescape"), is_live, archive)
+        lines = (raw.decode("utf-8", "surrogateescape") for raw in source)
+        number = 1
+        for passage in _keep_constants_whole(lines) if archive else lines:
+            shown = _filter_passage(passage, label, number, archive)
+            _write(shown.encode("utf-8", "surrogateescape"), is_live, archive)
+            number += passage.count("\n")
         _write(b"", True, archive)
 
 
-def _filter_line(line: str, label: str, number: int, archive: Archive | None) -> str:
+def _keep_constants_whole(lines: Iterable[str]) -> Iterator[str]:
+    """Join the lines from a `dense<` to the next `<`, which opens its type."""
+    held: list[str] = []
+    for line in lines:
+        last = line.rfind("<")
+        is_open = bool(held) if last < 0 else line.endswith(DENSE_OPENING, 0, last + 1)
+        held.append(line)
+        if not is_open:
+            yield "".join(held)
+            held.clear()
+    yield "".join(held)
+
+
+def _filter_passage(text: str, label: str, first_line: int, archive: Archive | None) -> str:
     pieces: list[str] = []
     copied = 0
-    for start, end in literal_spans(line):
-        place = f"{label}:{number}:{start + 1}"
+    for mark, line, column in located_marks(text):
+        number = first_line + line - 1
+        outcome = "not extracted" if mark.kind == "dense" else "left as it is"
         try:
-            value = demangle(read_literal(line, start, end))
-            summary = _summary(value)
+            if mark.kind != "dense":
+                value = demangle(read_literal(text, mark.start, mark.end))
+                pieces += (text[copied : mark.start], _summary(value))
+                assert mark.end is not None
+                copied = mark.end
+                outcome = "not extracted"
+                if archive and isinstance(value, Tensor):
+                    archive.add(mark.kind, value.to_numpy(archive.max_bytes), number)
+            elif archive:
+                constant, _ = read_constant(text, mark, archive.max_bytes)
+                archive.add(mark.kind, constant.value, number)
         except ManglingError as error:
-            _warn(f"{place}: warning: left as it is: {error}")
-            continue
-        assert end is not None
-        pieces += (line[copied:start], summary)
-        copied = end
-        if archive and isinstance(value, Tensor):
-            try:
-                archive.add(value, number)
-            except ManglingError as error:
-                _warn(f"{place}: warning: not extracted: {error}")
-    return "".join([*pieces, line[copied:]])
+            _warn(f"{label}:{number}:{column}: warning: {outcome}: {error}")
+            if archive and mark.kind != "attribute":
+                archive.skipped += 1
+    return "".join([*pieces, text[copied:]])
 
 
 def _summary(value: int | TensorShape | Tensor) -> str:
@@ -134,6 +160,20 @@ def _write(data: bytes, flush: bool, archive: Archive | None) -> None:
         # The archive is still wanted after `| head` has seen enough.
         if not (archive and isinstance(error, BrokenPipeError)):
             raise
+
+
+def _report_totals(archive: Archive, path: str) -> None:
+    saved = archive.saved
+    if not saved and not archive.skipped:
+        _warn(
+            f"{path}: warning: found no constants. --extract reads dense<...> constants and "
+            "mangled tensors from MLIR text in UTF-8, not from UTF-16, bytecode or .pb files"
+        )
+    elif not saved or sys.stderr.isatty():
+        _warn(
+            f"{path}: saved {saved.total()} of {saved.total() + archive.skipped} constants "
+            f"({saved['dense']} dense, {saved['tensor']} mangled)"
+        )
 
 
 def _report(error: OSError) -> None:

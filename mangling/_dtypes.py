@@ -11,7 +11,19 @@ _NUMPY_NAMES = frozenset(np.dtype(code).name for code in np.typecodes["All"])
 
 
 class DataType(enum.IntEnum):
-    """TensorFlow's element types, with the names and numbers of its `types.proto`."""
+    """TensorFlow's element types, with the names and numbers of its `types.proto`.
+
+    Parameters
+    ----------
+    value : int
+        A member's number.
+
+    Examples
+    --------
+    >>> import mangling
+    >>> mangling.DataType(19)
+    <DataType.DT_HALF: 19>
+    """
 
     DT_INVALID = 0
     DT_FLOAT = 1
@@ -84,7 +96,14 @@ class DataType(enum.IntEnum):
 
     @property
     def numpy_dtype(self) -> np.dtype | None:
-        """The dtype of this type's arrays, or None if it has none. A `_REF` has its twin's."""
+        """The dtype of this type's arrays, or None if it has none. A `_REF` has its twin's.
+
+        Examples
+        --------
+        >>> import mangling
+        >>> mangling.DataType.DT_QINT8.numpy_dtype
+        dtype('int8')
+        """
         storage = STORAGE.get(self % REFERENCE_OFFSET)
         return storage.dtype if storage else None
 
@@ -192,6 +211,21 @@ def as_data_type(dtype: Any) -> DataType | int:
     if isinstance(dtype, int | np.integer) and not isinstance(dtype, bool):
         return from_number(int(dtype))
     return from_numpy(dtype, "dtype")
+
+
+def cast_floats(source: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Convert between float32 and float64, undoing the CPU's quieting of signalling NaNs."""
+
+    def bits_and_quiet_bit(array: np.ndarray) -> tuple[np.ndarray, int]:
+        return array.view(f"u{array.itemsize}"), 1 << np.finfo(array.dtype).nmant - 1
+
+    with np.errstate(invalid="ignore"):
+        result = source.astype(dtype)
+        bits, quiet = bits_and_quiet_bit(source)
+        signalling = np.isnan(source) & (bits & quiet == 0)
+    bits, quiet = bits_and_quiet_bit(result)
+    bits[signalling] -= bits[signalling] & quiet
+    return result
 
 
 def widen(array: np.ndarray) -> np.ndarray:

@@ -9,11 +9,27 @@ MAX_QUOTED_CHARACTERS = 32
 
 
 class ManglingError(ValueError):
-    """Text that cannot be demangled, or a message that holds no valid value.
+    """Text or bytes that cannot be read, or a message that holds no valid value.
 
-    `reason` names the status that TensorFlow returns: "NOT_FOUND" for a wrong prefix,
-    "FAILED_PRECONDITION" for a bad dtype name and "INVALID_ARGUMENT" for all else. `position`
-    is an index into the text, or None when the fault is in the value and not its spelling.
+    Parameters
+    ----------
+    message : str
+        What was expected, and what came.
+    reason : str
+        The status that TensorFlow returns: "NOT_FOUND" for a wrong prefix, "FAILED_PRECONDITION"
+        for a bad dtype name and "INVALID_ARGUMENT" for all else. Kept as `.reason`.
+    position : int or None
+        An index into the text or bytes, or None when the fault is in the value and not its
+        spelling. Kept as `.position`.
+
+    Examples
+    --------
+    >>> import mangling
+    >>> try:
+    ...     mangling.demangle("tfdtype$DT_SPAM")
+    ... except mangling.ManglingError as error:
+    ...     error.reason, error.position
+    ('FAILED_PRECONDITION', 8)
     """
 
     def __init__(

@@ -4,7 +4,19 @@ import enum
 
 
 class MangledKind(enum.Enum):
-    """What a string's prefix says that it holds."""
+    """What a string's prefix says that it holds.
+
+    Parameters
+    ----------
+    value : int
+        A member's number.
+
+    Examples
+    --------
+    >>> import mangling
+    >>> mangling.get_mangled_kind("tfshape$") is mangling.MangledKind.TENSOR_SHAPE
+    True
+    """
 
     UNKNOWN = 0
     DATA_TYPE = 1

@@ -1,22 +1,48 @@
-"""Finds the string literals that hold mangled values in MLIR text and in logs that quote it."""
+"""Finds mangled strings and `dense<...>` constants in MLIR text, and in logs that quote it."""
 
 import binascii
 import contextlib
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ._errors import ManglingError, require_str
 from ._escapes import MAX_ESCAPES_PER_MATCH, decode_python_escapes
-from ._kinds import PREFIXES
+from ._kinds import PREFIXES, MangledKind
+
+DENSE_OPENING = "dense<"
 
 
 class MangledString(NamedTuple):
-    """An unescaped mangled string. `mlir_text[start:end]` is its literal, quotes included."""
+    """A string that `find_mangled` found.
+
+    Parameters
+    ----------
+    text : str
+        The mangled string, unescaped.
+    start, end : int
+        The span of its literal in the MLIR text, quotes included.
+
+    Examples
+    --------
+    >>> import mangling
+    >>> mangling.find_mangled('s = "tfshape$"')
+    [MangledString(text='tfshape$', start=4, end=14)]
+    """
 
     text: str
     start: int
     end: int
+
+
+class Mark(NamedTuple):
+    """Something that the scanner saw, and has not read."""
+
+    # A mangled tensor, a mangled dtype or shape, or a constant in MLIR's own syntax.
+    kind: Literal["tensor", "attribute", "dense"]
+    start: int
+    # After a literal's closing quote, or None if it has none; where a constant's elements stop.
+    end: int | None
 
 
 def _prefix_pattern(prefix: str) -> str:
@@ -27,7 +53,14 @@ def _prefix_pattern(prefix: str) -> str:
 
 # Looking for prefixes, instead of pairing all quotes, keeps a log's stray quote from hiding the
 # strings after it.
-_OPENING = re.compile(rf'"(?<!\\")(?={"|".join(map(_prefix_pattern, PREFIXES.values()))})|dense<')
+_OPENING = re.compile(
+    rf'"(?<!\\")(?={"|".join(map(_prefix_pattern, PREFIXES.values()))})|{DENSE_OPENING}'
+    # Constants whose elements are elided or kept elsewhere, marked so as not to be lost in silence.
+    r'|dense_resource<|sparse<|opaque<(?="(?:_|elided_large_const)")'
+)
+_TENSOR_PREFIX = re.compile(_prefix_pattern(PREFIXES[MangledKind.TENSOR]))
+_END_OF_NAME = re.compile(r"[\w.$]")
+_NUMBERS = re.compile(r"[\w\s\[\](),.+-]*", re.ASCII)
 _BODY_RUN = re.compile(rf'[^"\\\n]*(?:\\.[^"\\\n]*){{0,{MAX_ESCAPES_PER_MATCH}}}')
 _LIST_PUNCTUATION = re.compile(r"[\s\[\],]*")
 # The doubled backslash comes first, so that its second half cannot open another escape.
@@ -39,60 +72,106 @@ def find_mangled(mlir_text: str) -> list[MangledString]:
 
     Strings are recognised by their prefix and not parsed. A literal that is cut off, or that
     MLIR itself could not unescape, is left out.
+
+    Parameters
+    ----------
+    mlir_text : str
+        An MLIR dump, or a log that quotes one.
+
+    Returns
+    -------
+    list of MangledString
+        Named tuples `(text, start, end)`.
+
+    Examples
+    --------
+    >>> import mangling
+    >>> [found.text for found in mangling.find_mangled('{T = "tfdtype$DT_BOOL", name = "x"}')]
+    ['tfdtype$DT_BOOL']
     """
     require_str("mlir_text", mlir_text)
     found = []
-    for start, end in literal_spans(mlir_text):
-        if end is not None:
+    for kind, start, end in scan(mlir_text):
+        if kind != "dense" and end is not None:
             with contextlib.suppress(ManglingError):
                 found.append(MangledString(read_literal(mlir_text, start, end), start, end))
     return found
 
 
-def literal_spans(text: str) -> Iterator[tuple[int, int | None]]:
-    """Yield the spans of literals that start like a mangled string. One cut off has no end."""
+def scan(text: str) -> Iterator[Mark]:
+    """Yield, in linear time, whatever starts like a mangled string or a constant."""
     position = 0
     while opening := _OPENING.search(text, position):
+        start, position = opening.span()
         if opening[0] == '"':
-            position, closed = _skip_literal(text, opening.start())
-            yield opening.start(), position if closed else None
-        else:
-            position = _skip_dense_strings(text, opening.end())
+            is_tensor = _TENSOR_PREFIX.match(text, position)
+            position, closed = _skip_literal(text, start)
+            yield Mark("tensor" if is_tensor else "attribute", start, position if closed else None)
+            continue
+        end = _skip_elements(text, position)
+        if not (start and _END_OF_NAME.match(text, start - 1)):
+            yield Mark("dense", start, end)
+        # A whole constant's strings are data, whatever they start with.
+        if opening[0] == DENSE_OPENING and text.startswith(">", end):
+            position = end
 
 
 def read_literal(text: str, start: int, end: int | None) -> str:
+    """Return the mangled string that a literal holds, escaped or in hex."""
     if end is None:
         raise ManglingError("expected a closing quote, got the end of the line", position=start)
-    is_hex = text.startswith('"0x', start)
-    try:
-        if is_hex:
+    if text.startswith('"0x', start):
+        try:
             data = binascii.a2b_hex(text[start + 3 : end - 1])
-        else:
-            data = text[start + 1 : end - 1].encode("utf-8", "surrogateescape")
-            for escape, in_hex in _ESCAPES_AS_HEX.items():
-                data = data.replace(escape, in_hex)
-            data = decode_python_escapes(data.replace(b"\\", rb"\x"))
-    except ValueError:
-        expected = "pairs of hex digits" if is_hex else r"text with the escapes \XX \\ \" \n \t"
-        raise ManglingError(f"expected only {expected} in the literal", position=start) from None
+        except ValueError:
+            raise _bad_literal("pairs of hex digits", start) from None
+    else:
+        data = unescape(text, start, end)
     return data.decode("utf-8", "surrogateescape")
+
+
+def unescape(text: str, start: int, end: int) -> bytes:
+    """Return the bytes of the literal `text[start:end]`, which includes the quotes."""
+    try:
+        data = text[start + 1 : end - 1].encode("utf-8", "surrogateescape")
+        for escape, in_hex in _ESCAPES_AS_HEX.items():
+            data = data.replace(escape, in_hex)
+        return decode_python_escapes(data.replace(b"\\", rb"\x"))
+    except ValueError:
+        raise _bad_literal(r"text with the escapes \XX \\ \" \n \t", start) from None
+
+
+def _bad_literal(expected: str, start: int) -> ManglingError:
+    return ManglingError(f"expected only {expected} in the literal", position=start)
 
 
 def _skip_literal(text: str, start: int) -> tuple[int, bool]:
     """Return where the literal that opens at `start` stops, and whether a quote closes it."""
     position = start + 1
-    while (run := _BODY_RUN.match(text, position)) and run.end() > position:
-        position = run.end()
+    while (end := _run_end(_BODY_RUN, text, position)) > position:
+        position = end
     closed = text.startswith('"', position)
     return position + closed, closed
 
 
-def _skip_dense_strings(text: str, start: int) -> int:
-    """Return the end of the strings after `dense<`, or `start` if this is no such constant."""
+def _skip_elements(text: str, start: int) -> int:
+    """Return where a list of strings, or else of numbers, stops.
+
+    A `dense<` inside one of the strings may be tried next. Its strings would be the gaps between
+    these, so no third try can start in the same stretch, and the scan stays linear. That holds
+    only while every string is closed.
+    """
     position = start
-    while punctuation := _LIST_PUNCTUATION.match(text, position):
-        position = punctuation.end()
-        if not text.startswith('"', position):
-            break
-        position, _ = _skip_literal(text, position)
-    return position if text.startswith(">", position) else start
+    closed = True
+    while closed:
+        quote = _run_end(_LIST_PUNCTUATION, text, position)
+        if not text.startswith('"', quote):
+            return _run_end(_NUMBERS, text, quote) if position == start else quote
+        position, closed = _skip_literal(text, quote)
+    return position
+
+
+def _run_end(pattern: re.Pattern[str], text: str, start: int) -> int:
+    run = pattern.match(text, start)
+    assert run  # It may be empty.
+    return run.end()

@@ -1,9 +1,8 @@
 """Writes a message on one line, as the C++ printer does."""
 
-from ._errors import ManglingError
 from ._escapes import escape
 from ._scalars import Bytes
-from ._schema import MAX_NESTING, Message, present_fields
+from ._schema import Message, present_fields, require_shallow
 
 
 def print_message(prefix: str, message: Message) -> str:
@@ -17,8 +16,7 @@ def print_message(prefix: str, message: Message) -> str:
 
 def _append_fields(message: Message, pieces: list[str], depth: int) -> None:
     """Append each field with a space before it."""
-    if depth > MAX_NESTING:
-        raise ManglingError(f"tensor must have nesting no deeper than {MAX_NESTING}, but has more")
+    require_shallow(depth)
     for field, value in present_fields(message):
         items = value if field.repeated else (value,)
         if field.is_message:

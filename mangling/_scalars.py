@@ -1,4 +1,4 @@
-"""The scalar types of message fields: how each is checked, read from a token and printed."""
+"""The scalar types of message fields: how each is checked, read and printed."""
 
 import math
 import numbers
@@ -66,6 +66,10 @@ class Integer:
         value = -magnitude if negative else magnitude
         return value if self.low <= value <= self.high else None
 
+    def from_varint(self, number: int) -> int:
+        """Keep the low bits, as a C++ cast does."""
+        return (number - self.low) % (self.high - self.low + 1) + self.low
+
     def spell(self, value: int) -> str:
         return str(value)
 
@@ -82,12 +86,16 @@ class Enum(Integer):
             return from_number(number)
         return None if negative else DataType.__members__.get(token)
 
+    def from_varint(self, number: int) -> int:
+        return from_number(super().from_varint(number))
+
     def spell(self, value: int) -> str:
         return value.name if isinstance(value, DataType) else str(value)
 
 
 class Double:
     expected = "a decimal number, inf or nan"
+    dtype: np.dtype = np.dtype(np.float64)
 
     def round(self, value: float) -> float:
         return value
@@ -113,6 +121,8 @@ class Double:
 
 
 class Float(Double):
+    dtype = np.dtype(np.float32)
+
     def round(self, value: float) -> float:
         return _round_to_float32(value)
 
@@ -137,6 +147,9 @@ class Boolean:
             return None
         number = _read_unsigned(token)
         return bool(number) if number in (0, 1) else _BOOLEAN_WORDS.get(token)
+
+    def from_varint(self, number: int) -> bool:
+        return number != 0
 
     def spell(self, value: bool) -> str:
         return "true" if value else "false"

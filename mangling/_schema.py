@@ -1,10 +1,10 @@
-"""Turns a dataclass's annotations into the description that drives the parser and printer."""
+"""Turns a dataclass's annotations into the description that drives the text and binary formats."""
 
 import reprlib
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, NamedTuple, Self, get_args, get_origin, get_type_hints
 
-from ._errors import wrong_type
+from ._errors import ManglingError, wrong_type
 
 # protobuf's own default. It also keeps recursion well inside Python's limit.
 MAX_NESTING = 100
@@ -12,6 +12,7 @@ MAX_NESTING = 100
 
 class Field(NamedTuple):
     name: str
+    number: int
     kind: Any  # A scalar type from _scalars, or a Message class.
     repeated: bool
     is_message: bool
@@ -21,7 +22,10 @@ class Message:
     """Base of the frozen dataclasses. Every field defaults to something false, and is absent then.
 
     A field is annotated `Annotated[type, scalar]`, `SomeMessage | None`, or a tuple of either.
+    The binary format numbers the fields as they are declared, from `_FIRST_NUMBER`.
     """
+
+    _FIRST_NUMBER = 1
 
     def __post_init__(self) -> None:
         for field in fields_of(type(self)).values():
@@ -57,7 +61,7 @@ def _check(field: Field, value: Any, name: str) -> Any:
 _FIELDS: dict[type, dict[str, Field]] = {}
 
 
-def fields_of(message_type: type) -> dict[str, Field]:
+def fields_of(message_type: type[Message]) -> dict[str, Field]:
     """Return a message's fields by name, in printing order."""
     # Resolved on first use, because Tensor and Variant name each other.
     if message_type not in _FIELDS:
@@ -65,15 +69,23 @@ def fields_of(message_type: type) -> dict[str, Field]:
     return _FIELDS[message_type]
 
 
-def _read_annotations(message_type: type) -> dict[str, Field]:
+def _read_annotations(message_type: type[Message]) -> dict[str, Field]:
     fields = {}
-    for name, hint in get_type_hints(message_type, include_extras=True).items():
+    hints = get_type_hints(message_type, include_extras=True)
+    for number, (name, hint) in enumerate(hints.items(), message_type._FIRST_NUMBER):
         repeated = get_origin(hint) is tuple
         if get_origin(hint) is not Annotated:
             hint = get_args(hint)[0]
         is_message = get_origin(hint) is not Annotated
-        fields[name] = Field(name, hint if is_message else get_args(hint)[1], repeated, is_message)
+        kind = hint if is_message else get_args(hint)[1]
+        fields[name] = Field(name, number, kind, repeated, is_message)
     return fields
+
+
+def require_shallow(depth: int) -> None:
+    """Refuse to write what could not be read back."""
+    if depth > MAX_NESTING:
+        raise ManglingError(f"tensor must have nesting no deeper than {MAX_NESTING}, but has more")
 
 
 def present_fields(message: Message) -> Iterator[tuple[Field, Any]]:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ._dtypes import STORAGE, DataType, Storage
+from ._dtypes import STORAGE, DataType, Storage, cast_floats
 from ._errors import ManglingError, wrong_type
 from ._scalars import DATA_TYPE, INT64
+from ._varints import MAX_BYTES_32_BIT, decode_varint
 
 if TYPE_CHECKING:
     from ._messages import Tensor, TensorShape
@@ -18,8 +19,6 @@ if TYPE_CHECKING:
 # No serialized protobuf is larger, while eighty characters of text can ask for exabytes.
 DEFAULT_MAX_BYTES = 2**31
 MAX_TENSORFLOW_RANK = 254
-# TensorFlow reads a string's length as a 32-bit varint.
-MAX_VARINT_BYTES = 5
 
 
 class Elements(NamedTuple):
@@ -31,6 +30,29 @@ class Elements(NamedTuple):
     shape: tuple[int, ...]
     total: int
     stored: np.ndarray
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the whole value. A string counts as a pointer and its length."""
+        size = self.total * self.stored.itemsize
+        if self.stored.dtype == object and self.total:
+            # Repeats share one object here, but not once the array is written or converted.
+            repeats = self.total - self.stored.size
+            size += sum(map(len, self.stored)) + repeats * len(self.stored[-1])
+        return size
+
+    def to_array(self, *, broadcast: bool = False) -> np.ndarray:
+        """Return a new array, or with `broadcast` a read-only view of the only stored item."""
+        try:
+            if broadcast:
+                return np.broadcast_to(self.stored.reshape(()), self.shape)
+            array = np.empty(self.shape, self.stored.dtype)
+        except (ValueError, MemoryError) as error:
+            raise ManglingError(f"tensor_shape must be one that NumPy can hold: {error}") from None
+        flat = array.reshape(-1)
+        flat[: self.stored.size] = self.stored
+        flat[self.stored.size :] = self.stored[-1:]
+        return array
 
 
 def _checked_sizes(shape: TensorShape, smallest: int) -> tuple[int, ...]:
@@ -80,10 +102,13 @@ def elements_of(tensor: Tensor) -> Elements:
     elif tensor.dtype == DataType.DT_STRING:
         stored = np.array(_split_strings(tensor.tensor_content, total), object)
     else:
-        stored = _from_content(tensor.tensor_content, storage, total)
-    if storage.mask:
-        stored = (stored.view(np.uint8) & storage.mask).view(storage.dtype)
-    return Elements(shape, total, stored)
+        stored = from_content(tensor.tensor_content, storage, total, "tensor_content")
+    return Elements(shape, total, keep_own_bits(stored, storage))
+
+
+def keep_own_bits(stored: np.ndarray, storage: Storage) -> np.ndarray:
+    """Clear the rest of the byte for a narrower type, as ml_dtypes holds it."""
+    return (stored.view(np.uint8) & storage.mask).view(storage.dtype) if storage.mask else stored
 
 
 def _from_list(tensor: Tensor, storage: Storage) -> np.ndarray:
@@ -97,18 +122,20 @@ def _from_list(tensor: Tensor, storage: Storage) -> np.ndarray:
     if storage.field in ("int_val", "half_val"):
         # These hold int32 whatever the type, and wrap to its width.
         return np.array(listed, np.int32).astype(storage.listed_as).view(storage.dtype)
+    if storage.listed_as == np.float32:
+        return cast_floats(np.array(listed), storage.listed_as).view(storage.dtype)
     return np.array(listed, storage.listed_as).view(storage.dtype)
 
 
-def _from_content(content: bytes, storage: Storage, total: int) -> np.ndarray:
+def from_content(content: bytes, storage: Storage, total: int, name: str) -> np.ndarray:
     needed = total * storage.dtype.itemsize
     if len(content) != needed:
         raise ManglingError(
-            f"tensor_content must have {needed} bytes for {total} elements of {storage.dtype}, "
+            f"{name} must have {needed} bytes for {total} elements of {storage.dtype}, "
             f"not {len(content)}"
         )
-    if storage.dtype == bool and (largest := np.frombuffer(content, np.uint8).max()) > 1:
-        raise ManglingError(f"tensor_content of DT_BOOL must hold bytes 0 and 1, not {largest}")
+    if storage.dtype == bool and (largest := np.frombuffer(content, np.uint8).max(initial=0)) > 1:
+        raise ManglingError(f"{name} of DT_BOOL must hold bytes 0 and 1, not {largest}")
     words = np.frombuffer(content, storage.listed_as.newbyteorder("<"))
     return words.astype(storage.listed_as, copy=False).view(storage.dtype)
 
@@ -122,17 +149,12 @@ def _split_strings(content: bytes, total: int) -> list[bytes]:
     lengths = []
     position = 0
     for index in range(total):
-        length = 0
-        for place, byte in enumerate(content[position : position + MAX_VARINT_BYTES]):
-            length |= (byte & 0x7F) << (7 * place)
-            if byte < 0x80:
-                position += place + 1
-                break
-        else:
+        try:
+            length, position = decode_varint(content, position, len(content), MAX_BYTES_32_BIT)
+        except ManglingError as error:
             raise ManglingError(
-                f"tensor_content must give the length of string {index} as a varint at byte "
-                f"{position}, but it does not end within the content or {MAX_VARINT_BYTES} bytes"
-            )
+                f"tensor_content must give the length of string {index}: {error}"
+            ) from None
         lengths.append(length & 0xFFFFFFFF)
     if sum(lengths) != len(content) - position:
         raise ManglingError(
@@ -148,22 +170,16 @@ def require_within(needed: int, max_bytes: int) -> None:
         raise ManglingError(f"max_bytes must be at least {needed} for this tensor, not {max_bytes}")
 
 
-def to_array(tensor: Tensor, max_bytes: int) -> np.ndarray:
+def check_max_bytes(max_bytes: int) -> int:
     if not isinstance(max_bytes, int | np.integer) or isinstance(max_bytes, bool):
         raise wrong_type("max_bytes", "an integer", max_bytes)
     if max_bytes < 0:
         raise ValueError(f"max_bytes must be 0 or more, not {max_bytes}")
-    shape, total, stored = elements_of(tensor)
-    needed = total * stored.itemsize
-    if stored.dtype == object and total:
-        # Repeats share one object here, but not once the array is written or converted.
-        needed += sum(map(len, stored)) + (total - stored.size) * len(stored[-1])
-    require_within(needed, int(max_bytes))
-    try:
-        array = np.empty(shape, stored.dtype)
-    except (ValueError, MemoryError) as error:
-        raise ManglingError(f"tensor_shape must be one that NumPy can hold: {error}") from None
-    flat = array.reshape(-1)
-    flat[: stored.size] = stored
-    flat[stored.size :] = stored[-1:]
-    return array
+    return int(max_bytes)
+
+
+def to_array(tensor: Tensor, max_bytes: int) -> np.ndarray:
+    max_bytes = check_max_bytes(max_bytes)
+    elements = elements_of(tensor)
+    require_within(elements.nbytes, max_bytes)
+    return elements.to_array()

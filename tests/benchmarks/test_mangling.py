@@ -144,6 +144,14 @@ def print_again(text):
     return mangling.mangle_tensor(mangling.demangle_tensor(text))
 
 
+def dense_list(count):
+    return f"dense<{[0.5] * count}> : tensor<{count}xf32>"
+
+
+def binary_list(count):
+    return mangling.Tensor(int_val=[300] * count).to_bytes()
+
+
 GROWING = {
     "parse a bracketed list": (mangling.demangle, repeating(PREFIX + "int_val: [", "7, ", "7]")),
     "parse and print float_val fields": (print_again, listed_floats),
@@ -154,6 +162,16 @@ GROWING = {
         repeating(PREFIX + "string_val:'", r"\u20ac", "'"),
     ),
     "scan a line of attributes": (mangling.find_mangled, repeating("", '"tfdtype$DT_HALF", ')),
+    "scan unclosed dense constants": (
+        mangling.find_mangled,
+        repeating("", '"dense<\n', '"tfshape$"'),
+    ),
+    "read a line of dense constants": (
+        mangling.find_constants,
+        repeating("", "dense<7> : tensor<i8>, "),
+    ),
+    "read one dense list": (mangling.find_constants, dense_list),
+    "read a binary list": (mangling.Tensor.from_bytes, binary_list),
     "scan one long literal": (mangling.find_mangled, repeating('"tftensor$', r"\5C000" * 9, '"')),
 }
 

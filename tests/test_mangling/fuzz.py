@@ -1,4 +1,4 @@
-"""Coverage-guided fuzzing of the parser and the MLIR scanner. Needs atheris; pytest ignores it.
+"""Coverage-guided fuzzing of the text, binary and MLIR readers. Needs atheris; pytest ignores it.
 
 python -m tests.test_mangling.fuzz -max_total_time=480
 """
@@ -11,15 +11,17 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["mangling"]):
-    from mangling import DataType, Tensor, TensorShape, _escapes, _schema
+    from mangling import DataType, Tensor, TensorShape, _dense, _escapes, _schema
 
-from .invariants import MLIR_SEEDS, VALUE_SEEDS, check_mlir, check_value
+from . import invariants
 
 
 def check(data):
     text = data.decode("utf-8", "surrogateescape")
-    check_value(text)
-    check_mlir(text)
+    invariants.check_value(text)
+    invariants.check_mlir(text)
+    invariants.check_constants(text)
+    invariants.check_binary(data)
 
 
 def dictionary_words():
@@ -27,6 +29,7 @@ def dictionary_words():
     messages = Tensor, TensorShape, TensorShape.Dim, Tensor.Variant, Tensor.ResourceHandle
     yield from (name for message in messages for name in _schema.fields_of(message))
     yield from DataType.__members__
+    yield from _dense._ELEMENT_TYPES
     yield from ("dim { size: 0 }", "dim { size: 4611686018427387904 }", "dense<", "nan", "1e39")
 
 
@@ -37,8 +40,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         seeds = Path(folder, "seeds")
         seeds.mkdir()
-        for index, seed in enumerate(VALUE_SEEDS + MLIR_SEEDS):
-            (seeds / str(index)).write_bytes(seed.encode())
+        texts = invariants.VALUE_SEEDS + invariants.MLIR_SEEDS + invariants.DENSE_SEEDS
+        for index, seed in enumerate([*map(str.encode, texts), *invariants.BINARY_SEEDS]):
+            (seeds / str(index)).write_bytes(seed)
         words = Path(folder, "words")
         words.write_text("".join(f'"{word}"\n' for word in dictionary_words()))
         atheris.Setup([sys.argv[0], f"-dict={words}", *sys.argv[1:], str(seeds)], check)

@@ -1,6 +1,7 @@
-"""What must hold for any text at all. The mutation test and the fuzzer share these."""
+"""What must hold for any input at all. The mutation test and the fuzzer share these."""
 
 import contextlib
+import warnings
 
 import numpy as np
 
@@ -31,6 +32,18 @@ MLIR_SEEDS = [
     r'%0 = "tf.Cast"(%x) {to = "tfdtype$DT_HALF", s = "tfshape$dim { name: \22n\" }\0A"}',
     f'value = #tf_type<tensor_proto : "0x{b"tftensor$dtype: DT_INT8 int_val: 3".hex()}">',
     r'dense<["a\\", "tfshape$"]> : tensor<2x!tf_type.string>, "tfshape\24dim {\n\t}"',
+]
+DENSE_SEEDS = [
+    "dense<[[1.5, -2.e-3], [0x7FC00001, 0.0]]> : tensor<2x2xf32>",
+    "dense<[(1.0,0xFFF0000000000000), (-0.0,2.5)]> : tensor<2xcomplex<f64>>",
+    'dense<"0x0F08"> : vector<2xi4>, dense<"0x0501"> : tensor<9xi1>',
+    "dense<[true, false]> : tensor<2xi1> dense<> : tensor<3x0xbf16>",
+    "dense<-0x80> : tensor<99999x99999xsi8>, dense<[448.0]> : tensor<1xf8E4M3FN>",
+    r'dense<[["a>\00", "\\"], ["", "dense<"]]> : tensor<2x2x!tf_type.string>',
+    'v = "tftensor$dtype: DT_QINT8 tensor_shape { dim { size: 40 } } int_val: 5"',
+]
+BINARY_SEEDS = [
+    mangling.demangle(text).to_bytes() for text in VALUE_SEEDS if text.startswith("tftensor$")
 ]
 
 
@@ -76,6 +89,41 @@ def check_mlir(text):
         assert mangling.find_mangled(literal) == [(found.text, 0, len(literal))]
         check_value(found.text)
         previous_end = found.end
+
+
+def constants_and_warnings(text, **options):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        constants = mangling.find_constants(text, **options)
+    assert all(warning.category is UserWarning for warning in caught)
+    return constants, [str(warning.message) for warning in caught]
+
+
+def check_constants(text):
+    """Return whether nothing was skipped. Each constant reads the same when it stands alone."""
+    constants, skipped = constants_and_warnings(text, max_bytes=MAX_BYTES)
+    assert all(len(message) < MAX_REPR_LENGTH for message in skipped)
+    assert sum(value.nbytes for value, _, _ in constants if value.flags.owndata) <= MAX_BYTES
+    for value, start, end in constants:
+        (alone, *span), *_ = constants_and_warnings(text[start:end])[0]
+        assert span == [0, end - start]
+        assert alone.shape == value.shape
+        if value.nbytes <= MAX_BYTES:
+            assert_same_array(alone, value)
+    return not skipped
+
+
+def check_binary(data):
+    """Return whether `data` was read. If so it writes to a fixed point; if not, it says where."""
+    try:
+        tensor = Tensor.from_bytes(data)
+    except ManglingError as error:
+        assert 0 <= error.position <= len(data)
+        return False
+    written = tensor.to_bytes()
+    assert Tensor.from_bytes(written).to_bytes() == written
+    check_value(mangling.mangle_tensor(tensor))
+    return True
 
 
 def assert_same_array(actual, expected):

@@ -4,7 +4,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 from mangling import DataType
 
-# Each field is "type name", with a star if it is repeated. Text format never shows their numbers.
+# Each field is "type name", with a star if it is repeated. They are numbered in order.
 MESSAGES = {
     "Dim": "int64 size, string name",
     "Shape": "Dim* dim, bool unknown_rank",
@@ -18,6 +18,7 @@ MESSAGES = {
     "int32* half_val, Handle* resource_handle_val, Variant* variant_val, uint32* uint32_val, "
     "uint64* uint64_val, bytes float8_val",
 }
+FIRST_NUMBERS = {"Shape": 2}
 
 
 def _tensor_class():
@@ -27,7 +28,9 @@ def _tensor_class():
         enum.value.add(name=member.name, number=member.value)
     for message_name, fields in MESSAGES.items():
         message = file.message_type.add(name=message_name)
-        for number, declaration in enumerate(fields.split(", "), 1):
+        for number, declaration in enumerate(
+            fields.split(", "), FIRST_NUMBERS.get(message_name, 1)
+        ):
             kind, name = declaration.split()
             field = message.field.add(name=name, number=number)
             field.label = field.LABEL_REPEATED if kind.endswith("*") else field.LABEL_OPTIONAL

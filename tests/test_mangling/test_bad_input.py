@@ -5,15 +5,22 @@ import pytest
 
 from mangling import ManglingError, Tensor, demangle, find_mangled, mangle_tensor
 
-from .invariants import MLIR_SEEDS, VALUE_SEEDS, check_mlir, check_value
+from .invariants import (
+    DENSE_SEEDS,
+    MLIR_SEEDS,
+    VALUE_SEEDS,
+    check_constants,
+    check_mlir,
+    check_value,
+)
 
 SPLICES = [*"{}<>[]:,;-#\"'\\\n\0 019xeu.é\udc80\ud800", "dim { size: 99999999999 }", "dense<"]
 
 
-def mutate(text, rng):
+def mutate(text, rng, donors=VALUE_SEEDS):
     for _ in range(rng.randint(1, 3)):
         start = rng.randrange(len(text) + 1)
-        donor = rng.choice(VALUE_SEEDS)
+        donor = rng.choice(donors)
         offset = rng.randrange(len(donor))
         splice = rng.choice(["", rng.choice(SPLICES), donor[offset : offset + rng.randrange(30)]])
         text = text[:start] + splice + text[start + rng.choice([0, 0, 1, 5]) :]
@@ -34,6 +41,14 @@ def test_mutated_mlir_is_scanned(index):
     rng = random.Random(index)
     for _ in range(2000):
         check_mlir(mutate(MLIR_SEEDS[index], rng))
+
+
+@pytest.mark.parametrize("index", range(len(DENSE_SEEDS)))
+def test_mutated_constants_are_read_or_skipped(index):
+    assert check_constants(DENSE_SEEDS[index])
+    rng = random.Random(index)
+    outcomes = {check_constants(mutate(DENSE_SEEDS[index], rng, DENSE_SEEDS)) for _ in range(1000)}
+    assert outcomes == {True, False}
 
 
 def nested(depth):

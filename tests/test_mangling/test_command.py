@@ -145,3 +145,75 @@ def test_a_closed_pipe_is_quiet_and_loses_no_tensor(dump, out, extract):
     if extract:
         with np.load(out) as saved:
             assert saved["tensor0_line20001"].tolist() == [8, 9]
+
+
+MIXED_DUMP = f"""\
+a = dense<[0.5, 2.0]> : tensor<2xbf16>, b = dense<"0x0100FFFF"> : tensor<2xi16>
+c = {in_hex(mangle_tensor([7]))}
+d = dense<[[1, 2],
+           [3, 4]]>
+    : tensor<2x2xui8>, e = dense<"hi"> : tensor<2x!tf_type.string>
+f = dense<true> : tensor<3xi1>, g = dense_resource<__elided__> : tensor<9xf32>
+"""
+
+
+def test_extract_saves_dense_constants_and_leaves_their_text(dump, out, capsys):
+    dump.write_text(MIXED_DUMP)
+    assert main([str(dump), "--extract", str(out)]) == 0
+    output, warnings = capsys.readouterr()
+    assert output == MIXED_DUMP.replace(in_hex(mangle_tensor([7])), "<Tensor int32[1]: 7>")
+    assert warnings.startswith(f"{dump}:6:37: warning: not extracted: ")
+    assert warnings.count("\n") == 1
+    expected = {
+        "dense0_line1": np.float32([0.5, 2]),
+        "dense1_line1": np.int16([1, -1]),
+        "tensor0_line2": np.int32([7]),
+        "dense2_line3": np.uint8([[1, 2], [3, 4]]),
+        "dense3_line5": np.array([b"hi", b"hi"]),
+        "dense4_line6": np.ones(3, bool),
+    }
+    with np.load(out) as saved:
+        assert list(saved) == list(expected)
+        for name, array in expected.items():
+            assert_same_array(saved[name], array)
+
+
+def test_dense_constants_are_not_read_without_extract(dump, capsys):
+    dump.write_text("dense<[1, 2> : tensor<2xi8>\n")
+    assert main([str(dump)]) == 0
+    assert capsys.readouterr() == (dump.read_text(), "")
+
+
+def test_totals_are_shown_on_a_terminal(dump, out, capsys, monkeypatch):
+    dump.write_text(MIXED_DUMP + '"tfdtype$DT_SPAM" "tftensor$spam"')
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert main([str(dump), "--extract", str(out)]) == 0
+    assert capsys.readouterr().err.endswith(f"{out}: saved 6 of 8 constants (5 dense, 1 mangled)\n")
+
+
+@pytest.mark.parametrize(
+    "constant",
+    [
+        "dense<1.0> : tensor<1000000x1000000xf32>",
+        'dense<"a"> : tensor<1000000x1000000x!tf_type.string>',
+        "dense<[1,\n2,\n",
+    ],
+)
+def test_extract_says_when_it_could_save_nothing(dump, out, capsys, constant):
+    dump.write_text(constant)
+    assert main([str(dump), "--extract", str(out)]) == 0
+    output, errors = capsys.readouterr()
+    warning, totals = errors.splitlines()
+    assert output == constant
+    assert warning.startswith(f"{dump}:1:1: warning: not extracted: ")
+    assert "saved 0 of 1 constants" in totals
+
+
+@pytest.mark.parametrize("data", [b"", MIXED_DUMP.encode("utf-16"), bytes.fromhex("08063a0109")])
+def test_extract_says_what_it_reads_when_it_finds_nothing(dump, out, capsysbinary, data):
+    dump.write_bytes(data)
+    assert main([str(dump), "--extract", str(out)]) == 0
+    output, errors = capsysbinary.readouterr()
+    assert output == data
+    assert b"found no constants" in errors
+    assert b"MLIR text in UTF-8" in errors

@@ -1,4 +1,4 @@
-"""Conformance with strings measured on TensorFlow, from the file that MANGLING_CORPUS names."""
+"""Conformance with what TensorFlow wrote: MANGLING_CORPUS, and constants.jsonl beside it."""
 
 import json
 import os
@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import mangling
-from mangling import DataType, ManglingError
+from mangling import DataType, ManglingError, Tensor
 
 READERS = {
     "dtype": mangling.demangle_dtype,
@@ -24,6 +24,14 @@ def corpus_cases():
     cases = [json.loads(line) for line in Path(path).read_bytes().splitlines()]
     assert cases, f"{path} is empty"
     return [pytest.param(case, id=f"{n}-{case['kind']}") for n, case in enumerate(cases, 1)]
+
+
+def constant_cases():
+    corpus = os.environ.get("MANGLING_CORPUS")
+    path = corpus and Path(corpus).with_name("constants.jsonl")
+    if not (path and path.exists()):
+        return [pytest.param(None, marks=pytest.mark.skip(reason="there is no constants.jsonl"))]
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
 def printed(case):
@@ -99,3 +107,16 @@ CHECKS = {
 @pytest.mark.parametrize("case", corpus_cases())
 def test_corpus_line(case):
     CHECKS[case["kind"]](case)
+
+
+@pytest.mark.parametrize("case", constant_cases())
+def test_constant_in_mlir_and_in_binary(case):
+    (constant,) = mangling.find_constants(case["mlir"])
+    tensor = Tensor.from_bytes(bytes.fromhex(case["proto"]))
+    assert tensor.to_bytes().hex() == case["proto"]
+    for array in constant.value, tensor.to_numpy():
+        assert (array.dtype.name, list(array.shape)) == (case["dtype"], case["shape"])
+        if case["dtype"] == "object":
+            assert [item.hex() for item in array.ravel()] == case["values"]
+        else:
+            assert array.tobytes().hex() == case["values"]

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from mangling import find_mangled
+from mangling import _mlir, find_mangled
 
 SHAPE = "tfshape$dim { size: 7 }"
 HEX = SHAPE.encode().hex()
@@ -45,6 +45,24 @@ def test_any_escaping_is_undone_and_spans_count_characters(seed):
         expected.append((value, len(text), len(text) + len(literal)))
         text += literal + "\r\n"
     assert find_mangled(text) == expected
+
+
+@pytest.mark.parametrize(
+    "piece", ['"dense<\n', '"dense<', 'dense<"', 'dense<" "', "dense<[1, ", '"dense<\\"', "sparse<"]
+)
+def test_no_stretch_is_scanned_more_than_a_few_times(piece, monkeypatch):
+    scanned = []
+    run_end = _mlir._run_end
+
+    def counting(pattern, text, start):
+        end = run_end(pattern, text, start)
+        scanned.append(end - start + 1)
+        return end
+
+    monkeypatch.setattr(_mlir, "_run_end", counting)
+    text = piece * 1000
+    assert find_mangled(text) == []
+    assert 1000 <= sum(scanned) < 5 * len(text)
 
 
 def test_text_must_be_str():
