@@ -1,9 +1,16 @@
-"""Thread-safe registries: a fingerprint lookup, arrays as keys, and a quantization calibrator."""
+"""Thread-safe registries: a quantization calibrator, arrays as keys, and a fingerprint lookup.
 
-from ._calibrator import Calibrator, Counts, Histogram, Quantization, default_calibrator
+`registries.onnx` and `registries.torch` connect the calibrator to those toolchains.
+"""
+
+from ._calibrator import Calibrator, default_calibrator
 from ._fingerprint_lookup import FingerprintLookup, Outcome
+from ._quantization import Quantization
+from ._report import SummaryRow, SummaryTable
+from ._results import Counts, Histogram
 from ._tensor_key import TensorKey
 from ._tensor_map import TensorMap
+from ._weights import quantization_of
 
 __all__ = [
     "Calibrator",
@@ -12,7 +19,10 @@ __all__ = [
     "Histogram",
     "Outcome",
     "Quantization",
+    "SummaryRow",
+    "SummaryTable",
     "TensorKey",
     "TensorMap",
     "default_calibrator",
+    "quantization_of",
 ]

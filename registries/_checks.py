@@ -1,6 +1,12 @@
-"""Argument checks that more than one registry makes."""
+"""Argument checks that the registries share."""
 
-from ._kvsort import integer
+import math
+import reprlib
+from typing import Any
+
+import numpy as np
+
+from ._kvsort import as_array, integer
 
 
 def integer_between(value: object, name: str, lowest: int, highest: int) -> int:
@@ -9,6 +15,35 @@ def integer_between(value: object, name: str, lowest: int, highest: int) -> int:
     if not lowest <= number <= highest:
         raise ValueError(f"{name} must be from {lowest} to {highest}, not {number}")
     return number
+
+
+def real(value: Any, name: str) -> float:
+    """Return a Python, NumPy or torch scalar as a float that is neither NaN nor -0.0."""
+    if not isinstance(value, int | float):
+        array = as_array(value, name)
+        if array.ndim or not np.can_cast(array.dtype, np.float64, "same_kind"):
+            raise TypeError(f"{name} must be one real number, not {reprlib.repr(value)}")
+        value = array.astype(np.float64)
+    try:
+        number = float(value)
+    except OverflowError:
+        raise ValueError(f"{name} must fit float64, not {value.bit_length()} bits") from None
+    if math.isnan(number):
+        raise ValueError(f"{name} must be a number, not NaN")
+    return number + 0.0
+
+
+def mask_for(array: np.ndarray, where: Any) -> np.ndarray:
+    """Return `where` as bools shaped like `array`. Tokenizers' masks are integers, 0 or 1."""
+    mask = as_array(where, "where")
+    if mask.size and (mask.dtype.kind not in "biu" or mask.min() < 0 or mask.max() > 1):
+        raise TypeError(f"where must hold bools, or integers that are 0 or 1, not {mask.dtype}")
+    try:
+        return np.broadcast_to(mask.astype(bool, copy=False), array.shape)
+    except ValueError:
+        raise ValueError(
+            f"where must broadcast to the array's shape {array.shape}, but has shape {mask.shape}"
+        ) from None
 
 
 def check_version(found: object, newest: int, subject: str) -> None:

@@ -18,6 +18,7 @@ class Distribution:
         lower, upper = (np.clip(bound, low, high) for bound in bins.bounds())
         counts = bins.counts
         zeros, position = total - int(counts.sum()), np.searchsorted(bins.numbers, 0)
+        self.zeros = zeros
         if zeros:
             lower, upper = np.insert(lower, position, 0.0), np.insert(upper, position, 0.0)
             counts = np.insert(counts, position, zeros)
@@ -47,14 +48,26 @@ class Distribution:
     def equal_bins(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Estimate the edges and counts of `np.histogram(values, count)`."""
         margin = 0.5 if self.low == self.high else 0.0
+        start, stop = self.low - margin, self.high + margin
         # Halved where the width of the range overflows.
-        factor = 2 if math.isinf(self.high - self.low) else 1
-        edges = factor * np.linspace(
-            (self.low - margin) / factor, (self.high + margin) / factor, count + 1
-        )
-        inner = edges[1:-1]
-        piece = np.minimum(np.searchsorted(self.upper, inner), self.counts.size - 1)
+        factor = 2 if math.isinf(stop - start) else 1
+        edges = factor * np.linspace(start / factor, stop / factor, count + 1)
+        # A subnormal step is rounded so coarsely that its multiples can pass the end.
+        edges = np.minimum(edges, stop)
+        below = self.count_below(edges[1:-1])
+        return edges, np.diff(np.r_[0, below, self.total])
+
+    def count_below(self, limits: np.ndarray) -> np.ndarray:
+        """Estimate how many values are less than each of `limits`."""
+        piece = np.minimum(np.searchsorted(self.upper, limits), self.counts.size - 1)
         lower, upper = self.lower[piece], self.upper[piece]
-        covered = (np.clip(inner, lower, upper) - lower) / np.where(upper > lower, upper - lower, 1)
+        covered = (np.clip(limits, lower, upper) - lower) / np.where(
+            upper > lower, upper - lower, 1
+        )
         below = self._before[piece] + np.rint(covered * self.counts[piece]).astype(np.int64)
-        return edges, np.diff(np.r_[0, np.where(inner > self.high, self.total, below), self.total])
+        return np.where(limits > self.high, self.total, below)
+
+    def count_outside(self, low: float, high: float) -> int:
+        """Estimate how many values are less than `low` or greater than `high`."""
+        below, up_to = self.count_below(np.array([low, math.nextafter(high, math.inf)]))
+        return int(below + (self.total - up_to))

@@ -1,39 +1,124 @@
-"""Scale and zero point for a range, by ONNX Runtime's formulas."""
+"""The types that values are quantized to, and a range's scale and zero point in each."""
 
-from typing import Any
+import dataclasses
+from typing import Any, NamedTuple
 
+import ml_dtypes
 import numpy as np
 
-_DTYPES = tuple(np.dtype(name) for name in ("int8", "uint8", "int16", "uint16"))
+from ._kvsort import flag
+
+_INTEGERS = ("int4", "uint4", "int8", "uint8", "int16", "uint16")
+_FLOATS = ("float8_e4m3fn", "float8_e5m2")
+_DTYPES = tuple(np.dtype(getattr(ml_dtypes, name, name)) for name in (*_INTEGERS, *_FLOATS))
+_TORCH_ALIASES = {"qint8": "int8", "quint8": "uint8", "quint4x2": "uint4"}
+# Toolchains store scales as float32, where a smaller one loses its precision or becomes 0.
+LEAST_SCALE = float(np.finfo(np.float32).smallest_normal)
 
 
-def quantized_dtype(dtype: Any, symmetric: bool) -> np.dtype:
-    """Return `dtype` as NumPy's, if values can be quantized to it."""
-    problem = f"dtype must be int8, uint8, int16 or uint16, not {dtype!r}"
+class Quantization(NamedTuple):
+    """A scale and a zero point: `value ~ scale * (quantized - zero_point)`.
+
+    Parameters
+    ----------
+    scale : float, or an array of float64 with one for each channel or group
+    zero_point : int, or an array of the quantized dtype, shaped like `scale`
+
+    Examples
+    --------
+    >>> scale, zero_point = quantization_of([-1.0, 254.0], "uint8")
+    >>> scale * (255 - zero_point)
+    254.0
+    """
+
+    scale: float | np.ndarray
+    zero_point: int | np.ndarray
+
+
+Quantization.__module__ = "registries"  # Pickles name the public path.
+
+
+@dataclasses.dataclass(frozen=True)
+class Scheme:
+    """How a range maps onto the levels from `qmin` to `qmax`: integers, or a float8's values."""
+
+    qmin: int
+    qmax: int
+    symmetric: bool
+    dtype: np.dtype
+
+    @staticmethod
+    def of_bits(bits: int, symmetric: bool) -> "Scheme":
+        qmax = 2 ** (bits - 1) - 1
+        return Scheme(-qmax - 1, qmax, symmetric, np.dtype(np.int64))
+
+    @staticmethod
+    def of_dtype(dtype: Any, symmetric: bool) -> "Scheme":
+        """Check a caller's arguments. `dtype` is a name, or NumPy's, ml_dtypes' or torch's."""
+        target, symmetric = _quantized_dtype(dtype), flag(symmetric, "symmetric")
+        if target.name in _FLOATS:
+            largest = int(ml_dtypes.finfo(target).max)
+            return Scheme(-largest, largest, True, target)
+        limits = ml_dtypes.iinfo(target)
+        return Scheme(int(limits.min), int(limits.max), symmetric, target)
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype in _DTYPES[-len(_FLOATS) :]
+
+    @property
+    def steps(self) -> int:
+        """The width of a range, in scales. A symmetric one stops short of the least integer."""
+        return 2 * self.qmax if self.symmetric and self.qmin < 0 else self.qmax - self.qmin
+
+    @property
+    def middle(self) -> int:
+        """The zero point of every symmetric range."""
+        return 0 if self.qmin < 0 else (self.qmax + 1) // 2
+
+    @property
+    def lowest_level(self) -> int:
+        """The least level that a range is sure to have: some kernels keep -128 out of int8."""
+        return self.qmax - self.steps
+
+    def levels(self) -> np.ndarray:
+        """Return the levels from `lowest_level` up, as float64."""
+        if not self.is_float:
+            return np.arange(self.lowest_level, self.qmax + 1.0)
+        largest = int(np.array(self.qmax, self.dtype).view(np.uint8))
+        magnitudes = np.arange(largest + 1, dtype=np.uint8).view(self.dtype).astype(np.float64)
+        return np.r_[-magnitudes[:0:-1], magnitudes]
+
+    def scale_and_zero_point(self, low: Any, high: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Map finite ranges, element by element, by ONNX Runtime's formulas in float64."""
+        low, high = np.minimum(low, 0.0), np.maximum(high, 0.0)
+        with np.errstate(all="ignore"):
+            if self.symmetric:
+                scale, zero_point = np.maximum(-low, high) / (self.steps / 2), self.middle
+            else:
+                scale = (high - low) / self.steps
+                # The width of a range can overflow float64 where its step does not.
+                scale = np.where(np.isinf(scale), high / self.steps - low / self.steps, scale)
+                zero_point = np.clip(np.rint(self.qmin - low / scale), self.qmin, self.qmax)
+        usable = scale >= LEAST_SCALE
+        return np.where(usable, scale, 1.0), np.where(usable, zero_point, 0.0)
+
+    def quantization(self, low: Any, high: Any) -> Quantization:
+        scale, zero_point = self.scale_and_zero_point(low, high)
+        if scale.ndim == 0:
+            return Quantization(float(scale), int(zero_point))
+        return Quantization(scale, zero_point.astype(self.dtype))
+
+
+def _quantized_dtype(dtype: Any) -> np.dtype:
+    problem = f"dtype must be one of {', '.join((*_INTEGERS, *_FLOATS))}, not {dtype!r}"
+    if type(dtype).__module__ == "torch" and type(dtype).__name__ == "dtype":
+        name = str(dtype).removeprefix("torch.")
+        dtype = _TORCH_ALIASES.get(name, name)
     try:
         target = np.dtype(dtype)
     except TypeError:
         raise (ValueError if isinstance(dtype, str) else TypeError)(problem) from None
     if target not in _DTYPES:
         raise ValueError(problem)
-    if symmetric and target.kind == "u":
-        raise ValueError(f"symmetric=True needs a signed dtype, int8 or int16, not {target}")
     return target
-
-
-def scale_and_zero_point(
-    low: Any, high: Any, qmin: int, qmax: int, symmetric: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Map finite ranges, element by element, onto the integers from `qmin` to `qmax`."""
-    low, high = np.minimum(low, 0.0), np.maximum(high, 0.0)
-    with np.errstate(all="ignore"):
-        if symmetric:
-            scale = np.maximum(-low, high) / qmax
-            zero_point = np.zeros_like(scale)
-        else:
-            steps = qmax - qmin
-            scale = (high - low) / steps
-            # The width of a range can overflow float64 where its step does not.
-            scale = np.where(np.isinf(scale), high / steps - low / steps, scale)
-            zero_point = np.clip(np.rint(qmin - low / scale), qmin, qmax)
-    return np.where(scale > 0, scale, 1.0), np.where(scale > 0, zero_point, 0.0)

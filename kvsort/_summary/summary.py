@@ -39,6 +39,8 @@ _MAX_DIRECT_SLOTS_PER_VALUE = 4
 _MAX_HASHED_BINS = 2 * MAX_BINS
 # Channels whose runs are shorter than this waste their vectors, and are scanned as columns.
 _MIN_CHANNEL_RUN = 128
+# Columns save nothing where each channel has one run, unless it is too short to fill a vector.
+_MIN_LONE_RUN = 4
 
 Piece = tuple[slice, ...]
 
@@ -131,7 +133,7 @@ def summarize(
     """Summarize `array`, in bins of at least `shift`: none if that is None, or per channel."""
     dtype = _exact_float(array.dtype)
     workers = max(1, min(thread_limit(threads), array.size // _MIN_VALUES_PER_THREAD))
-    array, axis = _in_memory_order(array, _checked_axis(channel_axis, array.ndim))
+    array, axis = _in_memory_order(array, checked_axis(channel_axis, array.ndim, "channel_axis"))
     in_place = array.dtype == dtype and array.flags.c_contiguous
     count = workers * (_RANGE_PIECES_PER_THREAD if shift is None and workers > 1 else 1)
     limit = max(-(-array.size // count), _MIN_VALUES_PER_THREAD)
@@ -163,12 +165,21 @@ def _exact_float(dtype: np.dtype) -> np.dtype:
     )
 
 
-def _checked_axis(axis: int | None, ndim: int) -> int | None:
+def as_exact_floats(array: np.ndarray) -> np.ndarray:
+    """Return `array` as the native floats that the kernels read, copied only if it must be."""
+    dtype = _exact_float(array.dtype)
+    if not array.dtype.isnative:  # ml_dtypes' casts need native input.
+        array = array.byteswap().view(array.dtype.newbyteorder("="))
+    with np.errstate(invalid="ignore"):  # Converting a signalling NaN raises that flag.
+        return array.astype(dtype, copy=False)
+
+
+def checked_axis(axis: int | None, ndim: int, name: str) -> int | None:
     if axis is None:
         return None
-    axis = integer(axis, "channel_axis")
+    axis = integer(axis, name)
     if not -ndim <= axis < ndim:
-        raise np.exceptions.AxisError(axis, ndim, "channel_axis")
+        raise np.exceptions.AxisError(axis, ndim, name)
     return axis % ndim
 
 
@@ -202,9 +213,7 @@ def _taken_from(pieces: deque[Piece]) -> Iterator[Piece]:
 
 def _as_words(piece: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """Return the bits of `piece` as `dtype`: signed, flat, contiguous and native."""
-    if not piece.dtype.isnative:  # ml_dtypes' casts need native input.
-        piece = piece.byteswap().view(piece.dtype.newbyteorder("="))
-    return np.asarray(piece, dtype, order="C").reshape(-1).view(f"i{dtype.itemsize}")
+    return np.ascontiguousarray(as_exact_floats(piece)).reshape(-1).view(f"i{dtype.itemsize}")
 
 
 @functools.cache
@@ -313,7 +322,8 @@ def _summarize_channels(
     for piece in pieces:
         block, lows, highs = array[piece], low[piece[axis]], high[piece[axis]]
         words, run = _as_words(block, dtype), math.prod(block.shape[axis + 1 :])
-        if run >= _MIN_CHANNEL_RUN:
+        is_one_row = words.size == lows.size * run
+        if run >= (_MIN_LONE_RUN if is_one_row else _MIN_CHANNEL_RUN):
             nans, infs, *_ = _kernels().scan_rows(words, run, lows, highs)
         else:
             least, most = _no_ranges(lows.size * run, dtype)
