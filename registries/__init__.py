@@ -3,8 +3,12 @@
 `registries.onnx` and `registries.torch` connect the calibrator to those toolchains.
 """
 
+import importlib
+from types import ModuleType
+
 from ._calibrator import Calibrator, default_calibrator
 from ._fingerprint_lookup import FingerprintLookup, Outcome
+from ._memoize import CacheInfo, memoize
 from ._quantization import Quantization
 from ._report import SummaryRow, SummaryTable
 from ._results import Counts, Histogram
@@ -13,6 +17,7 @@ from ._tensor_map import TensorMap
 from ._weights import quantization_of
 
 __all__ = [
+    "CacheInfo",
     "Calibrator",
     "Counts",
     "FingerprintLookup",
@@ -24,5 +29,12 @@ __all__ = [
     "TensorKey",
     "TensorMap",
     "default_calibrator",
+    "memoize",
     "quantization_of",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in ("onnx", "torch"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -324,6 +324,7 @@ def default_calibrator() -> Calibrator:
     return _DEFAULT
 
 
+# The first release's pickles name this file, so it cannot move.
 default_calibrator.__module__ = "registries"
 
 

@@ -1,11 +1,41 @@
 """Work that one thread does while others wait, with waits that could never end refused."""
 
+import contextlib
 import threading
+from collections.abc import Hashable, Iterator
 
 from ._guarded import Guarded
 
 
-class Computation:
+class Turns(Guarded):
+    """Lets one thread at a time compute each key, without holding up other keys."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._running: dict[Hashable, _Computation] = {}
+
+    @contextlib.contextmanager
+    def turn(self, key: Hashable) -> Iterator[bool]:
+        """Wait for the key and yield True, or yield False if its holder waits for this thread."""
+        ours = _Computation()
+        try:
+            while True:
+                with self._lock:
+                    running = self._running.setdefault(key, ours)
+                if running is ours or not running.wait():
+                    break
+            yield running is ours
+        finally:
+            with self._lock:
+                if self._running.get(key) is ours:
+                    del self._running[key]
+            ours.finish()
+
+    def _recover_from_fork(self, interrupted: bool) -> None:
+        self._running = {}  # The threads that would have finished them are gone.
+
+
+class _Computation:
     """Begun by the thread that creates it, which must call `finish` whatever happens."""
 
     def __init__(self) -> None:
@@ -19,12 +49,13 @@ class Computation:
         self.finished = True
         self._gate.release()
 
-    def wait(self) -> None:
-        """Block until it is finished. Raise RuntimeError if it is waiting for this thread."""
+    def wait(self) -> bool:
+        """Block until it is finished, or return False at once if it is waiting for this thread."""
         try:
-            _WAITS.add(self)
+            if not _WAITS.add(self):
+                return False
             with self._gate:
-                pass
+                return True
         finally:
             _WAITS.remove()
 
@@ -34,20 +65,18 @@ class _Waits(Guarded):
 
     def __init__(self) -> None:
         super().__init__()
-        self._awaited_by: dict[int, Computation] = {}
+        self._awaited_by: dict[int, _Computation] = {}
 
-    def add(self, computation: Computation) -> None:
+    def add(self, computation: _Computation) -> bool:
         thread = threading.get_ident()
         with self._lock:
-            link: Computation | None = computation
+            link: _Computation | None = computation
             while link is not None and not link.finished:
                 if link.thread == thread:
-                    raise RuntimeError(
-                        "function asked get_or_compute for its own key, directly or through "
-                        "other keys, and would wait for itself forever"
-                    )
+                    return False
                 link = self._awaited_by.get(link.thread)
             self._awaited_by[thread] = computation
+            return True
 
     def remove(self) -> None:
         with self._lock:

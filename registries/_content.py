@@ -6,6 +6,9 @@ Fingerprints are XXH3 of these bytes and users store them, so the encoding can n
 - a fixed-size kind is its dtype's name, and its data the little-endian items in C order;
 - "text" (as UTF-8) and "bytes" have each item's length as 8 little-endian bytes, then all items;
 - a struct's kind lists `[name, kind, shape]` per field, and its data is field after field.
+
+A compound key's header is the JSON of `{kind: number of parts}` and a newline, and its data is the
+fingerprint of each part, as 8 little-endian bytes.
 """
 
 import functools
@@ -14,6 +17,8 @@ from typing import Any
 
 import numpy as np
 import xxhash
+
+from ._compound import Compound, Node
 
 # x87 extended precision fills 10 bytes of a 12- or 16-byte slot and leaves litter in the rest.
 _X87_BYTES = 10
@@ -25,13 +30,22 @@ _CACHED_HEADERS = 1024
 
 
 class Content:
-    """An array's identity, hashable. Unless `own`, it may borrow the array's memory."""
+    """A key's identity, hashable. Unless `own`, it may borrow the memory of its arrays."""
 
-    __slots__ = ("data", "fingerprint", "header", "kind")
+    __slots__ = ("data", "fingerprint", "header", "kind", "parts")
 
-    def __init__(self, array: np.ndarray, *, own: bool) -> None:
-        self.kind, data = _encode(array)
-        self.header = _header(self.kind, array.shape)
+    fingerprint: int
+    parts: tuple["Content", ...]
+
+    def __init__(self, node: Node, *, own: bool) -> None:
+        data: bytes | memoryview
+        if isinstance(node, Compound):
+            self.kind, self.parts = node.kind, tuple(Content(part, own=own) for part in node.parts)
+            self.header = f'{{"{node.kind}":{len(node.parts)}}}\n'.encode()
+            data = b"".join(part.fingerprint.to_bytes(8, "little") for part in self.parts)
+        else:
+            (self.kind, data), self.parts = _encode(node), ()
+            self.header = _header(self.kind, node.shape)
         self.data = bytes(data) if own else data
         digest = xxhash.xxh3_64(self.header)
         digest.update(self.data)
@@ -40,15 +54,40 @@ class Content:
     def __hash__(self) -> int:
         return self.fingerprint
 
-    def same_as(self, other: "Content") -> bool:
-        """Compare in full, so that colliding fingerprints are harmless. `self` owns its data."""
-        assert isinstance(self.data, bytes)
+    def __eq__(self, other: object) -> bool:
+        """Compare in full, so that colliding fingerprints are harmless. One must own its data."""
+        if not isinstance(other, Content):
+            return NotImplemented
+        owned, data = (
+            (self.data, other.data) if type(self.data) is bytes else (other.data, self.data)
+        )
+        assert isinstance(owned, bytes)
         # `startswith` is a memcmp with any buffer; `==` on a memoryview goes byte by byte.
         return (
             self.header == other.header
-            and len(self.data) == len(other.data)
-            and self.data.startswith(other.data)
+            and len(owned) == len(data)
+            and owned.startswith(data)
+            and self.parts == other.parts
         )
+
+    @property
+    def nbytes(self) -> int:
+        return len(self.data) + sum(part.nbytes for part in self.parts)
+
+
+def kind_of(array: np.ndarray) -> Any:
+    """Return the element type as keys tell them apart, or None for objects that have none."""
+    dtype = array.dtype
+    if dtype.names is not None:
+        return tuple((name, kind_of(array[name]), dtype[name].shape) for name in dtype.names)
+    if dtype.kind in "SU":
+        return "bytes" if dtype.kind == "S" else "text"
+    if has_fixed_items(dtype):
+        return _dtype_name(dtype)
+    held = set(map(type, array.ravel().tolist()))
+    if all(issubclass(each, str) for each in held):
+        return "text"
+    return "bytes" if all(issubclass(each, bytes) for each in held) else None
 
 
 def has_fixed_items(dtype: np.dtype) -> bool:
@@ -97,12 +136,10 @@ def _encode_fixed(array: np.ndarray) -> tuple[str, bytes | memoryview]:
 
 
 def _encode_strings(array: np.ndarray) -> tuple[str, bytes]:
-    items = array.ravel().tolist()
-    if array.dtype.kind != "S" and all(isinstance(item, str) for item in items):
-        kind, items = "text", [str.encode(item, "utf-8", "surrogatepass") for item in items]
-    elif all(isinstance(item, bytes) for item in items):
-        kind = "bytes"
-    else:
+    kind, items = kind_of(array), array.ravel().tolist()
+    if kind == "text":
+        items = [str.encode(item, "utf-8", "surrogatepass") for item in items]
+    elif kind is None:
         held = ", ".join(sorted({type(item).__name__ for item in items}))
         raise TypeError(
             f"a key of dtype {array.dtype} must hold only str or only bytes, not {held}; "

@@ -13,7 +13,13 @@ _logger = logging.getLogger("registries")
 
 
 class Outcome(enum.Enum):
-    """What became of a registration. Only `REGISTERED` is true, and only it changed anything."""
+    """What became of a registration. Only `REGISTERED` is true, and only it changed anything.
+
+    Examples
+    --------
+    >>> bool(Outcome.REGISTERED), bool(Outcome.KEY_TAKEN)
+    (True, False)
+    """
 
     __module__ = "registries"  # Pickles name the public path, so private files are free to move.
 
@@ -42,6 +48,16 @@ class FingerprintLookup(Guarded):
 
     Keys and intermediates are integers in `[0, 2**64)`, and values are `str` or `bytes`.
     Keys and values are one-to-one; several intermediates may name one key.
+
+    Examples
+    --------
+    >>> lookup = FingerprintLookup()
+    >>> lookup.register_key_and_intermediate(1, 100)
+    Outcome.REGISTERED
+    >>> lookup.register_intermediate_and_value(100, "program")
+    Outcome.REGISTERED
+    >>> 1 in lookup, lookup.lookup(1)
+    (True, 'program')
     """
 
     __module__ = "registries"
@@ -55,7 +71,19 @@ class FingerprintLookup(Guarded):
         self._key_of_value: dict[str | bytes, int] = {}
 
     def register_key_and_intermediate(self, key: int, intermediate: int) -> Outcome:
-        """Make `intermediate` name `key`: REGISTERED, ALREADY_REGISTERED or INTERMEDIATE_TAKEN."""
+        """Make `intermediate` name `key`: REGISTERED, ALREADY_REGISTERED or INTERMEDIATE_TAKEN.
+
+        Parameters
+        ----------
+        key, intermediate : int
+            From 0 to 2**64 - 1.
+
+        Examples
+        --------
+        >>> lookup = FingerprintLookup()
+        >>> lookup.register_key_and_intermediate(1, 100)
+        Outcome.REGISTERED
+        """
         key, intermediate = _fingerprint(key, "key"), _fingerprint(intermediate, "intermediate")
         with self._lock:
             owner = self._key_of_intermediate.get(intermediate)
@@ -76,6 +104,16 @@ class FingerprintLookup(Guarded):
 
         Returns the first that applies of UNKNOWN_INTERMEDIATE, ALREADY_REGISTERED (this very
         pair), KEY_TAKEN (by another value), VALUE_TAKEN (by another key) and REGISTERED.
+
+        Parameters
+        ----------
+        intermediate : int
+        value : str or bytes
+
+        Examples
+        --------
+        >>> FingerprintLookup().register_intermediate_and_value(100, "program")
+        Outcome.UNKNOWN_INTERMEDIATE
         """
         intermediate, value = _fingerprint(intermediate, "intermediate"), _plain_value(value)
         with self._lock:
@@ -98,20 +136,64 @@ class FingerprintLookup(Guarded):
         return refusal
 
     def lookup(self, key: int) -> str | bytes | None:
-        """Return the value of `key`, or None while it has none."""
+        """Return the value of `key`, or None while it has none.
+
+        Parameters
+        ----------
+        key : int
+
+        Examples
+        --------
+        >>> lookup = FingerprintLookup()
+        >>> lookup.register_key_and_intermediate(1, 100)
+        Outcome.REGISTERED
+        >>> lookup.register_intermediate_and_value(100, "program")
+        Outcome.REGISTERED
+        >>> lookup.lookup(1), lookup.lookup(2)
+        ('program', None)
+        """
         key = _fingerprint(key, "key")
         with self._lock:
             record = self._records.get(key)
             return None if record is None else record.value
 
     def key_for(self, value: str | bytes) -> int | None:
-        """Return the key that has `value`, or None."""
+        """Return the key that has `value`, or None.
+
+        Parameters
+        ----------
+        value : str or bytes
+
+        Examples
+        --------
+        >>> lookup = FingerprintLookup()
+        >>> lookup.register_key_and_intermediate(1, 100)
+        Outcome.REGISTERED
+        >>> lookup.register_intermediate_and_value(100, "program")
+        Outcome.REGISTERED
+        >>> lookup.key_for("program")
+        1
+        """
         value = _plain_value(value)
         with self._lock:
             return self._key_of_value.get(value)
 
     def discard(self, key: int) -> None:
-        """Forget `key`, its value and its intermediates. An unknown key is ignored."""
+        """Forget `key`, its value and its intermediates. An unknown key is ignored.
+
+        Parameters
+        ----------
+        key : int
+
+        Examples
+        --------
+        >>> lookup = FingerprintLookup()
+        >>> lookup.register_key_and_intermediate(1, 100)
+        Outcome.REGISTERED
+        >>> lookup.discard(1)
+        >>> lookup
+        <FingerprintLookup: 0 complete, 0 awaiting a value>
+        """
         key = _fingerprint(key, "key")
         with self._lock:
             record = self._records.pop(key, None)
@@ -123,13 +205,30 @@ class FingerprintLookup(Guarded):
                 del self._key_of_value[record.value]
 
     def items(self) -> list[tuple[int, str | bytes]]:
-        """Return a snapshot of the completed (key, value) pairs."""
+        """Return a snapshot of the completed (key, value) pairs.
+
+        Examples
+        --------
+        >>> lookup = FingerprintLookup()
+        >>> lookup.register_key_and_intermediate(1, 100)
+        Outcome.REGISTERED
+        >>> lookup.register_intermediate_and_value(100, "program")
+        Outcome.REGISTERED
+        >>> lookup.items()
+        [(1, 'program')]
+        """
         with self._lock:
             return [
                 (key, record.value)
                 for key, record in self._records.items()
                 if record.value is not None
             ]
+
+    def __contains__(self, key: object) -> bool:
+        try:
+            return self.lookup(key) is not None  # type: ignore[arg-type]
+        except (TypeError, ValueError):  # What cannot be a key is not among them.
+            return False
 
     def __len__(self) -> int:
         with self._lock:

@@ -5,10 +5,13 @@ from typing import Any
 import numpy as np
 
 from ._checks import check_version
+from ._compound import Compound, Node, values_of
 from ._content import Content, has_fixed_items
-from ._kvsort import as_array
+from ._reading import read_key
 
-_PICKLE_VERSION = 1
+# A key of one array is stored as the first release stored it, which can therefore read it.
+_PLAIN_VERSION = 1
+_COMPOUND_VERSION = 2
 # A repr lists the items of a key only while they fit on a short line.
 _MAX_ITEMS_SHOWN = 8
 _MAX_CHARACTERS_SHOWN = 48
@@ -19,38 +22,55 @@ class TensorKey:
 
     Memory layout, byte order, padding and which non-zero byte spells `True` never matter. Text
     compares item by item whichever dtype holds it, and so do byte strings.
+
+    Parameters
+    ----------
+    array : array, tensor, column, frame, or a list or tuple of any of these or of scalars
+        Column names, an index of its own, element types, nulls and nesting all count.
+
+    Examples
+    --------
+    >>> TensorKey([1, 2]) == TensorKey(np.array([1, 2]))
+    True
+    >>> TensorKey([1, "a"]) == TensorKey(["1", "a"])
+    False
     """
 
     __module__ = "registries"  # Pickles name the public path, so private files are free to move.
-    __slots__ = ("_array", "_content")
+    __slots__ = ("_content", "_node")
     __array_ufunc__ = None  # `key == array` is then False, not an array of comparisons.
 
-    _array: np.ndarray
+    _node: Node
     _content: Content
 
     def __init__(self, array: Any) -> None:
         if isinstance(array, TensorKey):
-            self._array, self._content = array._array, array._content
-            return
-        array = as_array(array, "array")
-        if has_fixed_items(array.dtype):
-            self._content = Content(array, own=True)
-            dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
-            # Backed by `bytes`, so that nobody can make it writable again.
-            self._array = np.ndarray(array.shape, dtype, self._content.data)
+            self._node, self._content = array._node, array._content
         else:
-            self._array = array.copy()
-            self._array.flags.writeable = False
-            self._content = Content(self._array, own=True)
+            self._freeze(read_key(array, "array"))
 
     @property
     def array(self) -> np.ndarray:
-        """The snapshot, read-only."""
-        return self._array.view()  # Even a read-only array can have its shape assigned.
+        """The snapshot, read-only. Of a frame or the like, it has the values alone.
+
+        Examples
+        --------
+        >>> TensorKey([1, 2]).array
+        array([1, 2])
+        """
+        array = values_of(self._node).view()  # Even a read-only array can have its shape assigned.
+        array.flags.writeable = False
+        return array
 
     @property
     def fingerprint(self) -> int:
-        """64 bits over dtype, shape and content, the same in every process and release."""
+        """64 bits over all that counts, the same in every process and release.
+
+        Examples
+        --------
+        >>> hex(TensorKey(np.float32(1)).fingerprint)
+        '0xee2f47a648b0f03c'
+        """
         return self._content.fingerprint
 
     def __hash__(self) -> int:
@@ -58,23 +78,58 @@ class TensorKey:
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, TensorKey):
-            return self._content.same_as(other._content)
+            return self._content == other._content
         if isinstance(other, Content):  # How a map finds a key without copying the array.
-            return self._content.same_as(other)
+            return self._content == other
         return NotImplemented
 
     def __repr__(self) -> str:
-        dtype = "struct" if self._array.dtype.names is not None else self._content.kind
-        label = f"{dtype} {self._array.shape}"
-        if 0 < self._array.size <= _MAX_ITEMS_SHOWN:
-            items = " ".join(np.array2string(self._array, separator=", ").split())
+        if isinstance(self._node, Compound):
+            return f"<TensorKey {self._node.kind} {self.fingerprint:#018x}>"
+        dtype = "struct" if self._node.dtype.names is not None else self._content.kind
+        label = f"{dtype} {self._node.shape}"
+        if 0 < self._node.size <= _MAX_ITEMS_SHOWN:
+            items = " ".join(np.array2string(self._node, separator=", ").split())
             if len(items) <= _MAX_CHARACTERS_SHOWN:
                 return f"<TensorKey {label} {items}>"
         return f"<TensorKey {label} {self.fingerprint:#018x}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"version": _PICKLE_VERSION, "array": self.array}
+        if isinstance(self._node, Compound):
+            return {"version": _COMPOUND_VERSION, "tree": _as_plain_data(self._node)}
+        return {"version": _PLAIN_VERSION, "array": self.array}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        check_version(state.get("version"), _PICKLE_VERSION, "the pickled TensorKey")
-        TensorKey.__init__(self, state["array"])
+        newest = _PLAIN_VERSION if "array" in state else _COMPOUND_VERSION
+        check_version(state.get("version"), newest, "the pickled TensorKey")
+        # Not read again: a later release's reading must not change a stored key.
+        self._freeze(state["array"] if "array" in state else _from_plain_data(state["tree"]))
+
+    def _freeze(self, node: Node) -> None:
+        self._content = Content(node, own=True)
+        self._node = _snapshot(node, self._content)
+
+
+def _snapshot(node: Node, content: Content) -> Node:
+    if isinstance(node, Compound):
+        return Compound(node.kind, tuple(map(_snapshot, node.parts, content.parts)))
+    if has_fixed_items(node.dtype):
+        dtype = node.dtype if node.dtype.isnative else node.dtype.newbyteorder("=")
+        # Backed by `bytes`, so that nobody can make it writable again.
+        return np.ndarray(node.shape, dtype, content.data)
+    array = node.copy()
+    array.flags.writeable = False
+    return array
+
+
+def _as_plain_data(node: Node) -> Any:
+    return (
+        (node.kind, list(map(_as_plain_data, node.parts))) if isinstance(node, Compound) else node
+    )
+
+
+def _from_plain_data(data: Any) -> Node:
+    if isinstance(data, np.ndarray):
+        return data
+    kind, parts = data
+    return Compound(kind, tuple(map(_from_plain_data, parts)))

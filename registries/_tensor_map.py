@@ -1,15 +1,16 @@
 """A thread-safe mapping whose keys are arrays."""
 
-from collections.abc import Callable, ItemsView, Iterator, MutableMapping, ValuesView
+import operator
+from collections.abc import Callable, ItemsView, Iterator, KeysView, MutableMapping, ValuesView
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ._checks import check_version
-from ._computation import Computation
-from ._content import Content
+from ._computation import Turns
+from ._content import Content, kind_of
 from ._guarded import Guarded
-from ._kvsort import as_array
+from ._reading import read_key
 from ._tensor_key import TensorKey
 
 _PICKLE_VERSION = 1
@@ -20,8 +21,18 @@ V = TypeVar("V")
 class TensorMap(Guarded, MutableMapping[Any, V]):
     """A mapping keyed by the content of arrays, as `TensorKey` compares them.
 
-    It starts from a mapping or from (key, value) pairs, keeps insertion order, and iterates over
-    a snapshot. Every method is atomic. Looking up a C-contiguous native array does not copy it.
+    It keeps insertion order, and iterates over a snapshot. Every method is atomic. Looking up a
+    C-contiguous native array does not copy it.
+
+    Parameters
+    ----------
+    items : mapping, or iterable of (key, value) pairs
+
+    Examples
+    --------
+    >>> table = TensorMap([([1, 2], "a")])
+    >>> table[np.array([1, 2])]
+    'a'
     """
 
     __module__ = "registries"  # Pickles name the public path, so private files are free to move.
@@ -31,14 +42,25 @@ class TensorMap(Guarded, MutableMapping[Any, V]):
         # Stored keys are TensorKeys; a borrowed Content finds one but is never stored. Hashing
         # and copying happen before the lock is taken.
         self._values: dict[Any, V] = {}
-        self._computations: dict[TensorKey, Computation] = {}
+        self._turns = Turns()
         self.update(items)
 
     def __getitem__(self, key: Any) -> V:
         return _found(self.get(key, _MISSING), key)
 
     def get(self, key: Any, default: Any = None) -> Any:
-        """Return the value of `key`, or `default`."""
+        """Return the value of `key`, or `default`.
+
+        Parameters
+        ----------
+        key : array or TensorKey
+        default : object
+
+        Examples
+        --------
+        >>> TensorMap().get([1, 2], "absent")
+        'absent'
+        """
         probe = _probe(key)
         with self._lock:
             return self._values.get(probe, default)
@@ -55,7 +77,19 @@ class TensorMap(Guarded, MutableMapping[Any, V]):
         self.pop(key)
 
     def insert(self, key: Any, value: V) -> bool:
-        """Store `value` unless `key` has one already, and say whether it was stored."""
+        """Store `value` unless `key` has one already, and say whether it was stored.
+
+        Parameters
+        ----------
+        key : array or TensorKey
+        value : object
+
+        Examples
+        --------
+        >>> table = TensorMap([([1, 2], "a")])
+        >>> table.insert([1, 2], "b"), table.insert([3], "b")
+        (False, True)
+        """
         key = _snapshot(key)
         with self._lock:
             if key in self._values:
@@ -64,32 +98,81 @@ class TensorMap(Guarded, MutableMapping[Any, V]):
             return True
 
     def setdefault(self, key: Any, default: Any = None) -> Any:
-        """Return the value of `key`, storing `default` first if it has none."""
+        """Return the value of `key`, storing `default` first if it has none.
+
+        Parameters
+        ----------
+        key : array or TensorKey
+        default : object
+
+        Examples
+        --------
+        >>> TensorMap().setdefault([1, 2], "a")
+        'a'
+        """
         key = _snapshot(key)
         with self._lock:
             return self._values.setdefault(key, default)
 
     def update(self, items: Any = (), /) -> None:  # type: ignore[override]
-        """Store all of a mapping or of (key, value) pairs, or nothing if a key is refused."""
+        """Store all of a mapping or of (key, value) pairs, or nothing if a key is refused.
+
+        Parameters
+        ----------
+        items : mapping, or iterable of (key, value) pairs
+
+        Examples
+        --------
+        >>> table = TensorMap([([1, 2], "a")])
+        >>> table.update({(3, 4): "b"})
+        >>> len(table)
+        2
+        """
         pairs = items.items() if hasattr(items, "items") else items
         additions = {_snapshot(key): value for key, value in pairs}
         with self._lock:
             self._values.update(additions)
 
     def pop(self, key: Any, default: Any = _MISSING) -> Any:
-        """Remove `key` and return its value; if it has none, `default` or a KeyError."""
+        """Remove `key` and return its value; if it has none, `default` or a KeyError.
+
+        Parameters
+        ----------
+        key : array or TensorKey
+        default : object, optional
+
+        Examples
+        --------
+        >>> table = TensorMap([([1, 2], "a")])
+        >>> table.pop([1, 2]), table.pop([1, 2], None)
+        ('a', None)
+        """
         probe = _probe(key)
         with self._lock:
             value = self._values.pop(probe, default)
         return _found(value, key)
 
     def popitem(self) -> tuple[TensorKey, V]:
-        """Remove and return the newest (key, value) pair, as a dict does."""
+        """Remove and return the newest (key, value) pair, as a dict does.
+
+        Examples
+        --------
+        >>> TensorMap([([1, 2], "a")]).popitem()
+        (<TensorKey int64 (2,) [1, 2]>, 'a')
+        """
         with self._lock:
             return self._values.popitem()
 
     def clear(self) -> None:
-        """Remove every key."""
+        """Remove every key.
+
+        Examples
+        --------
+        >>> table = TensorMap([([1, 2], "a")])
+        >>> table.clear()
+        >>> table
+        <TensorMap: empty>
+        """
         with self._lock:
             forgotten, self._values = self._values, {}
         forgotten.clear()  # Freeing large keys and running finalizers need not hold others up.
@@ -100,50 +183,86 @@ class TensorMap(Guarded, MutableMapping[Any, V]):
         One thread calls its function while others that want this key wait; other keys are not
         held up. If it raises, that thread gets the exception and a waiter tries its own. A
         function that needs its own key gets a RuntimeError. A value stored meanwhile wins.
+
+        Parameters
+        ----------
+        key : array or TensorKey
+        function : callable without arguments
+
+        Examples
+        --------
+        >>> TensorMap().get_or_compute([1, 2], lambda: "computed")
+        'computed'
         """
         if not callable(function):
             raise TypeError(f"function must be callable, not {type(function).__name__}")
         value = self.get(key, _MISSING)
         if value is not _MISSING:
             return value
-        key, ours = _snapshot(key), Computation()
-        try:
-            while True:
-                with self._lock:
-                    if key in self._values:
-                        return self._values[key]
-                    running = self._computations.setdefault(key, ours)
-                if running is ours:
-                    return self.setdefault(key, function())
-                running.wait()
-        finally:
-            with self._lock:
-                if self._computations.get(key) is ours:
-                    del self._computations[key]
-            ours.finish()
+        key = _snapshot(key)
+        with self._turns.turn(key) as is_ours:
+            value = self.get(key, _MISSING)
+            if value is not _MISSING:
+                return value
+            if not is_ours:
+                raise RuntimeError(
+                    "function asked get_or_compute for its own key, directly or through "
+                    "other keys, and would wait for itself forever"
+                )
+            return self.setdefault(key, function())
 
     def stack_keys(self) -> np.ndarray:
-        """Return the keys as one new array, in insertion order. They must be alike."""
+        """Return the keys as one new array, in insertion order. They must be alike.
+
+        Examples
+        --------
+        >>> TensorMap([(1, "a"), (2, "b")]).stack_keys()
+        array([1, 2])
+        """
         keys = list(self)
         if not keys:
             raise ValueError("stack_keys needs at least one key, but the map is empty")
-        for key in keys:
-            if key._content.header != keys[0]._content.header:
+        arrays = [key.array for key in keys]
+        first = kind_of(arrays[0]), arrays[0].shape
+        for key, array in zip(keys, arrays, strict=True):
+            if (kind_of(array), array.shape) != first:
                 raise ValueError(
                     f"stack_keys needs keys of one dtype and shape, not {keys[0]} and {key}"
                 )
-        return np.stack([key.array for key in keys])
+        return np.stack(arrays)
 
     def __iter__(self) -> Iterator[TensorKey]:
         with self._lock:
             return iter(list(self._values))
 
+    def keys(self) -> KeysView[TensorKey]:
+        """Return a view of the keys. Each pass over it sees one snapshot.
+
+        Examples
+        --------
+        >>> list(TensorMap([(1, "a")]).keys())
+        [<TensorKey int64 () 1>]
+        """
+        return KeysView(self)
+
     def items(self) -> ItemsView[TensorKey, V]:
-        """Return a view of the pairs. Each pass over it sees one snapshot."""
+        """Return a view of the pairs. Each pass over it sees one snapshot.
+
+        Examples
+        --------
+        >>> list(TensorMap([(1, "a")]).items())
+        [(<TensorKey int64 () 1>, 'a')]
+        """
         return _Items(self)
 
     def values(self) -> ValuesView[V]:
-        """Return a view of the values. Each pass over it sees one snapshot."""
+        """Return a view of the values. Each pass over it sees one snapshot.
+
+        Examples
+        --------
+        >>> list(TensorMap([(1, "a")]).values())
+        ['a']
+        """
         return _Values(self)
 
     def __len__(self) -> int:
@@ -168,16 +287,17 @@ class TensorMap(Guarded, MutableMapping[Any, V]):
         with self._lock:
             return list(self._values.items())
 
-    def _recover_from_fork(self, interrupted: bool) -> None:
-        self._computations = {}  # The threads that would have finished them are gone.
-
 
 # The inherited views look each key up again, and so fail when another thread removes one.
+# The first release's pickles name these two classes, so they cannot move.
 class _Items(ItemsView[TensorKey, V]):
     _mapping: TensorMap[V]
 
     def __iter__(self) -> Iterator[tuple[TensorKey, V]]:
         return iter(self._mapping._pairs())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.methodcaller("items"), (self._mapping,)
 
 
 class _Values(ValuesView[V]):
@@ -189,13 +309,20 @@ class _Values(ValuesView[V]):
     def __contains__(self, value: object) -> bool:
         return value in list(self)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.methodcaller("values"), (self._mapping,)
+
 
 def _probe(key: Any) -> TensorKey | Content:
-    return key if isinstance(key, TensorKey) else Content(as_array(key, "key"), own=False)
+    return key if isinstance(key, TensorKey) else Content(read_key(key, "key"), own=False)
 
 
 def _snapshot(key: Any) -> TensorKey:
-    return key if isinstance(key, TensorKey) else TensorKey(as_array(key, "key"))
+    if isinstance(key, TensorKey):
+        return key
+    snapshot = TensorKey.__new__(TensorKey)  # So that errors name this module's argument.
+    snapshot._freeze(read_key(key, "key"))
+    return snapshot
 
 
 def _found(value: V, key: Any) -> V:

@@ -1,16 +1,19 @@
-"""Ways to put the registries under contention."""
+"""What the tests share: chiefly, ways to put the registries under contention."""
 
 import contextlib
+import io
 import os
 import pickle
 import random
 import signal
+import subprocess
 import sys
 import threading
 import time
 import traceback
 import warnings
 from concurrent.futures import Future
+from pathlib import Path
 
 from hypothesis import HealthCheck, settings
 
@@ -120,3 +123,15 @@ def passes_in_child(check):
         finally:
             os._exit(1)
     return os.waitpid(child, 0)[1] == 0
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def error_without(library, expression):
+    """Return the last line that a program prints to standard error if `library` is absent."""
+    script = f"import sys; sys.modules[{library!r}] = None; import registries; {expression}"
+    command, root = [sys.executable, "-c", script], Path(__file__).parents[2]
+    return subprocess.run(command, cwd=root, capture_output=True, text=True).stderr.splitlines()[-1]

@@ -10,9 +10,11 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+import registries
 from registries import Calibrator, FingerprintLookup, Outcome, TensorKey, TensorMap
 
 from .support import state_of
+from .unchanged_keys import UNCHANGED
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SAVED = FIXTURES / "calibrator-1.json"
@@ -66,6 +68,46 @@ def test_version_1_pickles_load():
     assert (loaded["map"], loaded["results"]) == (expected["map"], expected["results"])
     assert loaded["lookup"].register_intermediate_and_value(11, "other") is Outcome.KEY_TAKEN
     assert loaded["lookup"].register_intermediate_and_value(30, "late")
+
+
+def test_version_1_results_load():
+    loaded = pickle.loads((FIXTURES / "results-1.pickle").read_bytes())
+    assert repr(loaded["scalar"]) == f"Quantization(scale={4 / 255}, zero_point=64)"
+    np.testing.assert_equal(loaded["channels"]._asdict(), {"scale": [1, 2], "zero_point": [0, 0]})
+    np.testing.assert_equal(loaded["histogram"]._asdict(), {"edges": [-1, 1, 3], "counts": [2, 1]})
+    assert loaded["outcomes"] == list(Outcome)
+    assert loaded["function"] is registries.default_calibrator
+    assert loaded["method"]("x") == (-1, 3)
+    for ranges_only in loaded["ranges only"], Calibrator.load(FIXTURES / "ranges-only-1.json"):
+        assert repr(ranges_only) == "<Calibrator (ranges only): 2 values in 'x'>"
+
+
+def test_a_version_1_map_has_each_entry_under_the_array_that_it_stored():
+    loaded = pickle.loads((FIXTURES / "results-1.pickle").read_bytes())
+    stored = [[[1], [2]], [3], ["1", "a"], [b"a"], np.float32([[1], [2]]), [1, np.nan], ["x\0"]]
+    values = ["frame", "indexed", "mixed", "NUL", "dtypes", "null", "text"]
+    assert [loaded["map"][array] for array in stored] == values
+    keys = list(map(TensorKey, stored))
+    assert list(map(list, loaded["views"])) == [keys, values, list(zip(keys, values, strict=True))]
+
+
+@pytest.mark.parametrize("name", UNCHANGED)
+def test_version_1_fingerprints_hold(name):
+    expected = json.loads((FIXTURES / "fingerprints-1.json").read_bytes())[name]
+    assert TensorKey(UNCHANGED[name]).fingerprint == int(expected, 16)
+
+
+def test_every_public_thing_pickles_by_a_public_name():
+    calibrator, table = sample_calibrator(), TensorMap([([1, "a"], 1)])
+    things = [getattr(registries, name) for name in registries.__all__]
+    things += [calibrator.summary(), calibrator.histogram("activations"), calibrator.counts]
+    things += [
+        registries.quantization_of([[1]], "int4", axis=0),
+        registries.memoize(len).cache_info(),
+    ]
+    data = pickle.dumps([*things, table.keys(), table.values(), table.items()])
+    assert b"registries._" not in data
+    assert repr(pickle.loads(data)[: len(things)]) == repr(things)
 
 
 def test_pickles_name_no_private_module():

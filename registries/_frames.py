@@ -1,0 +1,175 @@
+"""The frames and columns of pandas, Polars and Arrow, taken apart without loss.
+
+A column that NumPy reads whole becomes that array. The parts of any other result may still be
+lists or scalars. No library is imported: if it is not loaded, no value can be one of its objects.
+"""
+
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from ._compound import Compound, Node, described
+from ._content import kind_of
+
+
+def take_apart(value: Any) -> Node | None:
+    """Return None for anything but a frame or a column."""
+    if _is_instance(value, "pandas", "DataFrame"):
+        columns = (column for _, column in value.items())
+        return _frame(_labels(value.columns), _labels(value.index), columns)
+    if _is_instance(value, "polars", "DataFrame"):
+        return _frame(value.columns, value.height, value.get_columns())
+    if _is_instance(value, "pyarrow", "Table", "RecordBatch"):
+        return _frame(value.column_names, value.num_rows, value.columns)
+    if _is_instance(value, "pandas", "Series") and not _is_default(value.index):
+        return Compound("series", (_labels(value.index), _typed(value)))
+    reader = _reader_of(value)
+    return reader(value) if reader else None
+
+
+def with_name_and_type(value: Any) -> Any:
+    """Return a column with all that a function could tell it by, and anything else as it is."""
+    if _reader_of(value) is None:
+        return value
+    return Compound("column", (_label(getattr(value, "name", None)), *_type_of(value), value))
+
+
+def _is_instance(value: Any, module: str, *names: str) -> bool:
+    return isinstance(value, tuple(getattr(sys.modules.get(module), name, ()) for name in names))
+
+
+def _reader_of(column: Any) -> Callable[[Any], Node] | None:
+    if _is_instance(column, "pandas", "Series", "Index") or _is_instance(
+        column, "pandas.api.extensions", "ExtensionArray"
+    ):
+        return _pandas_values
+    if _is_instance(column, "polars", "Series"):
+        return _polars_values
+    return _arrow_values if _is_instance(column, "pyarrow", "Array", "ChunkedArray") else None
+
+
+def _frame(names: Any, rows: Any, columns: Iterable[Any]) -> Compound:
+    return Compound("frame", (names, rows, *map(_typed, columns)))
+
+
+def _typed(column: Any) -> Compound:
+    reader = _reader_of(column)
+    assert reader is not None
+    return Compound("typed", (*_type_of(column), reader(column)))
+
+
+def _type_of(column: Any) -> tuple[Any, ...]:
+    """Return the name of a column's type, and any categories that the name leaves out."""
+    if not _is_instance(column, "pyarrow", "Array", "ChunkedArray"):
+        dtype = column.dtype
+        if _is_instance(dtype, "pandas", "CategoricalDtype"):
+            return str(dtype), bool(dtype.ordered), _labels(dtype.categories)
+        return (str(dtype),)
+    if getattr(column.type, "ordered", False):
+        return str(column.type), _one_chunk(column).dictionary
+    return (str(column.type),)
+
+
+def _is_default(index: Any) -> bool:
+    positions = sys.modules["pandas"].RangeIndex(len(index))
+    return index.names == [None] and index.dtype.kind in "iu" and index.equals(positions)
+
+
+def _labels(index: Any) -> Compound:
+    levels = (index.get_level_values(level) for level in range(index.nlevels))
+    parts = (_label(tuple(level)) if level.dtype == object else _typed(level) for level in levels)
+    return Compound("labels", (_label(tuple(index.names)), *parts))
+
+
+def _label(label: Any) -> Any:
+    """Any hashable object can label a row or a column."""
+    if isinstance(label, tuple):
+        return Compound("items", tuple(map(_label, label)))
+    return label if type(label) in (str, bytes, bool, int, float) else described(label)
+
+
+def _plain_or_items(array: np.ndarray) -> Node:
+    return array if kind_of(array) else Compound("items", tuple(array.tolist()))
+
+
+def _pandas_values(column: Any) -> Node:
+    pandas, dtype = sys.modules["pandas"], column.dtype
+    is_wrapper = type(column) is pandas.arrays.NumpyExtensionArray
+    if is_wrapper or isinstance(dtype, np.dtype | pandas.SparseDtype):
+        return _plain_or_items(np.asarray(column))  # NaN and NaT are values here, as in an array.
+    values = getattr(column, "array", column)
+    if (nulls := np.asarray(values.isna())).any():
+        return Compound("nullable", (nulls, _pandas_values(values[~nulls])))
+    if isinstance(dtype, pandas.DatetimeTZDtype | pandas.PeriodDtype):
+        ticks = values.asi8 if dtype.kind == "O" else np.asarray(values.tz_convert(None))
+        return Compound("typed", (str(dtype), ticks))
+    if isinstance(dtype, pandas.IntervalDtype):
+        return Compound("typed", (str(dtype), values.left, values.right))
+    read = _plain_or_items(np.asarray(values))
+    if isinstance(read, Compound) and isinstance(dtype, pandas.ArrowDtype):
+        return _typed(values.__arrow_array__())
+    if isinstance(read, Compound) and isinstance(dtype, pandas.CategoricalDtype):
+        return Compound("typed", (*_type_of(values), values.codes))
+    return read
+
+
+def _polars_values(column: Any) -> Node:
+    polars, dtype = sys.modules["polars"], column.dtype
+    if column.has_nulls():
+        nulls = column.is_null().to_numpy()
+        return Compound("nullable", (nulls, _polars_values(column.drop_nulls())))
+    if dtype == polars.Struct:
+        return _frame([field.name for field in dtype.fields], len(column), column.struct.unnest())
+    if dtype == polars.List:
+        lengths = np.asarray(column.list.len(), np.int64)
+        return Compound("lists", (lengths, _typed(column.explode(empty_as_null=False))))
+    if dtype == polars.Array:
+        inner = _polars_values(column.explode(empty_as_null=False))
+        if isinstance(inner, Compound):
+            return Compound("arrays", (len(column), inner))
+        return inner.reshape(len(column), *dtype.shape)
+    if dtype == polars.Time:  # Python's times have no nanoseconds.
+        return Compound("typed", (str(dtype), column.to_physical()))
+    if dtype in (polars.Int128, polars.UInt128):
+        return Compound("typed", (str(dtype), column.cast(polars.String)))
+    # `np.asarray` would give `U`, which drops trailing NULs.
+    has_nuls = dtype == polars.String and column.str.ends_with("\0").any()
+    return _plain_or_items(column.to_numpy() if has_nuls else np.asarray(column))
+
+
+def _arrow_values(column: Any) -> Node:
+    arrow, column = sys.modules["pyarrow"], _one_chunk(column)
+    kinds, dtype = arrow.types, column.type
+    if isinstance(dtype, arrow.BaseExtensionType):
+        return _arrow_values(column.storage)
+    if kinds.is_dictionary(dtype):  # Its values can be null too.
+        return _arrow_values(_without_views(column.dictionary).take(column.indices))
+    if column.null_count:
+        column = _without_views(column)
+        return Compound("nullable", (np.asarray(column.is_null()), column.drop_null()))
+    if kinds.is_struct(dtype):
+        return _frame([field.name for field in dtype], len(column), column.flatten())
+    if kinds.is_map(dtype):
+        return _arrow_values(column.cast(arrow.list_(dtype.field(0))))
+    if hasattr(column, "value_lengths"):
+        lengths = np.asarray(column.value_lengths(), np.int64)
+        return Compound("lists", (lengths, _typed(column.flatten())))
+    if kinds.is_nested(dtype):
+        raise TypeError(f"a key cannot hold an Arrow column of type {dtype}: cast it first")
+    if kinds.is_time64(dtype):  # Python's times have no nanoseconds.
+        return Compound("typed", (str(dtype), column.cast(arrow.int64())))
+    return _plain_or_items(np.asarray(column))
+
+
+def _one_chunk(column: Any) -> Any:
+    if not _is_instance(column, "pyarrow", "ChunkedArray"):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _without_views(column: Any) -> Any:
+    """Arrow cannot pick items from its view types."""
+    plain = {"string_view": "large_string", "binary_view": "large_binary"}.get(str(column.type))
+    return column.cast(plain) if plain else column

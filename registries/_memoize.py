@@ -1,0 +1,179 @@
+"""`functools.lru_cache` for functions of arrays."""
+
+import collections
+import contextlib
+import dataclasses
+import functools
+import sys
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, Protocol, TypeVar, cast, overload
+
+from ._call_keys import bytes_held, call_key
+from ._checks import integer_between
+from ._computation import Turns
+from ._guarded import Guarded
+from ._holdings import bytes_in, detached
+from ._kvsort import integer
+
+R = TypeVar("R", covariant=True)
+
+
+class CacheInfo(NamedTuple):
+    """What a memoized function's `cache_info()` gives, as `lru_cache`'s does.
+
+    Parameters
+    ----------
+    hits, misses : int
+        How many calls found a stored result, and how many ran the function.
+    maxsize : int or None
+    currsize : int
+        How many results are stored.
+
+    Examples
+    --------
+    >>> memoize(np.sum).cache_info()
+    CacheInfo(hits=0, misses=0, maxsize=128, currsize=0)
+    """
+
+    hits: int
+    misses: int
+    maxsize: int | None
+    currsize: int
+
+
+class Memoized(Protocol[R]):
+    def __call__(self, *arguments: Any, **keywords: Any) -> R: ...
+    def cache_info(self) -> CacheInfo: ...
+    def cache_clear(self) -> None: ...
+
+
+@overload
+def memoize(maxsize: Callable[..., R], max_bytes: int | None = None) -> Memoized[R]: ...
+@overload
+def memoize(
+    maxsize: int | None = 128, max_bytes: int | None = None
+) -> Callable[[Callable[..., R]], Memoized[R]]: ...
+def memoize(maxsize: Any = 128, max_bytes: int | None = None) -> Any:
+    """Decorate a function to keep its latest results, keyed on the content of array arguments.
+
+    Arrays, tensors, columns, frames and lists count by their type and as `TensorKey` compares
+    them, inside tuples too. Other arguments must be hashable. A hit returns the stored object
+    itself. Threads that make the same call wait for one of them to compute it.
+
+    Parameters
+    ----------
+    maxsize : int or None
+        The most results to keep, or None for any number.
+    max_bytes : int, optional
+        The most memory for the stored arguments and results together.
+
+    Examples
+    --------
+    >>> @memoize(max_bytes=2**20)
+    ... def norm(matrix):
+    ...     return float(np.linalg.norm(matrix))
+    >>> norm(np.eye(4)), norm(np.eye(4))
+    (2.0, 2.0)
+    >>> norm.cache_info()
+    CacheInfo(hits=1, misses=1, maxsize=128, currsize=1)
+    >>> norm.cache_clear()
+    """
+    if callable(maxsize):
+        return memoize(max_bytes=max_bytes)(maxsize)
+    if maxsize is not None:
+        maxsize = max(integer(maxsize, "maxsize"), 0)  # As `lru_cache` takes a negative one.
+    if max_bytes is not None:
+        max_bytes = integer_between(max_bytes, "max_bytes", 0, sys.maxsize)
+    return lambda function: _memoized(function, _Cache(maxsize, max_bytes))
+
+
+CacheInfo.__module__ = memoize.__module__ = "registries"  # Pickles name the public path.
+
+
+def _memoized(function: Callable[..., R], cache: "_Cache") -> Memoized[R]:
+    if not callable(function):
+        raise TypeError(f"memoize decorates a function, not {type(function).__name__}")
+    turns = Turns()
+
+    @functools.wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> R:
+        if entry := cache.find(call_key(arguments, keywords, False)):
+            return entry.result
+        key = call_key(arguments, keywords, True)  # Before the function can change an argument.
+        # A call that needs its own result goes ahead without its turn, as in `lru_cache`.
+        with turns.turn(key) if cache.maxsize != 0 else contextlib.nullcontext():
+            if entry := cache.find(key):
+                return entry.result
+            cache.count_miss()
+            result = detached(function(*arguments, **keywords), (arguments, keywords))
+            cache.store(key, result)
+            return result
+
+    call.__dict__.update(cache_info=cache.info, cache_clear=cache.clear)
+    return cast(Memoized[R], call)
+
+
+@dataclasses.dataclass(slots=True, eq=False)
+class _Entry:
+    key: Hashable
+    result: Any
+    size: int
+
+
+class _Cache(Guarded):
+    def __init__(self, maxsize: int | None, max_bytes: int | None) -> None:
+        super().__init__()
+        self.maxsize, self._max_bytes = maxsize, max_bytes
+        self._entries: dict[Hashable, _Entry] = {}
+        # Oldest first. Entries hash by identity, so a hit compares its arrays only once.
+        self._by_age: collections.OrderedDict[_Entry, None] = collections.OrderedDict()
+        self._hits = self._misses = self._bytes = 0
+
+    def find(self, key: Hashable) -> _Entry | None:
+        with self._lock:
+            entry = self._entries.get(key)
+            if entry is not None:
+                self._by_age.move_to_end(entry)
+                self._hits += 1
+            return entry
+
+    def count_miss(self) -> None:
+        with self._lock:
+            self._misses += 1
+
+    def store(self, key: Hashable, result: Any) -> None:
+        size = 0 if self._max_bytes is None else bytes_held(key) + bytes_in(result)
+        if self._exceeds(1, size):
+            return
+        entry, evicted = _Entry(key, result, size), []
+        with self._lock:
+            if self._entries.setdefault(key, entry) is not entry:
+                return
+            self._by_age[entry] = None
+            self._bytes += size
+            while self._exceeds(len(self._by_age), self._bytes):
+                oldest, _ = self._by_age.popitem(last=False)
+                del self._entries[oldest.key]
+                self._bytes -= oldest.size
+                evicted.append(oldest)  # Freed after the lock, since finalizers may call back.
+
+    def info(self) -> CacheInfo:
+        """Return the hits, the misses, `maxsize` and the number of stored results."""
+        with self._lock:
+            return CacheInfo(self._hits, self._misses, self.maxsize, len(self._entries))
+
+    def clear(self) -> None:
+        """Forget every result, and the counts of hits and misses."""
+        with self._lock:
+            forgotten, self._entries = self._entries, {}
+            self._by_age = collections.OrderedDict()
+            self._hits = self._misses = self._bytes = 0
+        forgotten.clear()
+
+    def _exceeds(self, count: int, size: int) -> bool:
+        too_many = self.maxsize is not None and count > self.maxsize
+        return too_many or (self._max_bytes is not None and size > self._max_bytes)
+
+    def _recover_from_fork(self, interrupted: bool) -> None:
+        if interrupted:
+            self.clear()

@@ -1,0 +1,120 @@
+"""What a caller gives as a key, as one array if that loses nothing, and otherwise as a tree."""
+
+import collections
+import datetime
+import decimal
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ._compound import Compound, Node, described
+from ._content import kind_of
+from ._frames import take_apart
+from ._kvsort import as_array
+
+SEQUENCES = (list, tuple, collections.deque)
+_SCALARS = (int, float, complex, str, bytes, np.generic)
+# Values without a dtype whose repr tells them apart. Other objects are refused.
+_DESCRIBED = (decimal.Decimal, datetime.date, datetime.time, datetime.timedelta)
+_FIRST_INEXACT_INTEGER = 2**53
+
+
+def read_key(value: Any, name: str) -> Node:
+    """Return `value` with arrays as its leaves, which may share its memory. Errors say `name`."""
+    if type(value) is np.ndarray:
+        return value
+    if isinstance(value, Compound):
+        if value.kind == "items":
+            return _read_items(value.parts, name)
+        return Compound(value.kind, tuple(read_key(part, name) for part in value.parts))
+    if isinstance(value, SEQUENCES):
+        array = _lossless_array(value, name)
+        return _read_items(value, name) if array is None else array
+    if isinstance(value, str | bytes):
+        array = _lossless_array([value], name)
+        assert array is not None
+        return array.reshape(())
+    parts = take_apart(value)
+    return as_array(value, name) if parts is None else read_key(parts, name)
+
+
+def _read_items(items: Sequence[Any], name: str) -> Node:
+    """Read items so that each keeps its type. Nulls count as they do in a column."""
+    missing = getattr(sys.modules.get("pandas"), "NA", None)
+    nulls = np.array([item is None or item is missing for item in items], bool)
+    if nulls.any():
+        others = [item for item, is_null in zip(items, nulls, strict=True) if not is_null]
+        return Compound("nullable", (nulls, _read_items(others, name)))
+    kinds = set(map(type, items))
+    if len(kinds) == 1 and issubclass(kinds.pop(), _SCALARS):
+        array = _lossless_array(items, name)
+        if array is not None:
+            return array
+    return Compound("items", tuple(_read_item(item, name) for item in items))
+
+
+def _read_item(item: Any, name: str) -> Node:
+    is_long = isinstance(item, int) and not -(2**63) <= item < 2**64
+    return read_key(described(item) if is_long or isinstance(item, _DESCRIBED) else item, name)
+
+
+def _lossless_array(sequence: Sequence[Any], name: str) -> np.ndarray | None:
+    """Return NumPy's reading, unless it is refused or changes a value or an array's dtype."""
+    scalars: list[Any] = []
+    arrays: list[np.ndarray] = []
+    nested = _gathered(sequence, scalars, arrays, name)
+    if nested is None:
+        return None
+    try:
+        array = np.asarray(nested)
+    except (ValueError, OverflowError):  # Ragged, bytes that are not ASCII, or far-apart units.
+        return None
+    kind = kind_of(array)
+    if kind is None or any(kind_of(each) != kind for each in arrays):
+        return None
+    if _holds_exactly(array.dtype, scalars):
+        return array
+    if not arrays and kind in ("text", "bytes"):  # Objects keep the trailing NULs that `U` drops.
+        objects = np.array(nested, object)
+        return objects if kind_of(objects) else None
+    return None
+
+
+def _gathered(
+    sequence: Sequence[Any], scalars: list[Any], arrays: list[np.ndarray], name: str
+) -> list[Any] | None:
+    """Return nested lists of scalars and arrays, noting each, or None if there is anything else."""
+    if all(issubclass(kind, _SCALARS) for kind in set(map(type, sequence))):
+        scalars.extend(sequence)
+        return list(sequence)
+    nested = []
+    for item in sequence:
+        if isinstance(item, _SCALARS):
+            scalars.append(item)
+        elif isinstance(item, SEQUENCES) and not isinstance(item, Compound):
+            item = _gathered(item, scalars, arrays, name)
+        elif item is not None and isinstance(item := _read_item(item, name), np.ndarray):
+            arrays.append(item)
+        if item is None or isinstance(item, Compound):
+            return None
+        nested.append(item)
+    return nested
+
+
+def _holds_exactly(dtype: np.dtype, scalars: list[Any]) -> bool:
+    if dtype.kind in "SUT":
+        return np.array(scalars, dtype).tolist() == scalars
+    if dtype.kind in "mM":
+        return all(type(scalar) is dtype.type and _survives(scalar, dtype) for scalar in scalars)
+    if dtype.kind in "fc":
+        integers = tuple(k for k in set(map(type, scalars)) if issubclass(k, int | np.integer))
+        found = (int(scalar) for scalar in scalars if integers and isinstance(scalar, integers))
+        return all(n == int(dtype.type(n).real) for n in found if abs(n) > _FIRST_INEXACT_INTEGER)
+    return True
+
+
+def _survives(time: Any, dtype: np.dtype) -> bool:
+    """A finer unit can overflow."""
+    return bool(np.isnat(time) or time.astype(dtype).astype(time.dtype) == time)
