@@ -1,0 +1,160 @@
+"""Small models through PyTorch's hooks and the real torchao."""
+
+import copy
+import dataclasses
+import io
+import pickle
+import sys
+import warnings
+
+import pytest
+
+import registries
+from registries import Calibrator
+
+from .support import Terminal, error_without, round_trip, state_of
+
+torch = pytest.importorskip("torch")
+nn = torch.nn
+
+
+@pytest.fixture
+def model():
+    torch.manual_seed(0)
+    block = nn.Sequential(nn.Linear(8, 32), nn.ReLU(inplace=True))
+    return nn.Sequential(block, nn.Linear(32, 4)).eval()
+
+
+@pytest.fixture
+def pt2e():
+    return pytest.importorskip("torchao.quantization.pt2e")
+
+
+def test_each_layers_output_is_observed_until_the_block_ends(model):
+    batch, expected, given = torch.randn(50, 8), Calibrator(), Calibrator()
+    hidden = model[0][0](batch)
+    for name, values in {"0.0": hidden, "0.1": hidden.relu(), "1": model(batch)}.items():
+        expected.observe(name, values)
+    with registries.torch.observing(model, given) as calibrator:
+        output = model(batch)
+    assert torch.equal(output, model(batch))
+    assert output.requires_grad
+    assert calibrator is given
+    assert state_of(calibrator) == state_of(expected)
+
+
+def test_an_error_removes_the_hooks(model):
+    with pytest.raises(RuntimeError), registries.torch.observing(model) as calibrator:
+        model(torch.ones(1, 3))
+    model(torch.ones(1, 8))
+    assert calibrator.names() == []
+
+
+def test_tuples_dicts_and_layers_with_children():
+    layers = {"lstm": nn.LSTM(4, 4), "heads": nn.MultiheadAttention(4, 2), "same": nn.Identity()}
+    model, x = nn.ModuleDict(layers).bfloat16(), torch.ones(3, 1, 4, dtype=torch.bfloat16)
+    with registries.torch.observing(model) as calibrator:
+        model.lstm(x), model.heads(x, x, x, need_weights=False)
+        model.same({"floats": x, "ids": torch.arange(3)})
+    expected = ["heads[0]", "lstm[0]", "lstm[1][0]", "lstm[1][1]", "same[floats]"]
+    assert calibrator.names() == expected
+
+
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
+def test_an_encoders_padding_is_left_out():
+    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 8, batch_first=True), 1).eval()
+    padding = torch.tensor([[False] * 3, [False, True, True]])
+    with torch.no_grad(), registries.torch.observing(encoder) as calibrator:
+        encoder(torch.randn(2, 3, 4), src_key_padding_mask=padding)
+    assert calibrator.counts("layers.0.linear1").finite == 4 * 8
+
+
+def test_progress_shows_on_a_terminal_only(model, monkeypatch):
+    for stream in Terminal(), io.StringIO():
+        monkeypatch.setattr(sys, "stderr", stream)
+        with registries.torch.observing(model):
+            model(torch.ones(1, 8)), model(torch.ones(1, 8))
+        assert "2batch" in stream.getvalue() if stream.isatty() else not stream.getvalue()
+
+
+@pytest.mark.parametrize("weights_too", [False, True])
+def test_prepare_and_convert(model, pt2e, weights_too):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # Of what these import from torch.
+        from torchao.quantization.pt2e import quantize_pt2e
+        from torchao.quantization.pt2e.quantizer import x86_inductor_quantizer as x86
+
+    config = x86.get_default_x86_inductor_quantization_config()
+    ours = {"observer_or_fake_quant_ctr": registries.torch.Observer}
+    fields = ["input_activation", "output_activation", *["weight"] * weights_too]
+    specs = {field: dataclasses.replace(getattr(config, field), **ours) for field in fields}
+    quantizer = x86.X86InductorQuantizer().set_global(dataclasses.replace(config, **specs))
+    held_out, *batches = torch.randn(5, 200, 8)
+    exported = torch.export.export(copy.deepcopy(model), (held_out,)).module()
+    prepared, inputs = quantize_pt2e.prepare_pt2e(exported, quantizer), Calibrator()
+    for batch in batches:
+        prepared(batch)
+        inputs.observe("x", batch)
+    converted = quantize_pt2e.convert_pt2e(prepared)
+    operator = torch.ops.quantized_decomposed.quantize_per_tensor.default
+    first = next(node for node in converted.graph.nodes if node.target is operator)
+    assert first.args[1:3] == pytest.approx(inputs.quantization("x", "uint8", method="mse"))
+    assert 0 < (converted(held_out) - model(held_out)).norm() < 0.03 * model(held_out).norm()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"dtype": torch.uint8},
+        {"dtype": torch.uint8, "quant_min": 0, "quant_max": 127},
+        {"dtype": torch.int8, "quant_min": -8, "quant_max": 7},
+        {"dtype": torch.int8, "eps": 0.5, "qscheme": torch.per_tensor_symmetric},
+        {"dtype": torch.uint8, "qscheme": torch.per_tensor_symmetric},
+        {"dtype": torch.int8, "qscheme": torch.per_channel_affine, "ch_axis": 1},
+    ],
+    ids=str,
+)
+def test_minmax_agrees_with_torchaos_observers(pt2e, options):
+    theirs = (pt2e.PerChannelMinMaxObserver if "ch_axis" in options else pt2e.MinMaxObserver)(
+        **options
+    )
+    ours = registries.torch.Observer(method="minmax", **options)
+    for batch in torch.randn(3, 20, 5, generator=torch.Generator().manual_seed(0)) + 1:
+        assert ours(batch) is batch
+        theirs(batch)
+    torch.testing.assert_close(
+        ours.calculate_qparams(), theirs.calculate_qparams(), check_dtype=False
+    )
+
+
+def test_an_observer_survives_storage(pt2e):
+    observer, fresh, file = registries.torch.Observer(), registries.torch.Observer(), io.BytesIO()
+    with pytest.warns(UserWarning, match="seen no finite value"):
+        assert observer.calculate_qparams() == (1, 0)
+    observer(torch.randn(999))
+    torch.save(observer.state_dict(), file)
+    fresh.load_state_dict(torch.load(io.BytesIO(file.getvalue()), weights_only=True))
+    for same in fresh, round_trip(observer), copy.deepcopy(observer):
+        assert same.calculate_qparams() == observer.calculate_qparams()
+    assert b"registries._" not in pickle.dumps(observer)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"dtype": torch.float32},
+        {"qscheme": torch.per_channel_affine_float_qparams},
+        {"quant_max": 256},
+        {"method": "best"},
+        {"is_dynamic": True},
+    ],
+    ids=str,
+)
+def test_refused_observers(pt2e, options):
+    with pytest.raises(ValueError, match=f"{next(iter(options))} must"):
+        registries.torch.Observer(**options)
+
+
+@pytest.mark.parametrize("library", ["torch", "torchao"])
+def test_a_missing_library_names_the_extra(library):
+    assert "pip install 'kvsort[torch]'" in error_without(library, "registries.torch.Observer")
