@@ -7,7 +7,10 @@ import warnings
 import numpy as np
 import pytest
 
-from registries import Calibrator, TensorMap
+from kvsort._summary.narrowing import grids
+from registries import Calibrator, TensorMap, memoize, quantization_of
+from registries._quantization import Scheme
+from registries._weights import kernel_levels
 
 try:
     import torch
@@ -78,6 +81,20 @@ def test_histogram(race, pattern, millions, count, target):
     )
 
 
+@pytest.mark.parametrize("pattern", ["normal", "after a ReLU"])
+def test_mse_range(race, pattern):
+    values = values_for(pattern, 2**20)
+    calibrator, observer = observed(values), torch and observed_by_torch(values)
+    assert 3 < calibrator.get_range("x", "mse")[1] < values.max()
+    race(
+        SPEED,
+        f'`get_range` by `"mse"`, {pattern}',
+        lambda: calibrator.get_range("x", "mse"),
+        {"HistogramObserver": observer and observer.calculate_qparams},
+        target=2,
+    )
+
+
 def bytes_key(array):
     return array.dtype, array.shape, array.tobytes()
 
@@ -99,6 +116,25 @@ def test_lookup(race, label, size, calls, target):
         calls=calls,
         rounds=15,
     )
+
+
+@pytest.mark.parametrize(
+    ("label", "size", "calls", "target"), [("1 MB", 2**18, 20, 2), ("64 bytes", 16, 5000, 0.25)]
+)
+def test_memoize(race, label, size, calls, target):
+    array = values_for("normal", size)
+    total, plain = memoize(np.sum), {bytes_key(array): array.sum()}
+    assert total(array) == total(array.copy()) == plain[bytes_key(array)]
+    race(
+        SPEED,
+        f"a `memoize` hit, {label}",
+        lambda: [total(array) for _ in range(calls)],
+        {"dict of bytes": lambda: [plain[bytes_key(array)] for _ in range(calls)]},
+        target=target,
+        calls=calls,
+        rounds=15,
+    )
+    assert total.cache_info().misses == 1
 
 
 def test_lookup_cost_by_number_of_keys(measure):
@@ -153,6 +189,56 @@ def model_tensors():
             model(**tokenizer(texts[start : start + 4], **options))
     weights = {name: [p.detach().numpy()] for name, p in model.named_parameters() if p.ndim == 2}
     return {"weights": weights, "activations": activations}
+
+
+def searched_by_numpy(weights, symmetric, group_size=32):
+    """The kernel's candidates and rounds for int4, each tried on all groups at once in float32."""
+    rows = weights.reshape(-1, group_size)
+    low, high = np.minimum(rows.min(1, keepdims=True), 0), np.maximum(rows.max(1, keepdims=True), 0)
+    if symmetric:
+        low, high = np.minimum(low, -high), np.maximum(-low, high)
+
+    def parameters(low, high):
+        scale = (high - low) / (14 if symmetric else 15)
+        return scale, np.float32(0) if symmetric else np.rint(-8 - low / scale)
+
+    best, least = (low, high), np.full_like(low, np.inf)
+    for factors in grids(group_size, kernel_levels(Scheme.of_dtype("int4", symmetric))):
+        start = best
+        for a, b in factors.astype(np.float32):
+            ends = np.maximum(start[0] * a, low), np.minimum(start[1] * b, high)
+            scale, zero_point = parameters(*ends)
+            exact = rows / scale
+            if not symmetric:
+                exact += zero_point
+            exact -= np.rint(exact).clip(-8, 7)
+            error = np.einsum("ij,ij->i", exact, exact)[:, None] * scale**2
+            best, least = np.where(error < least, ends, best), np.minimum(error, least)
+    return parameters(*best)
+
+
+@pytest.mark.parametrize("symmetric", [False, True])
+def test_weights_in_groups(race, model_tensors, symmetric):
+    layers = [each for name, (each,) in model_tensors["weights"].items() if "embed" not in name]
+    options = {"axis": 1, "group_size": 32, "method": "mse", "symmetric": symmetric}
+
+    def error(scale, zero_point):
+        rows, scale = layers[0].reshape(-1, 32), scale.reshape(-1, 1)
+        zero_point = np.reshape(zero_point, (-1, 1)).astype(np.float32)
+        levels = np.clip(np.rint(rows / scale) + zero_point, -8, 7)
+        return np.mean(((levels - zero_point) * scale - rows) ** 2)
+
+    theirs = error(*searched_by_numpy(layers[0], symmetric))
+    assert error(*quantization_of(layers[0], "int4", **options)) == pytest.approx(theirs, rel=1e-4)
+    race(
+        SPEED,
+        f'`quantization_of` by `"mse"`, {"symmetric " * symmetric}int4 in groups of 32, '
+        f"MiniLM's {len(layers)} linear layers",
+        lambda: [quantization_of(layer, "int4", **options) for layer in layers],
+        {"NumPy": lambda: [searched_by_numpy(layer, symmetric) for layer in layers]},
+        target=10,
+        rounds=5,
+    )
 
 
 def squared_error(values, scale, zero_point):
