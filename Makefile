@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 RUN = $(VENV)/bin/python -m
 
-.PHONY: demo test test-slow lint bench report clean
+.PHONY: demo test test-slow test-numba lint bench report clean
 
 demo: $(VENV)/installed
 	$(RUN) kvsort
@@ -13,6 +13,14 @@ test: $(VENV)/installed-test
 
 test-slow: $(VENV)/installed-test
 	$(RUN) pytest -m slow
+
+# Both ends of the range of Numba releases that pyproject.toml declares, each in its own environment.
+test-numba:
+	for end in oldest newest; do \
+	    $(MAKE) VENV=$(VENV)/$$end $(VENV)/$$end/installed-test && \
+	    $(VENV)/$$end/bin/python -m pip install --quiet --upgrade "$$($(PYTHON) tests/numba_range.py $$end)" && \
+	    $(MAKE) VENV=$(VENV)/$$end test || exit; \
+	done
 
 lint: $(VENV)/installed-test
 	$(RUN) ruff check .

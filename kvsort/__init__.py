@@ -1,29 +1,22 @@
-"""Fast, stable key-value sorting for NumPy and Numba."""
+"""Fast, stable key-value sorting for NumPy and Numba.
+
+>>> import kvsort
+>>> kvsort.sort_by_key([2.5, 0.5], [10, 20])
+(array([0.5, 2.5]), array([20, 10]))
+"""
 
 import contextlib
 import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
 from kvsort import _released  # noqa: F401
+from kvsort._host.loading import load as _load
 
 if TYPE_CHECKING:
-    from kvsort import runtime
-    from kvsort._api.grouping import Groups, TopK, group, rank, searchsorted, top_k
-    from kvsort._api.sorting import argsort, lexsort, sort, sort_by_key
+    from kvsort import runtime as runtime
+    from kvsort._api import *  # noqa: F403
 
-__all__ = [
-    "Groups",
-    "TopK",
-    "argsort",
-    "group",
-    "lexsort",
-    "rank",
-    "runtime",
-    "searchsorted",
-    "sort",
-    "sort_by_key",
-    "top_k",
-]
 __version__ = "0.1.0"
 
 # Numba imports SciPy, which imports this, which refuses to load once the interpreter is exiting.
@@ -31,21 +24,35 @@ __version__ = "0.1.0"
 with contextlib.suppress(RuntimeError):
     importlib.import_module("concurrent.futures.thread")
 
+# Users' Numba caches look for these here, wherever they are defined.
+_STORED_NAMES = {
+    "_load_machine_code": "kvsort._jit.linking",
+    "_PublicFunction": "kvsort._jit.callers",
+}
 
-def _load(name: str) -> Any:
+
+def _public_names() -> list[str]:
+    declared = vars(_load("kvsort._api")).items()
+    return sorted([*(name for name, each in declared if callable(each)), "runtime"])
+
+
+def _find(name: str) -> Any:
     """Import a public name on first use, since Numba takes half a second to import."""
-    if name not in __all__:
-        raise AttributeError(f"module 'kvsort' has no attribute {name!r}")
-    if name == "runtime":
-        return importlib.import_module("kvsort.runtime")
-    module = "sorting" if name in ("argsort", "lexsort", "sort", "sort_by_key") else "grouping"
-    globals()[name] = getattr(importlib.import_module(f"kvsort._api.{module}"), name)
-    return globals()[name]
+    if name == "__all__":
+        return _public_names()
+    if name in _STORED_NAMES:
+        return getattr(_load(_STORED_NAMES[name]), name)
+    if name.isidentifier() and not name.startswith("_"):
+        if importlib.util.find_spec(f"kvsort.{name}"):
+            return _load(f"kvsort.{name}")
+        if name in _public_names():
+            return globals().setdefault(name, getattr(_load("kvsort._api"), name))
+    raise AttributeError(f"module 'kvsort' has no attribute {name!r}")
 
 
 if not TYPE_CHECKING:  # Type checkers would take any misspelt name for a lazy one.
-    __getattr__ = _load
+    __getattr__ = _find
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*_public_names(), "__version__"]

@@ -15,6 +15,7 @@ from typing import Any
 _MOVED = {
     "kvsort._engine": "kvsort",
     "kvsort._kernels": "kvsort",
+    "kvsort._numba_api": "kvsort",
     "kvsort._queries": "kvsort",
     "kvsort._sorting": "kvsort",
     "kvsort._xla": "kvsort.runtime",

@@ -1,6 +1,6 @@
 """All that the registries take from kvsort. Numba loads only when a kernel first runs."""
 
-from kvsort._args.adapters.reading import as_array
+from kvsort._args.adapters import as_array
 from kvsort._args.options import choice, flag, integer
 from kvsort._summary.narrowing import Levels, narrow
 from kvsort._summary.summary import (

@@ -1,1 +1,12 @@
-"""The public functions."""
+"""The public names. A line here is an operation's only declaration outside its own file."""
+
+from kvsort._api.grouping import Groups as Groups
+from kvsort._api.grouping import group as group
+from kvsort._api.ranking import rank as rank
+from kvsort._api.search import searchsorted as searchsorted
+from kvsort._api.selection import TopK as TopK
+from kvsort._api.selection import top_k as top_k
+from kvsort._api.sorting import argsort as argsort
+from kvsort._api.sorting import lexsort as lexsort
+from kvsort._api.sorting import sort as sort
+from kvsort._api.sorting import sort_by_key as sort_by_key

@@ -1,216 +1,267 @@
-"""The public sorting functions: they check everything, then hand over to the engine."""
+"""`sort`, `argsort`, `sort_by_key` and `lexsort`, each after its form for `@njit` callers."""
 
-import functools
-from types import ModuleType
-from typing import Any, Literal
+from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from kvsort._args.adapters.reading import as_array, is_dask_array
-from kvsort._args.keys import (
-    NOTHING,
-    as_columns,
-    check_value_shapes,
-    is_several,
-    key_arrays,
-    named_keys,
-    named_values,
-    read_keys,
-    read_layout,
-    returned_pairs,
+from kvsort._api.operation import (
+    AnyKeys,
+    Compound,
+    Descending,
+    Indices,
+    Lazy,
+    Ordering,
+    Scalar,
+    operation,
 )
-from kvsort._args.options import ORDERINGS, choice, directions, flag, index_type
+from kvsort._args.adapters import as_array
+from kvsort._args.forms import is_lazy, named_keys, named_values, values_like
+from kvsort._args.keys import Keys, check_value_shape
+from kvsort._args.options import flag
 from kvsort._args.targets import check_targets, commit
-from kvsort._encoding.rules import KeyOrder, check_key_dtype, key_order
-from kvsort._host.threads import thread_limit
-from kvsort._njit.typing import compilable
-from kvsort._sort import pairs as _columns
-from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_row
-from kvsort._sort.short.bare_rows import sort_bare_row, suits_bare_network
+from kvsort._eager import sorted_arrays, sorted_positions
+from kvsort._host.loading import load
+from kvsort._jit.arrays import bits_of_array, empty
+from kvsort._jit.declare import driver
+from kvsort._njit.forms import as_tuple, in_form_of
+from kvsort._njit.keys import (
+    Arrays,
+    check_index_dtype,
+    checked_shape,
+    columns_of,
+    overwrite,
+    rows_of,
+    sorted_pairs,
+)
+from kvsort._sort.compound import sort_columns
+from kvsort._sort.layout import Outputs
 
-Ordering = Literal["total", "numpy"]
-Descending = bool | tuple[bool, ...] | list[bool]
-
-_INT64 = np.dtype(np.int64)
-
-
-def lazy_form(*arguments: Any) -> ModuleType | None:
-    """The Dask functions, if any argument is or holds a Dask array."""
-    for argument in arguments:
-        if any(map(is_dask_array, argument if is_several(argument) else (argument,))):
-            from kvsort import _dask
-
-            return _dask
-    return None
+Axis = int | None
 
 
-@functools.cache
-def _checked_order(dtype: np.dtype, descending: bool, ordering: str) -> KeyOrder:
-    check_key_dtype(dtype, "keys")
-    return key_order(dtype, descending, ordering)
+class _Options(TypedDict, total=False):
+    descending: Descending
+    ordering: Ordering
+    offsets: ArrayLike | None
+    threads: int | None
 
 
-def _shortcut(
-    keys: Any, axis: Any, descending: Any, ordering: Any, offsets: Any, threads: Any
-) -> KeyOrder | None:
-    """A kernel's constants for one small, plain row. None sends a call the general way.
-
-    That way's checks and conversions cost more than sorting a thousand keys.
-    """
-    if (
-        type(keys) is np.ndarray
-        and keys.strides == (keys.itemsize,)
-        and 0 < keys.size <= MAX_CACHED_LENGTH
-        and type(axis) is int
-        and -1 <= axis <= 0
-        and type(descending) is bool
-        and type(ordering) is str
-        and ordering in ORDERINGS
-        and offsets is None
-        and (threads is None or (type(threads) is int and threads > 0))
-        and keys.dtype.isnative
-    ):
-        return _checked_order(keys.dtype, descending, ordering)
-    return None
+class _IndexOptions(_Options, total=False):
+    index_dtype: DTypeLike
 
 
-def _is_transposed(keys: Any, axis: Any) -> bool:
-    """Whether sorting `keys.T` along the mirrored axis saves a transposing copy."""
-    return type(keys) is np.ndarray and keys.flags.fnc and type(axis) is int
+class _PairOptions(_Options, total=False):
+    inplace: bool
 
 
-def _mirror(axis: int | None, keys: np.ndarray) -> int:
-    return -1 - read_layout(keys.shape, axis).axis
+@driver
+def _sort(keys: Any, axis: Any, descending: Any, ordering: int, offsets: Any) -> Any:
+    pairs = sorted_pairs(as_tuple(keys), (), axis, descending, ordering, offsets)
+    return in_form_of(keys, pairs[0])
 
 
-@compilable
+@overload
+def sort(keys: Lazy, /, axis: Axis = -1, **options: Unpack[_Options]) -> Any: ...
+@overload
 def sort(
-    keys: Any,
+    keys: NDArray[Scalar], /, axis: Axis = -1, **options: Unpack[_Options]
+) -> NDArray[Scalar]: ...
+@overload
+def sort(
+    keys: Compound, /, axis: Axis = -1, **options: Unpack[_Options]
+) -> tuple[NDArray[Any], ...]: ...
+@overload
+def sort(keys: ArrayLike, /, axis: Axis = -1, **options: Unpack[_Options]) -> NDArray[Any]: ...
+@operation(compiled=_sort, warm_up=lambda call, keys: call(keys, 0))
+def sort(
+    keys: AnyKeys | Lazy,
     /,
     axis: int | None = -1,
     *,
     descending: Descending = False,
     ordering: Ordering = "total",
-    offsets: Any = None,
+    offsets: ArrayLike | None = None,
     threads: int | None = None,
 ) -> Any:
-    """Return the keys, stably sorted along `axis`, with every bit kept.
+    """Return the keys, stably sorted, with every bit kept. A compound key comes back as a tuple.
 
-    `ordering="total"` puts -NaN first, -0.0 before 0.0 and +NaN last. `"numpy"` ties the zeros and
-    puts every NaN last. A tuple of arrays is one compound key, the first primary. `offsets` cuts
-    1-D keys into segments that are sorted apart. `threads` is an upper bound.
+    Parameters
+    ----------
+    $keys
+    $axis
+    $descending
+    $ordering
+    $offsets
+    $threads
 
-    >>> sort([2.5, -1.0, 0.5]).tolist()
-    [-1.0, 0.5, 2.5]
+    Examples
+    --------
+    >>> sort([2.5, -1.0, 0.5])
+    array([-1. ,  0.5,  2.5])
     """
-    if order := _shortcut(keys, axis, descending, ordering, offsets, threads):
-        result, width = np.empty(keys.size, keys.dtype), keys.itemsize
-        if suits_bare_network(width, keys.size):
-            sort_bare_row.entry(width, width)(keys, order, result)
-        else:
-            sort_row.entry(width, 8, width)(keys, order, 0, NOTHING, result)
-        return result
-    options: dict[str, Any] = dict(
-        descending=descending, ordering=ordering, offsets=offsets, threads=threads
-    )
-    if _is_transposed(keys, axis) and offsets is None:
-        return sort(keys.T, _mirror(axis, keys), **options).T
-    return sort_by_key(keys, None, axis, **options)[0]
+    if is_lazy(keys):
+        options = axis, descending, ordering, offsets, threads
+        return load("kvsort._dask").sort_by_key(keys, None, False, *options)[0]
+    checked = Keys(keys, axis, descending, ordering, offsets, threads)
+    return checked.like_given(sorted_arrays(checked, ()))
 
 
-@compilable
+@driver
+def _argsort(
+    keys: Any, axis: Any, descending: Any, ordering: int, offsets: Any, index_dtype: Any
+) -> np.ndarray:
+    shape, along = checked_shape(as_tuple(keys), axis, offsets)
+    check_index_dtype(index_dtype, shape[along])
+    columns, positions = columns_of(as_tuple(keys), descending, ordering), empty(shape, index_dtype)
+    outputs = Outputs(bits_of_array(positions), empty(0, columns[0][0].dtype), 0)
+    sort_columns(columns, rows_of(shape, along, offsets), outputs, 1)
+    return positions
+
+
+@overload
+def argsort(keys: Lazy, /, axis: Axis = -1, **options: Unpack[_IndexOptions]) -> Any: ...
+@overload
+def argsort(keys: AnyKeys, /, axis: Axis = -1, **options: Unpack[_IndexOptions]) -> Indices: ...
+@operation(
+    compiled=_argsort,
+    warm_up=lambda call, keys: [call(keys, 0, index_dtype=each) for each in ("i4", "i8")],
+)
 def argsort(
-    keys: Any,
+    keys: AnyKeys | Lazy,
     /,
     axis: int | None = -1,
     *,
     descending: Descending = False,
     ordering: Ordering = "total",
-    offsets: Any = None,
+    offsets: ArrayLike | None = None,
     index_dtype: DTypeLike = np.intp,
     threads: int | None = None,
 ) -> Any:
-    """Return the indices that sort the keys stably. The options are those of `sort`.
+    """Return the indices that sort the keys stably. With `offsets`, they count in the whole array.
 
-    With `offsets`, indices are positions in the whole array. `index_dtype` is int32 or int64.
+    Parameters
+    ----------
+    $keys
+    $axis
+    $descending
+    $ordering
+    $offsets
+    $index_dtype
+    $threads
 
-    >>> argsort([0, 1, 0], descending=True).tolist()
-    [1, 0, 2]
+    Examples
+    --------
+    >>> argsort([0, 1, 0], descending=True)
+    array([1, 0, 2])
     """
-    if index_dtype is np.int64 and (
-        order := _shortcut(keys, axis, descending, ordering, offsets, threads)
-    ):
-        result, width = np.empty(keys.size, _INT64), keys.itemsize
-        sort_row.entry(width, 8, width)(keys, order, 0, result, NOTHING)
-        return result
-    options: dict[str, Any] = dict(
-        descending=descending,
-        ordering=ordering,
-        offsets=offsets,
-        index_dtype=index_dtype,
-        threads=threads,
-    )
-    if lazy := lazy_form(keys):
-        return lazy.argsort(keys, axis, **options)
-    if _is_transposed(keys, axis) and offsets is None:
-        return argsort(keys.T, _mirror(axis, keys), **options).T
-    arrays, each_descending = read_keys(keys, descending, ordering)
-    layout = read_layout(arrays[0].shape, axis, offsets)
-    dtype, limit = index_type(index_dtype, layout.length), thread_limit(threads)
-    columns = as_columns(arrays, each_descending, ordering)
-    return _columns.sort(columns, layout, dtype, limit, with_keys=False)[0].reshape(layout.shape)
+    if is_lazy(keys):
+        options = axis, descending, ordering, offsets, threads
+        return load("kvsort._dask").argsort(keys, index_dtype, *options)
+    return sorted_positions(Keys(keys, axis, descending, ordering, offsets, threads), index_dtype)
 
 
-@compilable
+@driver
+def _sort_copies(
+    keys: Any, values: Any, axis: Any, descending: Any, ordering: int, offsets: Any
+) -> tuple[Any, Any]:
+    pairs = sorted_pairs(as_tuple(keys), as_tuple(values), axis, descending, ordering, offsets)
+    return in_form_of(keys, pairs[0]), in_form_of(values, pairs[1])
+
+
+@driver
+def _sort_in_place(
+    keys: Any, values: Any, axis: Any, descending: Any, ordering: int, offsets: Any
+) -> tuple[Any, Any]:
+    pairs = sorted_pairs(as_tuple(keys), as_tuple(values), axis, descending, ordering, offsets)
+    overwrite(as_tuple(keys) + as_tuple(values), pairs[0] + pairs[1])
+    return keys, values
+
+
+@driver
+def _sort_by_key(
+    keys: Any, values: Any, axis: Any, descending: Any, ordering: int, offsets: Any, inplace: bool
+) -> tuple[Any, Any]:
+    if inplace:
+        return _sort_in_place(keys, values, axis, descending, ordering, offsets)
+    return _sort_copies(keys, values, axis, descending, ordering, offsets)
+
+
+@overload
 def sort_by_key(
-    keys: Any,
+    keys: NDArray[Scalar], values: NDArray[Any], /, axis: Axis = -1, **options: Unpack[_PairOptions]
+) -> tuple[NDArray[Scalar], NDArray[Any]]: ...
+@overload
+def sort_by_key(
+    keys: AnyKeys | Lazy, values: Any, /, axis: Axis = -1, **options: Unpack[_PairOptions]
+) -> tuple[Any, Any]: ...
+@operation(
+    compiled=_sort_by_key,
+    constant=("inplace", {False: _sort_copies, True: _sort_in_place}),
+    warm_up=lambda call, keys: call(keys, keys, 0),
+)
+def sort_by_key(
+    keys: AnyKeys | Lazy,
     values: Any,
     /,
     axis: int | None = -1,
     *,
     descending: Descending = False,
     ordering: Ordering = "total",
-    offsets: Any = None,
+    offsets: ArrayLike | None = None,
     inplace: bool = False,
     threads: int | None = None,
 ) -> tuple[Any, Any]:
     """Sort the keys as `sort` does, move the values with them, and return both.
 
-    `values` is an array of any dtype, a tuple of arrays, or None. Each has the keys' shape, perhaps
-    followed by more dimensions, which move as a unit. `inplace=True` writes into the given arrays;
-    if the call raises, they still hold all their pairs.
+    Parameters
+    ----------
+    $keys
+    values : array_like of any dtype, a tuple of them, or None
+        Each has the keys' shape, perhaps followed by more dimensions, which move as a unit. They
+        come back in the form given.
+    $axis
+    $descending
+    $ordering
+    $offsets
+    inplace : bool
+        Whether to write into the given arrays. If the call raises, they still hold all their pairs.
+    $threads
 
-    >>> [part.tolist() for part in sort_by_key([2, 1, 2], ["b", "a", "c"])]
-    [[1, 2, 2], ['a', 'b', 'c']]
+    Examples
+    --------
+    >>> sort_by_key([2, 1, 2], ["b", "a", "c"])
+    (array([1, 2, 2]), array(['a', 'b', 'c'], dtype='<U1'))
     """
     inplace = flag(inplace, "inplace")
-    if lazy := lazy_form(keys, values):
-        options: dict[str, Any] = dict(descending=descending, ordering=ordering, offsets=offsets)
-        return lazy.sort_by_key(keys, values, axis, inplace=inplace, threads=threads, **options)
-    arrays, each_descending = read_keys(keys, descending, ordering)
-    shape = arrays[0].shape
-    layout, limit = read_layout(shape, axis, offsets), thread_limit(threads)
-    given = named_values(values)
-    checked = {name: as_array(value, name) for name, value in given.items()}
-    check_value_shapes(checked, shape)
+    if is_lazy(keys) or is_lazy(values):
+        options = axis, descending, ordering, offsets, threads
+        return load("kvsort._dask").sort_by_key(keys, values, inplace, *options)
+    checked, arrays = Keys(keys, axis, descending, ordering, offsets, threads), []
+    for name, given in named_values(values).items():
+        arrays.append(as_array(given, name))
+        check_value_shape(arrays[-1], name, checked.shape)
     if inplace:
-        check_targets(named_keys(keys) | given)
-
-    payloads = list(checked.values())
-    columns = as_columns(arrays, each_descending, ordering)
-    columns, moved = _columns.sort_pairs(columns, payloads, layout, limit)
-    new_keys = [column.restore(column.bits, layout.shape) for column in columns]
-    new_values = [each.reshape(layout.shape + each.shape[len(shape) :]) for each in moved]
-    if inplace:
-        commit(arrays + payloads, new_keys + new_values)
+        targets = named_keys(keys) | named_values(values)
+        check_targets(targets)
+        commit([*targets.values()], sorted_arrays(checked, arrays))
         return keys, values
-    return returned_pairs(keys, values, new_keys, new_values)
+    results, count = sorted_arrays(checked, arrays), len(checked.arrays)
+    return checked.like_given(results[:count]), values_like(values, results[count:])
 
 
-@compilable
+@driver
+def _lexsort(keys: Arrays, axis: Any, descending: Any, ordering: int, index_dtype: Any) -> Any:
+    mirrored = in_form_of(descending, as_tuple(descending)[::-1])
+    return _argsort(keys[::-1], axis, mirrored, ordering, None, index_dtype)
+
+
+@operation(
+    compiled=_lexsort,
+    warm_up=lambda call, keys: [call((keys,) * 9, 0, index_dtype=each) for each in ("i4", "i8")],
+)
 def lexsort(
-    keys: Any,
+    keys: AnyKeys,
     /,
     axis: int | None = -1,
     *,
@@ -218,13 +269,23 @@ def lexsort(
     ordering: Ordering = "total",
     index_dtype: DTypeLike = np.intp,
     threads: int | None = None,
-) -> np.ndarray:
+) -> Indices:
     """As `np.lexsort`: the argsort of a sequence of arrays, of which the **last** is primary.
 
-    `descending` is one bool, or one for each array in the order given.
+    Parameters
+    ----------
+    keys : sequence of array_like
+        Equally shaped arrays of keys.
+    $axis
+    $descending
+    $ordering
+    $index_dtype
+    $threads
 
-    >>> lexsort(([9, 8, 7], [1, 0, 1])).tolist()
-    [1, 2, 0]
+    Examples
+    --------
+    >>> lexsort(([9, 8, 7], [1, 0, 1]))
+    array([1, 2, 0])
     """
     if not isinstance(keys, list | tuple):
         keys = as_array(keys, "keys")
@@ -232,8 +293,5 @@ def lexsort(
             raise TypeError(f"keys must be a sequence of arrays, not {keys!r}")
     if not len(keys):
         raise ValueError("keys must hold at least one array, but is empty")
-    arrays, each_descending = key_arrays(keys), directions(descending, len(keys))
-    layout = read_layout(arrays[0].shape, axis)
-    dtype, limit = index_type(index_dtype, layout.length), thread_limit(threads)
-    columns = as_columns(arrays, each_descending, choice(ordering, "ordering", ORDERINGS))[::-1]
-    return _columns.sort(columns, layout, dtype, limit, with_keys=False)[0].reshape(layout.shape)
+    checked = Keys(keys, axis, descending, ordering, None, threads, primary=-1)
+    return sorted_positions(checked, index_dtype)

@@ -1,23 +1,30 @@
 """Checks of the arguments that are not arrays."""
 
+import functools
 import operator
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from kvsort._host import threads as host
+
 ORDERINGS = ("total", "numpy")
 MODES = ("largest", "smallest")
 
 
 def integer(value: Any, name: str) -> int:
+    if type(value) is int:
+        return value
     if isinstance(value, bool | np.bool_) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be an integer, not {value!r}")
     return operator.index(value)
 
 
 def flag(value: Any, name: str) -> bool:
-    if not isinstance(value, bool | np.bool_):
+    if value is False or value is True:
+        return value
+    if not isinstance(value, np.bool_):
         raise TypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)
 
@@ -31,7 +38,7 @@ def choice(value: Any, name: str, choices: Sequence[str]) -> str:
 
 def directions(descending: Any, count: int) -> list[bool]:
     """One direction for each of `count` key columns."""
-    if not isinstance(descending, list | tuple | np.ndarray) or np.ndim(descending) == 0:
+    if not isinstance(descending, (list, tuple)) and not getattr(descending, "ndim", 0):
         return [flag(descending, "descending")] * count
     if len(descending) != count:
         raise ValueError(
@@ -41,14 +48,34 @@ def directions(descending: Any, count: int) -> list[bool]:
     return [flag(each, "each item of descending") for each in descending]
 
 
+def check_k(k: int, length: int) -> None:
+    if not 0 <= k <= length:
+        raise ValueError(f"k must be from 0 to the axis's length, {length}, not {k}")
+
+
+@functools.cache
+def _index_dtype(index_dtype: Any) -> np.dtype:
+    dtype = np.dtype(index_dtype)
+    if dtype not in (np.int32, np.int64):
+        raise ValueError(f"index_dtype must be int32 or int64, not {dtype}")
+    return dtype
+
+
 def index_type(index_dtype: Any, length: int) -> np.dtype:
     """The dtype of indices into `length` keys."""
     try:
-        dtype = np.dtype(index_dtype)
+        dtype = _index_dtype(index_dtype)
     except TypeError:
         raise TypeError(f"index_dtype must be int32 or int64, not {index_dtype!r}") from None
-    if dtype not in (np.int32, np.int64):
-        raise ValueError(f"index_dtype must be int32 or int64, not {dtype}")
-    if length - 1 >= 1 << (8 * dtype.itemsize - 1):
+    if length > 2**31 and dtype.itemsize == 4:
         raise ValueError(f"index_dtype {dtype} cannot count {length} keys: use int64")
     return dtype
+
+
+def thread_limit(threads: Any) -> int:
+    """The most threads that a `threads` argument allows here."""
+    if threads is None:
+        return host.default_threads()
+    if (threads := integer(threads, "threads")) < 1:
+        raise ValueError(f"threads must be at least 1, or None for all CPUs, not {threads}")
+    return threads if threads == 1 else min(threads, host.usable_cpus())

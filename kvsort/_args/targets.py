@@ -2,16 +2,20 @@
 
 import collections
 import itertools
+import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 
-from kvsort._args.adapters.reading import as_array
+from kvsort._args.adapters import as_array
 
 # Exact overlap is NP-hard for contrived strides. Slices and columns take a handful of steps.
 MAX_OVERLAP_WORK = 1_000_000
+
+Field = tuple[str, np.ndarray]  # An argument's name, and some of its bytes.
 
 
 def _fields(array: np.ndarray) -> Iterator[np.ndarray]:
@@ -39,6 +43,41 @@ def _overlaps_itself(array: np.ndarray) -> bool:
     return False
 
 
+def _clusters(ranges: Iterable[tuple[int, int, Field]]) -> list[list[Field]]:
+    """Fields whose ranges meet, directly or through others."""
+    clusters: list[list[Field]] = []
+    reach = -1
+    for start, stop, field in sorted(ranges, key=operator.itemgetter(0)):
+        if start >= reach:
+            clusters.append([])
+        clusters[-1].append(field)
+        reach = max(reach, stop)
+    return [cluster for cluster in clusters if len(cluster) > 1]
+
+
+def _run_and_period(array: np.ndarray) -> tuple[int, int]:
+    """The array is runs of contiguous bytes, which start at multiples of a period."""
+    run, period = array.itemsize, 0
+    for stride, length in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if stride == run:
+            run *= length
+        elif length > 1:
+            period = math.gcd(period, stride)
+    return run, period
+
+
+def _suspects(fields: list[Field]) -> Iterator[list[Field]]:
+    """Groups that may share bytes. Thousands of arrays, or columns of one table, make none."""
+    for cluster in _clusters((*byte_bounds(field[1]), field) for field in fields if field[1].size):
+        lows = [byte_bounds(array)[0] for _, array in cluster]
+        runs, periods = zip(*(_run_and_period(array) for _, array in cluster), strict=True)
+        period = math.gcd(*periods) or 1
+        starts = [(low - lows[0]) % period for low in lows]
+        stops = list(map(operator.add, starts, runs))
+        wraps = max(stops) > period
+        yield from [cluster] if wraps else _clusters(zip(starts, stops, cluster, strict=True))
+
+
 def check_targets(targets: dict[str, Any]) -> None:
     """Refuse anything but writable arrays that share no element. The keys are argument names."""
     fields = []
@@ -51,11 +90,12 @@ def check_targets(targets: dict[str, Any]) -> None:
             if _overlaps_itself(field):
                 raise ValueError(f"{name} repeats elements in memory: sort a copy of it instead")
             fields.append((name, field))
-    for (name, field), (other_name, other) in itertools.combinations(fields, 2):
+    pairs = (pair for group in _suspects(fields) for pair in itertools.combinations(group, 2))
+    for (name, field), (other_name, other) in pairs:
         if name != other_name and _may_overlap(field, other):
+            both = " and ".join(sorted((name, other_name)))
             raise ValueError(
-                f"{name} and {other_name} share elements, so they cannot both be sorted in "
-                "place: pass a copy of one"
+                f"{both} share elements, so they cannot both be sorted in place: pass a copy of one"
             )
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import kvsort
-from kvsort._host.threads import thread_limit
+from kvsort._args.options import thread_limit
 
 BUILT_IN_PAIRS = 4_000_000
 # Each side is repeated until it has had this long, so that small inputs are timed well too.
@@ -70,6 +70,8 @@ def _with_numpy(keys: np.ndarray, values: np.ndarray, axis: int) -> Pairs:
 def _same_bits(first: np.ndarray, second: np.ndarray) -> bool:
     if first.dtype.names:  # A record's padding is no part of its value.
         return all(_same_bits(first[name], second[name]) for name in first.dtype.names)
+    if first.dtype == bool:  # NumPy may copy any true byte as 1.
+        return np.array_equal(first.view(np.uint8) != 0, second.view(np.uint8) != 0)
     return first.tobytes() == second.tobytes()
 
 

@@ -11,7 +11,8 @@ import numpy as np
 from dask.array.core import normalize_chunks
 from dask.highlevelgraph import HighLevelGraph
 
-from kvsort._args.adapters.reading import as_array, is_dask_array
+from kvsort._args.adapters import as_array
+from kvsort._args.forms import is_dask_array
 
 Array: TypeAlias = Any
 Chunks = tuple[tuple[int, ...], ...]

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-import kvsort
 from kvsort._dask.tasks import Block, Order, joined
+from kvsort._eager import sorted_positions
 
 
 class Sample(NamedTuple):
@@ -62,11 +62,11 @@ def find_ranges(order: Order, origin: int, chunk: Block, ranges: Ranges) -> np.n
     """
     length = len(chunk[0])
     low, high = np.zeros(ranges.unbounded.size, int), np.full(ranges.unbounded.size, length)
-    options = order._replace(descending=(*order.descending, False))._asdict()
+    with_places = order._replace(descending=(*order.descending, False))
     for _ in range(length.bit_length()):
         middle = np.minimum((low + high) // 2, length - 1)
         mine = [*(column[middle] for column in order.keys(chunk)), origin + middle]
         pairs = tuple(np.stack(both, 1) for both in zip(mine, ranges.bounds, strict=True))
-        beyond = kvsort.argsort(pairs, **options)[:, 0] == 1
+        beyond = sorted_positions(with_places.read(pairs), np.int64)[:, 0] == 1
         low, high = np.where(beyond, low, middle + 1), np.where(beyond, middle, high)
     return np.where(ranges.unbounded, 0, low).reshape(-1, 2)

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import kvsort
+from kvsort._args.keys import Keys
+from kvsort._eager import first_keys, sorted_arrays
 
 Block = list[np.ndarray]
 
@@ -18,16 +19,15 @@ class Order(NamedTuple):
     def keys(self, block: Block) -> Block:
         return block[: len(self.descending)]
 
+    def read(self, keys: Sequence[np.ndarray]) -> Keys:
+        return Keys(tuple(keys), -1, self.descending, self.ordering, None, self.threads)
+
     def sort(self, block: Block) -> Block:
         """Along the keys' last axis."""
-        keys = tuple(self.keys(block))
-        keys, values = kvsort.sort_by_key(keys, tuple(block[len(keys) :]), **self._asdict())
-        return [*keys, *values]
+        return sorted_arrays(self.read(self.keys(block)), block[len(self.descending) :])
 
-    def top_k(self, keys: np.ndarray, k: int) -> kvsort.TopK:
-        mode: Any = "largest" if self.descending[0] else "smallest"
-        k = min(k, keys.shape[-1])
-        return kvsort.top_k(keys, k, mode=mode, ordering=self.ordering, threads=self.threads)
+    def top_k(self, keys: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        return first_keys(self.read([keys]), min(k, keys.shape[-1]), np.int64)
 
 
 def joined(blocks: Iterable[Sequence[np.ndarray]], axis: int = 0) -> Block:

@@ -1,9 +1,12 @@
 """Several key columns in one 64-bit key, each taking only the bits that its range needs."""
 
+import numpy as np
+
 from kvsort._encoding.codes import code_of
-from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import kernel, parallel
-from kvsort._jit.scalar import bit_length, least_unsigned, most_unsigned
+from kvsort._encoding.rules import UNSIGNED, KeyOrder
+from kvsort._jit.arrays import empty
+from kvsort._jit.declare import driver, kernel, parallel, routine
+from kvsort._jit.scalar import bit_length, chunk_range
 from kvsort._jit.simd import (
     LANES,
     as_lanes,
@@ -15,33 +18,41 @@ from kvsort._jit.simd import (
     store,
 )
 from kvsort._jit.span import Span, part
-from kvsort._sort.long.scatter import chunk_range
+
+
+@routine
+def _extremes(keys: Span, order: KeyOrder) -> tuple[int, int]:
+    lows, highs = as_lanes(-1, keys), as_lanes(0, keys)
+    for i in range(0, keys.size, LANES):
+        code = code_of(load(keys, i), order)
+        lows, highs = minimum(lows, code), maximum(highs, code)
+    return lowest_lane(lows), highest_lane(highs)
 
 
 @parallel
 @kernel
-def find_extremes(
-    first_chunk: int, end_chunk: int, keys: Span, order: KeyOrder, extremes: Span
-) -> None:
+def _find_extremes(first: int, end: int, keys: Span, order: KeyOrder, extremes: Span) -> None:
     """Write the lowest and highest code of each chunk, side by side."""
-    for chunk in range(first_chunk, end_chunk):
-        first, end = chunk_range(chunk, keys.size, extremes, 2)
-        piece = part(keys, first, end - first)
-        lows, highs = as_lanes(-1, keys), as_lanes(0, keys)
-        for i in range(0, piece.size, LANES):
-            code = code_of(load(piece, i), order)
-            lows, highs = minimum(lows, code), maximum(highs, code)
-        extremes[2 * chunk], extremes[2 * chunk + 1] = lowest_lane(lows), highest_lane(highs)
+    for chunk in range(first, end):
+        start, stop = chunk_range(chunk, extremes.size >> 1, keys.size)
+        low, high = _extremes(part(keys, start, stop - start), order)
+        extremes[2 * chunk], extremes[2 * chunk + 1] = low, high
 
 
 @kernel
-def code_range(extremes: Span) -> tuple[int, int]:
-    """The lowest code of all, and the bits needed to count from it to the highest."""
-    low, high = -1, 0
-    for i in range(0, extremes.size, 2):
-        low = least_unsigned(low, extremes[i])
-        high = most_unsigned(high, extremes[i + 1])
+def _range(keys: Span, order: KeyOrder) -> tuple[int, int]:
+    low, high = _extremes(keys, order)
     return low, bit_length(high - low)
+
+
+@driver
+def code_range(keys: np.ndarray, order: KeyOrder, threads: int) -> tuple[int, int]:
+    """The lowest code, and the bits needed to count from it to the highest."""
+    if threads == 1:
+        return _range(keys, order)
+    extremes = empty(2 * threads, np.uint64)
+    _find_extremes(threads, threads, keys, order, extremes)
+    return _range(extremes, UNSIGNED)
 
 
 @parallel

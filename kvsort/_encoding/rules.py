@@ -32,6 +32,10 @@ class KeyOrder(NamedTuple):
 
 UNSIGNED = KeyOrder()
 
+# Keys as drivers take them: flat, contiguous and in native byte order. Perhaps the user's memory.
+Column = tuple[np.ndarray, KeyOrder]
+Columns = tuple[Column, ...]  # Of one length. The first is primary.
+
 
 def is_ml_float(dtype: np.dtype) -> bool:
     """Whether this is bfloat16 or a float8 type. If so, `ml_dtypes` is already loaded."""
@@ -40,12 +44,17 @@ def is_ml_float(dtype: np.dtype) -> bool:
     return known and name.startswith(("bfloat16", "float8"))
 
 
-def check_key_dtype(dtype: np.dtype, name: str) -> None:
-    if not ((dtype.kind in "biumM" or dtype.char in "efd") or is_ml_float(dtype)):
-        raise TypeError(
-            f"{name} must be bool, integers, float16/32/64, bfloat16, float8, datetime64 or "
-            f"timedelta64, not {dtype}"
-        )
+NUMBERS = "bool, integers, float16/32/64, bfloat16, float8, datetime64 or timedelta64"
+
+
+def is_number(dtype: np.dtype) -> bool:
+    """Whether `key_order` has rules for this dtype."""
+    return dtype.kind in "biumM" or dtype.char in "efd" or is_ml_float(dtype)
+
+
+def check_numbers(dtype: np.dtype, name: str) -> None:
+    if not is_number(dtype):
+        raise TypeError(f"{name} must be {NUMBERS}, not {dtype}")
 
 
 def _float_rules(dtype: np.dtype, sign: int, numpy: bool, descending: bool) -> KeyOrder:

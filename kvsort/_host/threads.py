@@ -11,8 +11,6 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from kvsort._args.options import integer
-
 # More pieces than threads, so that a thread that starts late or is descheduled delays little.
 # Each piece costs a few microseconds under the GIL.
 PIECES_PER_THREAD = 8
@@ -29,19 +27,13 @@ def _in_dask_worker() -> bool:
     return hasattr(getattr(worker, "thread_state", None), "execution_state")
 
 
-def thread_limit(threads: int | None) -> int:
-    """Check a `threads` argument, and return the most threads that it allows here."""
-    if threads is not None:
-        threads = integer(threads, "threads")
-        if threads < 1:
-            raise ValueError(f"threads must be at least 1, or None for all CPUs, not {threads}")
-    elif _in_dask_worker():
-        threads = 1  # Dask already runs a task on every core that it was given.
-    else:
-        # joblib sets this in its worker processes, to their share of the cores.
-        setting = os.environ.get("NUMBA_NUM_THREADS", "")
-        threads = max(int(setting), 1) if setting.isdecimal() else sys.maxsize
-    return min(threads, usable_cpus())
+def default_threads() -> int:
+    """The most threads that a call uses unless it says otherwise."""
+    if _in_dask_worker():
+        return 1  # Dask already runs a task on every core that it was given.
+    # joblib sets this in its worker processes, to their share of the cores.
+    setting = os.environ.get("NUMBA_NUM_THREADS", "")
+    return min(max(int(setting), 1) if setting.isdecimal() else sys.maxsize, usable_cpus())
 
 
 class _Job:
@@ -145,7 +137,7 @@ def run_ranges(
     function: Callable[..., object], total: int, threads: int, arguments: tuple[Any, ...]
 ) -> None:
     """Call `function(start, stop, *arguments)` on ranges that together make up `range(total)`."""
-    if threads == 1 or total <= 1:
+    if total <= 1:
         function(0, total, *arguments)
         return
     pieces = min(total, threads * PIECES_PER_THREAD)

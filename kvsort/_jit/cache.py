@@ -8,8 +8,10 @@ invalidate, and any two writers of one name write the same code.
 
 import contextlib
 import functools
+import importlib.machinery
 import os
 import pickle
+import re
 import sys
 import uuid
 from pathlib import Path
@@ -23,23 +25,37 @@ from numba.core.registry import cpu_target
 from numba.misc.appdirs import user_cache_dir
 
 _PACKAGE = Path(__file__).parent.parent
-# Every declared function, and every constant or intrinsic that one uses, is in these files.
-_COMPILED_SOURCES = ("**/*.py",)
 _CHECKSUM_BYTES = 8
+# The only form of import that the package uses for its own modules.
+_IMPORT = re.compile(r"^from (kvsort[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+@functools.cache
+def source_digest(module: str) -> str | None:
+    """A digest of a module and of all that it imports from kvsort. None if a source is missing."""
+    loader = getattr(sys.modules.get(module), "__loader__", None)
+    try:
+        source = loader.get_source(module)  # type: ignore[union-attr]
+    except (AttributeError, ImportError):
+        return None
+    if source is None:
+        return None
+    parts: list[Any] = [source]
+    for origin, names in _IMPORT.findall(source):
+        inner = [f"{origin}.{name}" for name in re.findall(r"\w+", names)]
+        parts += map(source_digest, [name for name in inner if name in sys.modules] or [origin])
+    return None if None in parts else xxhash.xxh3_64_hexdigest("".join(parts).encode())
 
 
 @functools.cache
 def build_id() -> str:
-    """A digest of the sources, the compiler, its options and the target CPU."""
-    digest = xxhash.xxh3_64()
-    for pattern in _COMPILED_SOURCES:
-        for path in sorted(_PACKAGE.glob(pattern)):
-            digest.update(path.read_bytes())
-    versions = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
+    """A digest of the interpreter, the compiler, its options and the target CPU."""
+    # Unlike `cache_tag`, the suffix of extension modules tells free-threaded builds from others.
+    python = sys.implementation.cache_tag, importlib.machinery.EXTENSION_SUFFIXES[0]
+    versions = python, numba.__version__, llvmlite.__version__
     options = config.BOUNDSCHECK, config.OPT, config.DEBUGINFO_DEFAULT
     target = cpu_target.target_context.codegen().magic_tuple()
-    digest.update(repr((versions, options, target)).encode())
-    return digest.hexdigest()
+    return xxhash.xxh3_64_hexdigest(repr((versions, options, target)).encode())
 
 
 def directories() -> list[Path]:

@@ -1,42 +1,33 @@
-"""Compiling, loading and linking declared functions.
+"""Compiling, loading and calling declared functions.
 
 Numba copies a callee into each caller and optimises it again, so a deep call graph compiles its
-leaves many times over. Our functions call each other by symbol instead, and each compiles once.
-A user's function does get a copy of all it needs, so that its own cache stands alone, whatever
-happens to kvsort's, and outlives upgrades.
+leaves many times over. Our functions are called by symbol instead, and each compiles once.
 """
 
 import contextlib
-import os
 import signal
 import threading
+import uuid
 from collections.abc import Iterator, Sequence
 from types import FunctionType
 from typing import Any, ClassVar, NamedTuple
 
-import numba
 import xxhash
 from numba import types
 from numba.core import compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
-from numba.np.numpy_support import as_dtype
 
-from kvsort._jit import cache
+from kvsort._host.loading import guard_compiler, with_room
+from kvsort._jit import cache, linking
+from kvsort._jit.parameters import converted, parameter_type
 from kvsort._jit.pipeline import compile_function
-from kvsort._jit.span import SpanType, make_span
 
 Parameters = tuple[Any, ...]
 Reference = tuple[str, Parameters]
 
-if hasattr(os, "register_at_fork"):
-    # A child forked in the middle of another thread's compilation would wait for it for ever.
-    os.register_at_fork(
-        before=global_compiler_lock.acquire,
-        after_in_parent=global_compiler_lock.release,
-        after_in_child=global_compiler_lock._lock._at_fork_reinit,
-    )
+guard_compiler(global_compiler_lock._lock)
 
 
 @contextlib.contextmanager
@@ -57,8 +48,10 @@ def _ctrl_c_postponed() -> Iterator[None]:
 
 
 class Unit(NamedTuple):
+    symbol: str
     result: Any  # Numba's CompileResult.
     needs: list[Reference]  # All that it calls by symbol, directly or not. Callees come first.
+    machine_code: bytes
 
 
 class Compilations:
@@ -68,37 +61,27 @@ class Compilations:
     # The needs of the functions being compiled, innermost last. Numba's compiler lock guards it.
     _in_progress: ClassVar[list[list[Reference]]] = []
 
-    def __init__(self, function: Any, *, takes_arrays: bool = False, **options: bool) -> None:
-        self.function = function
+    def __init__(self, function: Any, **options: bool) -> None:
+        self.function, self.options = function, options
         self.name = f"{function.__module__}.{function.__name__}"
-        self.takes_arrays = takes_arrays
-        self.options = options
+        self.annotations = [kind for at, kind in function.__annotations__.items() if at != "return"]
+        # Read now, while the files are still those that were imported.
+        self.digest = cache.source_digest(function.__module__)
         self.units: dict[Parameters, Unit] = {}
         self._by_name[self.name] = self
 
     def get(self, parameters: Parameters) -> Unit:
         if parameters not in self.units:
-            with _ctrl_c_postponed(), global_compiler_lock:
-                if parameters not in self.units:
-                    self.units[parameters] = self._load_or_compile(parameters)
+            with_room(lambda: self._add(parameters))
         return self.units[parameters]
 
-    def _load_or_compile(self, parameters: Parameters) -> Unit:
-        identity = f"{cache.build_id()} {self.name} {parameters}"
-        symbol = f"{self.function.__name__}_{xxhash.xxh3_64_hexdigest(identity.encode())}"
-        return self._load(symbol) or self._compile(symbol, parameters)
-
-    @classmethod
-    @contextlib.contextmanager
-    def calling_by_symbol(cls) -> Iterator[list[Reference]]:
-        """What is compiled inside this block gets no copies. The list collects what it needs."""
-        with global_compiler_lock:
-            depth = len(cls._in_progress)
-            try:
-                cls._in_progress.append([])
-                yield cls._in_progress[depth]
-            finally:
-                del cls._in_progress[depth:]
+    def _add(self, parameters: Parameters) -> None:
+        with _ctrl_c_postponed(), global_compiler_lock:
+            if parameters not in self.units:
+                identity = cache.build_id(), self.digest or uuid.uuid4(), self.name, parameters
+                digest = xxhash.xxh3_64_hexdigest(repr(identity).encode())
+                symbol = f"{self.function.__name__}_{digest}"
+                self.units[parameters] = self._load(symbol) or self._compile(symbol, parameters)
 
     def _units(self, references: list[Reference]) -> list[Unit]:
         return [self._by_name[name].get(parameters) for name, parameters in references]
@@ -111,48 +94,54 @@ class Compilations:
         self._units(needs)
         context = cpu_target.target_context
         rtsys.initialize(context)
-        return Unit(compiler.CompileResult._rebuild(context, *reduced), needs)
+        result = compiler.CompileResult._rebuild(context, *reduced)
+        return Unit(symbol, result, needs, _object_file(reduced))
 
     def _compile(self, symbol: str, parameters: Parameters) -> Unit:
         renamed = FunctionType(self.function.__code__, self.function.__globals__, symbol)
-        renamed.__qualname__ = symbol
-        with self.calling_by_symbol() as needs:
+        # Numba's caches name the module of each function that they call.
+        renamed.__qualname__, renamed.__module__ = symbol, "kvsort"
+        depth = len(self._in_progress)
+        try:
+            self._in_progress.append([])
             result = compile_function(renamed, parameters, self.options)
-        unit = Unit(result, list(dict.fromkeys(needs)))
-        if not self.options.get("forceinline"):
-            cache.save(symbol, (result._reduce(), unit.needs))
-        return unit
+            needs = list(dict.fromkeys(self._in_progress[depth]))
+        finally:
+            del self._in_progress[depth:]
+        if self.options.get("forceinline"):
+            return Unit(symbol, result, needs, b"")
+        reduced = result._reduce()
+        if self.digest:
+            cache.save(symbol, (reduced, needs))
+        return Unit(symbol, result, needs, _object_file(reduced))
 
-    def parameters_for(self, arguments: Sequence[Any]) -> Parameters:
-        return tuple(self._parameter_for(types.unliteral(argument)) for argument in arguments)
+    def parameters_for(self, kinds: Sequence[Any]) -> Parameters:
+        as_spans = not self.options["_nrt"]
+        return tuple(
+            parameter_type(types.unliteral(kind), annotation, as_spans)
+            for kind, annotation in zip(kinds, self.annotations, strict=True)
+        )
 
-    def _parameter_for(self, argument: Any) -> Any:
-        if isinstance(argument, types.Integer):
-            return types.int64
-        if isinstance(argument, types.Array) and not self.takes_arrays:
-            if argument.layout != "C":
-                raise numba.TypingError(f"a kernel needs a C-contiguous array, not {argument}")
-            return SpanType(8 * as_dtype(argument.dtype).itemsize)
-        return argument
+    def return_type(self, kinds: Sequence[Any]) -> Any:
+        return self.get(self.parameters_for(kinds)).result.signature.return_type
 
     def call(self, context: Any, builder: Any, kinds: Sequence[Any], values: Sequence[Any]) -> Any:
         """Generate a call from the function that `builder` is writing."""
         parameters = self.parameters_for(kinds)
-        arguments = []
-        for value, kind, parameter in zip(values, kinds, parameters, strict=True):
-            if isinstance(kind, types.Array) and isinstance(parameter, SpanType):
-                array = context.make_array(kind)(context, builder, value)
-                arguments.append(make_span(context, builder, parameter, array.data, array.nitems))
-            else:
-                arguments.append(context.cast(builder, value, kind, parameter))
+        each = zip(values, kinds, parameters, strict=True)
+        arguments = [converted(context, builder, *argument) for argument in each]
         unit = self.get(parameters)
         if not self._in_progress:
-            # Callers first: the linker drops a function that nothing refers to yet.
-            copied = [unit, *reversed(self._units(unit.needs))]
+            units = [*self._units(unit.needs), unit]
+            linking.attach(context, builder, unit.symbol, {u.symbol: u.machine_code for u in units})
+        elif unit.machine_code:
+            self._in_progress[-1] += [*unit.needs, (self.name, parameters)]
         else:
-            copied = [unit] if self.options.get("forceinline") else []
-            self._in_progress[-1] += (
-                unit.needs if copied else [*unit.needs, (self.name, parameters)]
-            )
-        context.add_linking_libs([each.result.library for each in copied])
+            self._in_progress[-1] += unit.needs
+            context.add_linking_libs([unit.result.library])
         return context.call_internal(builder, unit.result.fndesc, unit.result.signature, arguments)
+
+
+def _object_file(reduced: tuple[Any, ...]) -> bytes:
+    _name, _kind, (machine_code, _bitcode) = reduced[0]
+    return machine_code

@@ -5,26 +5,31 @@
 - `@driver`: allocates arrays and calls kernels. Python interprets it, so that only the kernels an
   input needs get compiled; for `@njit` callers it is compiled whole.
 - `@parallel`, above `@kernel` or `@driver`: shares a range of work between threads.
+- `@for_each`, above `@driver`: maps it over a tuple, whose items may differ in type.
 
-A kernel's annotations are its signature: `Span`, `int`, `float`, `bool`, or a named tuple of ints.
+A kernel's annotations are its signature: `Span`, `Bytes`, `int`, `float`, `bool`, or named tuples
+of those.
 """
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin
 
-from kvsort._host import threads as _threads
+from kvsort._host.threads import run_ranges
 from kvsort._jit.compilation import Compilations
-from kvsort._jit.span import INT64, Span, SpanType
+from kvsort._jit.parameters import declared_type, span_paths
+from kvsort._jit.span import INT64
 
-Function = Callable[..., Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
 
-_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
+
+def compilations_of(function: Callable[..., Any]) -> Compilations:
+    return function.__dict__["compilations"]
 
 
 def _bind(handle: Any, compilations: Compilations, *, ranged: bool = False) -> Any:
@@ -37,8 +42,8 @@ def _bind(handle: Any, compilations: Compilations, *, ranged: bool = False) -> A
         key = staticmethod(handle)
 
         def generic(self, arguments: Any, keywords: Any) -> Any:
-            unit = compilations.get(compilations.parameters_for(callee_types(arguments)))
-            return unit.result.signature.return_type(*map(types.unliteral, arguments))
+            result = compilations.return_type(callee_types(arguments))
+            return result(*map(types.unliteral, arguments))
 
     infer_global(handle, types.Function(Template))
 
@@ -51,49 +56,51 @@ def _bind(handle: Any, compilations: Compilations, *, ranged: bool = False) -> A
     return handle
 
 
-def _declared_type(annotation: Any) -> Any:
-    if annotation in _SCALARS:
-        return _SCALARS[annotation]
-    return types.NamedUniTuple(types.int64, len(annotation._fields), annotation)
+class _Entries(dict[tuple[int, ...], Callable[..., Any]]):
+    """A kernel's compiled functions, by the item sizes of its spans."""
 
+    def __init__(self, compilations: Compilations) -> None:
+        self.compilations = compilations
 
-def kernel(function: Function) -> Any:
-    """The result's `entry(*item_sizes)` is the bare compiled function, for the hottest callers."""
-    compilations = Compilations(function, _nrt=False)
-    annotations = [kind for name, kind in function.__annotations__.items() if name != "return"]
-    spans = [place for place, kind in enumerate(annotations) if kind is Span]
-
-    @functools.cache
-    def entry(*item_sizes: int) -> Function:
+    def __missing__(self, item_sizes: tuple[int, ...]) -> Callable[..., Any]:
         sizes = iter(item_sizes)
-        parameters = tuple(
-            SpanType(8 * next(sizes)) if kind is Span else _declared_type(kind)
-            for kind in annotations
-        )
-        return compilations.get(parameters).result.entry_point
+        parameters = tuple(declared_type(kind, sizes) for kind in self.compilations.annotations)
+        return self.setdefault(item_sizes, self.compilations.get(parameters).result.entry_point)
 
-    @functools.wraps(function)
-    def call(*arguments: Any) -> Any:
-        return entry(*[arguments[place].itemsize for place in spans])(*arguments)
 
-    call.__dict__["entry"] = entry
+def _parameter_names(function: Any) -> list[str]:
+    return [name for name in function.__annotations__ if name != "return"]
+
+
+def _written_out(function: Any, body: str, **names: Any) -> Any:
+    """A function with the same parameters. Looping over `*arguments` would double a call's cost."""
+    call = eval(f"lambda {', '.join(_parameter_names(function))}: {body}", names)
+    return functools.wraps(function)(call)
+
+
+def kernel(function: Function) -> Function:
+    compilations, names = Compilations(function, _nrt=False), _parameter_names(function)
+    paths = [path for name in names for path in span_paths(name, function.__annotations__[name])]
+    entry = f"_entries[({''.join(f'{path}.itemsize, ' for path in paths)})]"
+    call = _written_out(function, f"{entry}({', '.join(names)})", _entries=_Entries(compilations))
+    call.callee = entry, call.__globals__
     return _bind(call, compilations)
 
 
-def routine(function: Function) -> Any:
+def routine(function: Function) -> Function:
     return _bind(function, Compilations(function, _nrt=False, no_cpython_wrapper=True))
 
 
-def routine_for_64_bit_keys(function: Function) -> Any:
+def routine_for_64_bit_keys(function: Function) -> Function:
     """Where `keys` are narrower, a call does nothing, and takes no time to compile."""
-    place, wide = list(function.__annotations__).index("keys"), routine(function)
+    place, wide = _parameter_names(function).index("keys"), compilations_of(routine(function))
 
     @intrinsic
     def call(typing: Any, *arguments: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
             if arguments[place].bits == 64:
                 values = cgutils.unpack_tuple(builder, packed[0])
-                wide.compilations.call(context, builder, signature.args[0].types, values)
+                wide.call(context, builder, signature.args[0].types, values)
             return context.get_dummy_value()
 
         return types.none(types.StarArgTuple.from_types(arguments)), generate
@@ -101,24 +108,46 @@ def routine_for_64_bit_keys(function: Function) -> Any:
     return call
 
 
-def inline(function: Function) -> Any:
+def inline(function: Function) -> Function:
     options = {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
     return _bind(function, Compilations(function, **options))
 
 
-def driver(function: Function) -> Any:
-    options = {"_nrt": True, "no_cpython_wrapper": True}
-    return _bind(function, Compilations(function, takes_arrays=True, **options))
+def driver(function: Function) -> Function:
+    return _bind(function, Compilations(function, _nrt=True, no_cpython_wrapper=True))
 
 
-def parallel(function: Any) -> Any:
+def parallel(function: Function) -> Function:
     """Turn `function(start, stop, ...)` into `function(threads, total, ...)`.
 
     From Python, threads take pieces of `range(total)`. Compiled callers run it all themselves.
     """
+    threads, total, *others = _parameter_names(function)
+    callee, names = getattr(function, "callee", ("_function", {"_function": function}))
+    rest = "".join(f"{name}, " for name in others)
+    alone, shared = f"{callee}(0, {total}, {rest})", f"_run({callee}, {total}, {threads}, ({rest}))"
+    body = f"{alone} if {threads} == 1 else {shared}"
+    call = _written_out(function, body, _run=run_ranges, **names)
+    return _bind(call, compilations_of(function), ranged=True)
 
-    @functools.wraps(function)
-    def call(threads: int, total: int, *arguments: Any) -> None:
-        _threads.run_ranges(function, total, threads, arguments)
 
-    return _bind(call, function.compilations, ranged=True)
+def for_each(function: Callable[..., Any]) -> Callable[..., tuple[Any, ...]]:
+    """Turn `function(number, item, ...)` into `function(items, ...)`. Compiled code only."""
+    compilations = compilations_of(function)
+
+    @intrinsic
+    def call(typing: Any, items: Any, *others: Any) -> Any:
+        each = [(types.int64, item, *others) for item in items]
+        result = types.Tuple(list(map(compilations.return_type, each)))
+
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            given, shared = (cgutils.unpack_tuple(builder, packed) for packed in arguments)
+            results = [
+                compilations.call(context, builder, kinds, (INT64(number), item, *shared))
+                for number, (kinds, item) in enumerate(zip(each, given, strict=True))
+            ]
+            return context.make_tuple(builder, result, results)
+
+        return result(items, types.StarArgTuple.from_types(others)), generate
+
+    return call

@@ -61,3 +61,17 @@ def float_bits(typing: Any, value: Any) -> Any:
     """A float64's bits, to store in a span."""
     signature = types.int64(types.float64)
     return signature, lambda context, builder, _, arguments: builder.bitcast(arguments[0], INT64)
+
+
+@intrinsic
+def chunk_range(typing: Any, chunk: Any, chunks: Any, size: Any) -> Any:
+    """The start and end of one of that many equal chunks of `range(size)`."""
+    ends = types.UniTuple(types.int64, 2)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        number, count, total = arguments
+        each = number, builder.add(number, INT64(1))
+        places = [builder.udiv(builder.mul(total, at), count) for at in each]
+        return context.make_tuple(builder, ends, places)
+
+    return ends(types.int64, types.int64, types.int64), generate

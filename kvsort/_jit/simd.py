@@ -6,7 +6,7 @@ eight copies of its low bits. Comparisons are unsigned and give a vector of one-
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -14,7 +14,16 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from kvsort._jit.span import INT64, SpanType, address, call_llvm, resize
 
-Vector: TypeAlias = Any
+
+class Vector:
+    """What annotations call a vector. It exists in compiled code only."""
+
+    def _lanewise(self, other: "Vector | int") -> "Vector":
+        raise TypeError("vectors exist in compiled code only")
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __lshift__ = __rshift__ = _lanewise
+    __and__ = __rand__ = __or__ = __ror__ = __xor__ = __lt__ = __le__ = __gt__ = _lanewise
+
 
 # Eight 32-bit lanes fill an AVX2 register or two of NEON's. Sixteen would spill the registers of
 # a network's eight vectors on both.
@@ -84,11 +93,11 @@ def build_maximum(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.icmp_unsigned(">", left, right), left, right)
 
 
-def minimum(left: Vector, right: Vector) -> Vector:
+def minimum(left: Vector, right: Vector | int) -> Any:
     """The smaller of each pair of lanes. Compiled code only."""
 
 
-def maximum(left: Vector, right: Vector) -> Vector:
+def maximum(left: Vector, right: Vector | int) -> Any:
     """The larger of each pair of lanes. Compiled code only."""
 
 

@@ -8,8 +8,9 @@ access, vector ones too.
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -26,7 +27,9 @@ from numba.extending import (
 
 # In a kernel's signature: a C-contiguous array of any dtype, seen as unsigned integers of its
 # item size. The kernel is compiled once for each size that it meets.
-Span: TypeAlias = Any
+Span: TypeAlias = Annotated[np.ndarray, "items"]
+# The same seen as bytes, so that one compilation serves items of any size.
+Bytes: TypeAlias = Annotated[np.ndarray, "bytes"]
 
 INT64 = ir.IntType(64)
 _BYTE_POINTER = ir.IntType(8).as_pointer()
@@ -52,6 +55,13 @@ make_attribute_wrapper(SpanType, "size", "size")
 def make_span(context: Any, builder: Any, span: SpanType, pointer: Any, size: Any) -> Any:
     data = builder.bitcast(pointer, ir.IntType(span.bits).as_pointer())
     return cgutils.make_anonymous_struct(builder, [data, size])
+
+
+def span_as(context: Any, builder: Any, span: Any, old: SpanType, new: SpanType) -> Any:
+    """The same memory as items of another width."""
+    size = builder.mul(builder.extract_value(span, 1), INT64(old.bits // 8))
+    size = builder.udiv(size, INT64(new.bits // 8))
+    return make_span(context, builder, new, builder.extract_value(span, 0), size)
 
 
 @unbox(SpanType)
@@ -148,6 +158,15 @@ def _span_like(item: Any) -> SpanType:
 
 
 @intrinsic(prefer_literal=True)
+def as_items(typing: Any, span: Any, item: Any) -> Any:
+    """The same memory as items of that many bits, or like another span's."""
+    if not isinstance(item, SpanType | types.IntegerLiteral):
+        return None
+    new = _span_like(item)
+    return new(span, item), lambda c, b, _, arguments: span_as(c, b, arguments[0], span, new)
+
+
+@intrinsic(prefer_literal=True)
 def on_stack(typing: Any, count: Any, item: Any) -> Any:
     """Uninitialised room for a constant `count` of items: that many bits each, or like a span's."""
     if not isinstance(count, types.IntegerLiteral):
@@ -208,6 +227,22 @@ def copy(typing: Any, source: Any, target: Any) -> Any:
         return context.get_dummy_value()
 
     return (types.none(source, target), generate) if source == target else None
+
+
+@intrinsic
+def copy_item(typing: Any, source: Any, index: Any, target: Any, place: Any, size: Any) -> Any:
+    """Copy an item of `size` bytes between `Bytes`. Where that is a constant, it is one move."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        *ends, count = arguments
+        start, destination = (
+            address(context, builder, span, builder.mul(number, count), count)
+            for span, number in (ends[:2], ends[2:])
+        )
+        cgutils.raw_memcpy(builder, destination, start, count, 1)
+        return context.get_dummy_value()
+
+    return types.none(source, types.int64, target, types.int64, types.int64), generate
 
 
 @intrinsic

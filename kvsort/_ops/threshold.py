@@ -13,6 +13,7 @@ from kvsort._jit.simd import LANES, as_lanes, lane_bits, load, load_whole, minim
 from kvsort._jit.span import Span, allocate, part, prefetch, release
 from kvsort._sort.cached.rows import sort_row
 from kvsort._sort.cached.words import sort_words
+from kvsort._sort.layout import Outputs
 
 # The first pass leaves a vector of minima for each block, and the second reads only the blocks that
 # those let through. Larger blocks leave fewer minima, but cost more to read for one candidate.
@@ -72,10 +73,10 @@ def select_in_pieces(
     length: int,
     pieces: int,
     k: int,
-    positions: Span,
-    values: Span,
+    outputs: Outputs,
 ) -> None:
     """Write the first `k` of each piece. A row's last piece takes what the division leaves over."""
+    positions, values, _ = outputs
     size = quotient(length, pieces)
     longest, group_count = size + pieces, (GROUPS_PER_WANTED * k + LANES - 1) & -LANES
     scratch, indices = allocate(2 * longest + 2 * group_count, keys), allocate(2 * longest, 64)
@@ -95,7 +96,7 @@ def select_in_pieces(
         for i in range(count):
             chosen[i] = row[found[i]]
         ranking = part(indices, longest, count)
-        sort_row(part(chosen, 0, count), order, 0, ranking, part(chosen, 0, 0))
+        sort_row(part(chosen, 0, count), order, Outputs(ranking, part(chosen, 0, 0), 0))
         for i in range(k):
             positions[number * k + i] = origin + found[ranking[i]]
             values[number * k + i] = chosen[ranking[i]]
@@ -111,12 +112,12 @@ def keep_first(
     keys: Span,
     ranking: Span,
     length: int,
-    k: int,
     origins: Span,
-    positions: Span,
-    values: Span,
+    outputs: Outputs,
 ) -> None:
-    """Write each row's first `k` of `ranking`. Keys that were selected before have `origins`."""
+    """Write the start of each row of `ranking`. Keys that were selected before have `origins`."""
+    positions, values, _ = outputs
+    k = quotient(values.size, quotient(keys.size, length))
     for row in range(first_row, end_row):
         for i in range(k):
             index = ranking[row * length + i]

@@ -1,14 +1,13 @@
 """The first k keys of each row's stable sort, without sorting the rest."""
 
-from typing import Any, NamedTuple
-
 import numpy as np
 
 from kvsort._encoding.rules import KeyOrder
+from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver
 from kvsort._ops.threshold import BLOCK, keep_first, select_in_pieces
 from kvsort._sort.dispatch import sort_rows, threads_for
-from kvsort._sort.layout import copy_panel
+from kvsort._sort.layout import Outputs, Rows, copy_panel
 
 # With fewer keys than this for each one wanted, some of the groups that give the threshold are
 # empty, every key passes it, and sorting the whole row is quicker.
@@ -19,75 +18,55 @@ MIN_PIECE_LENGTH = 1 << 18
 MIN_PIECE_KEYS_PER_WANTED = 64
 
 
-class TopK(NamedTuple):
-    """The chosen keys in order, and where they were along the axis."""
-
-    values: Any
-    indices: Any
-
-
 @driver
 def _sort_and_cut(
     keys: np.ndarray,
     order: KeyOrder,
-    length: int,
-    k: int,
+    rows: Rows,
     origins: np.ndarray,
-    positions: np.ndarray,
-    values: np.ndarray,
+    outputs: Outputs,
     threads: int,
 ) -> None:
-    ranking = np.empty(keys.size, positions.dtype)
-    sort_rows(keys, order, length, 1, np.empty(0, np.uint64), ranking, values[:0], threads)
-    useful = threads_for(values.size, threads)
-    keep_first(useful, keys.size // length, keys, ranking, length, k, origins, positions, values)
+    ranking = empty(keys.size, outputs.positions.dtype)
+    sort_rows(keys, order, rows, Outputs(ranking, keys[:0], 0), threads)
+    useful = threads_for(outputs.keys.size, threads)
+    keep_first(useful, keys.size // rows.length, keys, ranking, rows.length, origins, outputs)
 
 
 @driver
 def _select_contiguous(
-    keys: np.ndarray,
-    order: KeyOrder,
-    length: int,
-    k: int,
-    positions: np.ndarray,
-    values: np.ndarray,
-    threads: int,
+    keys: np.ndarray, order: KeyOrder, rows: Rows, k: int, outputs: Outputs, threads: int
 ) -> None:
-    rows, origins = keys.size // length, positions[:0]
-    if length >= k * MIN_KEYS_PER_WANTED and length >= BLOCK:
-        pieces = max(length // max(MIN_PIECE_LENGTH, k * MIN_PIECE_KEYS_PER_WANTED), 1)
-        if pieces == 1:
-            select_in_pieces(threads, rows, keys, order, length, 1, k, positions, values)
-            return
-        origins = np.empty(rows * pieces * k, positions.dtype)
-        best = np.empty(origins.size, keys.dtype)
-        select_in_pieces(threads, rows * pieces, keys, order, length, pieces, k, origins, best)
-        _sort_and_cut(best, order, pieces * k, k, origins, positions, values, threads)
-    else:
-        _sort_and_cut(keys, order, length, k, origins, positions, values, threads)
+    length, count = rows.length, keys.size // rows.length
+    if length < k * MIN_KEYS_PER_WANTED or length < BLOCK:
+        _sort_and_cut(keys, order, rows, outputs.positions[:0], outputs, threads)
+        return
+    pieces = length // max(MIN_PIECE_LENGTH, k * MIN_PIECE_KEYS_PER_WANTED)
+    if pieces <= 1:
+        select_in_pieces(threads, count, keys, order, length, 1, k, outputs)
+        return
+    origins = empty(count * pieces * k, outputs.positions.dtype)
+    best = Outputs(origins, empty(origins.size, keys.dtype), 0)
+    select_in_pieces(threads, count * pieces, keys, order, length, pieces, k, best)
+    _sort_and_cut(best.keys, order, Rows(pieces * k, 1, rows.offsets), origins, outputs, threads)
 
 
 @driver
 def select_rows(
-    keys: np.ndarray,
-    order: KeyOrder,
-    length: int,
-    stride: int,
-    k: int,
-    positions: np.ndarray,
-    values: np.ndarray,
-    threads: int,
+    keys: np.ndarray, order: KeyOrder, rows: Rows, k: int, outputs: Outputs, threads: int
 ) -> None:
-    """The outputs are blocks `[outer, k, stride]`."""
+    """Both outputs are wanted, and are blocks `[outer, k, stride]`."""
+    positions, values, _ = outputs
     if not values.size:
         return
     threads = threads_for(keys.size, threads)
+    length, stride, no_offsets = rows
     if stride == 1:
-        _select_contiguous(keys, order, length, k, positions, values, threads)
+        _select_contiguous(keys, order, rows, k, outputs, threads)
         return
-    rows = np.empty(keys.size, keys.dtype)
-    found, best = np.empty(values.size, positions.dtype), np.empty(values.size, keys.dtype)
-    copy_panel(threads, length, keys, length, stride, 0, rows, True)
-    _select_contiguous(rows, order, length, k, found, best, threads)
-    copy_panel(1, k, positions, k, stride, 0, found, False)
-    copy_panel(1, k, values, k, stride, 0, best, False)
+    copied = empty(keys.size, keys.dtype)
+    found = Outputs(empty(values.size, positions.dtype), empty(values.size, keys.dtype), 0)
+    copy_panel(threads, length, keys, rows, 0, copied, True)
+    _select_contiguous(copied, order, Rows(length, 1, no_offsets), k, found, threads)
+    copy_panel(1, k, positions, Rows(k, stride, no_offsets), 0, found.positions, False)
+    copy_panel(1, k, values, Rows(k, stride, no_offsets), 0, found.keys, False)

@@ -1,70 +1,55 @@
-"""Argsort by several columns: pack as many as fit in 64 bits, sort, and go on with the rest.
+"""Sorting by several columns: pack as many as fit in 64 bits, sort, and go on with the rest.
 
 Columns are added from the least significant, and each sort is stable, so earlier sorts break the
-ties of later ones. Their types differ, so the caller has the loop:
-
-    progress = START
-    for column, order in reversed(columns):
-        progress = add_column(column, order, progress, packed, ...)
-    sort_packed(progress, packed, ...)
+ties of later ones.
 """
 
 import numpy as np
+from numba import literal_unroll
 
-from kvsort._encoding.packing import code_range, find_extremes, pack_column
-from kvsort._encoding.rules import UNSIGNED, KeyOrder
+from kvsort._encoding.packing import code_range, pack_column
+from kvsort._encoding.rules import UNSIGNED, Columns
+from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver
 from kvsort._sort.dispatch import sort_rows, threads_for
-from kvsort._sort.layout import take
-
-# How many bits of `packed` are in use, and how many sorts `positions` has been through.
-Progress = tuple[int, int]
-START = (0, 0)
+from kvsort._sort.layout import Outputs, Rows
+from kvsort._sort.take import take
 
 
 @driver
-def sort_packed(
-    progress: Progress,
-    packed: np.ndarray,
-    length: int,
-    stride: int,
-    offsets: np.ndarray,
-    positions: np.ndarray,
-    threads: int,
+def _sort_packed(
+    packed: np.ndarray, rows: Rows, positions: np.ndarray, is_first: bool, threads: int
 ) -> None:
-    used, sorts = progress
-    if not used:  # Every column was constant.
-        packed[:] = 0
-    if not sorts:
-        sort_rows(packed, UNSIGNED, length, stride, offsets, positions, packed[:0], threads)
+    if is_first:
+        sort_rows(packed, UNSIGNED, rows, Outputs(positions, packed[:0], 0), threads)
         return
-    threads, size = threads_for(packed.size, threads), packed.size
-    arranged, moves = np.empty(size, np.uint64), np.empty(size, positions.dtype)
-    take(threads, size, packed, positions, length, stride, 1, arranged)
-    sort_rows(arranged, UNSIGNED, length, stride, offsets, moves, packed[:0], threads)
-    take(threads, size, positions.copy(), moves, length, stride, 1, positions)
+    size = packed.size
+    arranged, moves = empty(size, packed.dtype), empty(size, positions.dtype)
+    take(threads, size, packed, positions, rows, arranged)
+    sort_rows(arranged, UNSIGNED, rows, Outputs(moves, packed[:0], 0), threads)
+    take(threads, size, positions.copy(), moves, rows, positions)
 
 
 @driver
-def add_column(
-    column: np.ndarray,
-    order: KeyOrder,
-    progress: Progress,
-    packed: np.ndarray,
-    length: int,
-    stride: int,
-    offsets: np.ndarray,
-    positions: np.ndarray,
-    threads: int,
-) -> Progress:
-    used, sorts = progress
-    threads = threads_for(column.size, threads)
-    extremes = np.empty(2 * threads, np.uint64)
-    find_extremes(threads, threads, column, order, extremes)
-    low, bits = code_range(extremes)
-    if used + bits > 64:
-        sort_packed(progress, packed, length, stride, offsets, positions, threads)
-        used, sorts = 0, sorts + 1
-    if bits:
-        pack_column(threads, column.size, column, order, low, used, packed)
-    return used + bits, sorts
+def _sort_compound(backwards: Columns, rows: Rows, positions: np.ndarray, threads: int) -> None:
+    size, threads = positions.size, threads_for(positions.size, threads)
+    packed, used, is_first = empty(size, np.uint64), 0, True
+    for column in literal_unroll(backwards):
+        low, bits = code_range(column[0], column[1], threads)
+        if used + bits > 64:
+            _sort_packed(packed, rows, positions, is_first, threads)
+            used, is_first = 0, False
+        if bits or not used:
+            pack_column(threads, size, column[0], column[1], low, used, packed)
+        used += bits
+    _sort_packed(packed, rows, positions, is_first, threads)
+
+
+@driver
+def sort_columns(columns: Columns, rows: Rows, outputs: Outputs, threads: int) -> None:
+    """As `sort_rows`, with the first column primary. Several columns give positions only."""
+    if len(columns) == 1:
+        keys, order = columns[0]
+        sort_rows(keys, order, rows, outputs, threads)
+    elif outputs.positions.size:
+        _sort_compound(columns[::-1], rows, outputs.positions, threads)

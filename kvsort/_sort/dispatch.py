@@ -1,14 +1,22 @@
-"""Sorting every row of an array. `sort_rows` and `sort_long_row` between them pick the strategy."""
+"""Sorting every row of one column. `strategy_for` picks by shape, and `long` goes on by content."""
 
 import numpy as np
 
 from kvsort._encoding.rules import KeyOrder
+from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, parallel
 from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_cached_rows
-from kvsort._sort.layout import copy_panel, list_rows, longest_segment
+from kvsort._sort.layout import (
+    Outputs,
+    Rows,
+    copy_panel,
+    list_rows,
+    longest_segment,
+    slice_outputs,
+)
 from kvsort._sort.long.dispatch import sort_long_row, threads_in_row
 from kvsort._sort.short.bare_rows import sort_bare_rows, suits_bare_network
-from kvsort._sort.short.lanes import MAX_LANE_LENGTH, sort_short_rows
+from kvsort._sort.short.lanes import MAX_LANE_LENGTH, MIN_ROWS_FOR_LANES, sort_short_rows
 
 # Waking a thread takes about as long as sorting a third of this many keys.
 MIN_KEYS_PER_THREAD = 1 << 15
@@ -19,102 +27,100 @@ MIN_JOBS_PER_THREAD = 4
 MIN_PANEL_ROWS = 16
 PANEL_KEYS = 1 << 16
 
+SEGMENTS, BARE, LANES, PANELS, CACHED, LONG = range(6)
+
 
 @driver
 def threads_for(key_count: int, threads: int) -> int:
-    return max(1, min(threads, key_count // MIN_KEYS_PER_THREAD))
+    return 1 if threads == 1 else max(1, min(threads, key_count // MIN_KEYS_PER_THREAD))
+
+
+@driver
+def share_threads(jobs: int, threads: int) -> tuple[int, int]:
+    """The threads that take whole jobs, and those that share each job."""
+    return (threads, 1) if jobs >= MIN_JOBS_PER_THREAD * threads else (1, threads)
+
+
+@driver
+def strategy_for(keys: np.ndarray, rows: Rows, with_positions: bool) -> int:
+    length, stride, offsets = rows
+    if offsets.size:
+        return SEGMENTS  # Each goes by its own length.
+    if not with_positions and stride == 1 and suits_bare_network(keys.itemsize, length):
+        return BARE  # A network can take whole keys, and has no ties to settle.
+    if length <= MAX_LANE_LENGTH and (stride > 1 or keys.size >= MIN_ROWS_FOR_LANES * length):
+        return LANES  # Too short to pay for a call each: rows share a network, wherever they lie.
+    if stride > 1:
+        return PANELS  # Copied out, a few at a time, to be contiguous.
+    return CACHED if length <= MAX_CACHED_LENGTH else LONG
 
 
 @driver
 def sort_rows(
-    keys: np.ndarray,
-    order: KeyOrder,
-    length: int,
-    stride: int,
-    offsets: np.ndarray,
-    positions: np.ndarray,
-    sorted_keys: np.ndarray,
-    threads: int,
+    keys: np.ndarray, order: KeyOrder, rows: Rows, outputs: Outputs, threads: int
 ) -> None:
-    """Write each row's stable argsort, its sorted keys, or both. `layout` explains the rows."""
+    """Write each row's stable argsort, its sorted keys, or both."""
     if not keys.size:
         return
+    strategy = strategy_for(keys, rows, outputs.positions.size > 0)
     threads = threads_for(keys.size, threads)
-    bare = sorted_keys.size > 0 and not positions.size and not offsets.size and stride == 1
-    if bare and suits_bare_network(keys.itemsize, length):
-        # With no positions to keep, a network can take whole keys and has no ties to settle.
-        sort_bare_rows(threads, keys.size, keys, order, length, offsets, sorted_keys)
-        return
-    longest = longest_segment(offsets) if offsets.size else length
-    if offsets.size or longest <= MAX_LANE_LENGTH:
-        # Too short to pay for a call each: eight rows go through one network, wherever they lie.
-        sort_short_rows(
-            threads, keys.size, keys, order, length, stride, offsets, positions, sorted_keys
-        )
-    if longest <= MAX_LANE_LENGTH:
-        return
-    if stride == 1:
-        _sort_contiguous(keys, order, length, offsets, longest, positions, sorted_keys, threads)
-        return
-    # Longer rows along other axes are copied out, a panel at a time, to be contiguous.
-    rows = max(MIN_PANEL_ROWS, PANEL_KEYS // length // MIN_PANEL_ROWS * MIN_PANEL_ROWS)
-    panels = -(-keys.size // (rows * length))
-    outer, inner = (threads, 1) if panels >= MIN_JOBS_PER_THREAD * threads else (1, threads)
-    _sort_panels(
-        outer, panels, keys, order, length, stride, offsets, rows, positions, sorted_keys, inner
-    )
+    if strategy == CACHED:
+        sort_cached_rows(threads, keys.size, keys, order, rows, outputs)
+    elif strategy == BARE:
+        sort_bare_rows(threads, keys.size, keys, order, rows, outputs.keys)
+    elif strategy == LANES:
+        sort_short_rows(threads, keys.size, keys, order, rows, outputs)
+    elif strategy == LONG:
+        _sort_long_rows(keys, order, rows, rows.length, outputs, threads)
+    elif strategy == PANELS:
+        panels = -(-keys.size // (_rows_in_panel(rows.length) * rows.length))
+        outer, inner = share_threads(panels, threads)
+        _sort_panels(outer, panels, keys, order, rows, outputs, inner)
+    else:
+        longest = longest_segment(rows.offsets)
+        sort_short_rows(threads, keys.size, keys, order, rows, outputs)
+        if longest > MAX_LANE_LENGTH:
+            sort_cached_rows(threads, keys.size, keys, order, rows, outputs)
+        if longest > MAX_CACHED_LENGTH:
+            _sort_long_rows(keys, order, rows, longest, outputs, threads)
 
 
 @driver
-def _sort_contiguous(
-    keys: np.ndarray,
-    order: KeyOrder,
-    length: int,
-    offsets: np.ndarray,
-    longest: int,
-    positions: np.ndarray,
-    sorted_keys: np.ndarray,
-    threads: int,
+def _sort_long_rows(
+    keys: np.ndarray, order: KeyOrder, rows: Rows, longest: int, outputs: Outputs, threads: int
 ) -> None:
-    if offsets.size or longest <= MAX_CACHED_LENGTH:
-        sort_cached_rows(threads, keys.size, keys, order, length, offsets, positions, sorted_keys)
-    if longest <= MAX_CACHED_LENGTH:
+    if rows.length == keys.size and not rows.offsets.size:
+        sort_long_row(keys, order, outputs, threads_in_row(keys.size, threads))
         return
-    if length == keys.size and not offsets.size:
-        sort_long_row(keys, order, 0, positions, sorted_keys, threads_in_row(length, threads))
-        return
-    firsts = np.empty(keys.size // MAX_CACHED_LENGTH, np.uint64)
-    sizes = np.empty(firsts.size, np.uint64)
-    count = list_rows(keys.size, length, offsets, MAX_CACHED_LENGTH, firsts, sizes)
+    ends = empty(2 * (keys.size // MAX_CACHED_LENGTH), np.int64)
+    count = list_rows(keys.size, rows, MAX_CACHED_LENGTH, ends)
     shared = threads_in_row(longest, threads) == threads
     shared = shared and longest * MIN_JOBS_PER_THREAD * threads > keys.size
     outer, inner = (1, threads) if shared or count == 1 else (threads, 1)
-    absolute = offsets.size > 0
-    _sort_long_rows(
-        outer, count, keys, order, firsts, sizes, absolute, positions, sorted_keys, inner
-    )
+    _sort_listed_rows(outer, count, keys, order, ends, rows.offsets.size > 0, outputs, inner)
 
 
 @parallel
 @driver
-def _sort_long_rows(
+def _sort_listed_rows(
     start: int,
     stop: int,
     keys: np.ndarray,
     order: KeyOrder,
-    firsts: np.ndarray,
-    sizes: np.ndarray,
+    ends: np.ndarray,
     absolute: bool,
-    positions: np.ndarray,
-    sorted_keys: np.ndarray,
+    outputs: Outputs,
     threads: int,
 ) -> None:
     for row in range(start, stop):
-        first, size = int(np.int64(firsts[row])), int(np.int64(sizes[row]))
-        where = slice(first, first + size)
-        useful = threads_in_row(size, threads)
-        origin = first if absolute else 0
-        sort_long_row(keys[where], order, origin, positions[where], sorted_keys[where], useful)
+        first, end = int(ends[2 * row]), int(ends[2 * row + 1])
+        results = slice_outputs(outputs, first, end, first if absolute else 0)
+        sort_long_row(keys[first:end], order, results, threads_in_row(end - first, threads))
+
+
+@driver
+def _rows_in_panel(length: int) -> int:
+    return max(MIN_PANEL_ROWS, PANEL_KEYS // length // MIN_PANEL_ROWS * MIN_PANEL_ROWS)
 
 
 @parallel
@@ -124,23 +130,24 @@ def _sort_panels(
     stop: int,
     keys: np.ndarray,
     order: KeyOrder,
-    length: int,
-    stride: int,
-    no_offsets: np.ndarray,
-    rows: int,
-    positions: np.ndarray,
-    sorted_keys: np.ndarray,
+    rows: Rows,
+    outputs: Outputs,
     threads: int,
 ) -> None:
-    for first in range(start * rows, stop * rows, rows):
-        size = min(rows * length, keys.size - first * length)
-        panel = np.empty(size, keys.dtype)
-        found = np.empty(min(size, positions.size), positions.dtype)
-        moved = np.empty(min(size, sorted_keys.size), keys.dtype)
-        useful = threads_for(size, threads)
-        copy_panel(useful, length, keys, length, stride, first, panel, True)
-        _sort_contiguous(panel, order, length, no_offsets, length, found, moved, useful)
+    length, count = rows.length, _rows_in_panel(rows.length)
+    positions, sorted_keys, _ = outputs
+    contiguous = Rows(length, 1, rows.offsets)
+    for first in range(start * count, stop * count, count):
+        size = min(count * length, keys.size - first * length)
+        panel, useful = empty(size, keys.dtype), threads_for(size, threads)
+        found = empty(min(size, positions.size), positions.dtype)
+        moved = empty(min(size, sorted_keys.size), keys.dtype)
+        copy_panel(useful, length, keys, rows, first, panel, True)
+        if length <= MAX_CACHED_LENGTH:
+            sort_cached_rows(useful, size, panel, order, contiguous, Outputs(found, moved, 0))
+        else:
+            _sort_long_rows(panel, order, contiguous, length, Outputs(found, moved, 0), useful)
         if found.size:
-            copy_panel(useful, length, positions, length, stride, first, found, False)
+            copy_panel(useful, length, positions, rows, first, found, False)
         if moved.size:
-            copy_panel(useful, length, sorted_keys, length, stride, first, moved, False)
+            copy_panel(useful, length, sorted_keys, rows, first, moved, False)

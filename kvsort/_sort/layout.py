@@ -1,24 +1,57 @@
-"""Where rows lie in flat memory, and copies between layouts.
+"""Where rows lie in flat memory, what a sort writes, and copies between layouts."""
 
-An array is a block `[outer, length, stride]`, sorted along its middle axis. Its rows are numbered
-across `outer` and `stride`. If `offsets` is not empty, the rows are its segments instead, `length`
-is that of the whole array, and `stride` is 1.
-"""
+from typing import NamedTuple
 
-from kvsort._jit.declare import inline, kernel, parallel
+import numpy as np
+
+from kvsort._jit.declare import driver, inline, kernel, parallel
 from kvsort._jit.scalar import least, most, quotient, remainder
 from kvsort._jit.simd import LANES, gather, lane_numbers, load, scatter, select, store
-from kvsort._jit.span import Span, copy, part, prefetch
+from kvsort._jit.span import Bytes, Span, copy, part
 
-# Far enough ahead to cover a trip to memory, near enough that the line is still there when needed.
-TAKE_PREFETCH_DISTANCE = 32
-# From this many units an item, a call of memmove beats a loop.
-MIN_UNITS_FOR_MEMMOVE = 8
+NO_OFFSETS = np.empty(0, np.uint64)
+NO_POSITIONS = np.empty(0, np.int64)
+
+
+class Rows(NamedTuple):
+    """A block `[outer, length, stride]`, whose rows run along the middle axis.
+
+    They are numbered across `outer` and `stride`. If `offsets` is not empty, the rows are its
+    segments instead, `length` is that of the whole array, and `stride` is 1.
+    """
+
+    length: int
+    stride: int
+    offsets: Span
+
+
+class Outputs(NamedTuple):
+    """What a sort writes, laid out as its keys are. One that is not wanted is empty."""
+
+    positions: Span
+    keys: Span
+    origin: int  # The position of a row's first key.
+
+
+@driver
+def slice_outputs(outputs: Outputs, start: int, stop: int, origin: int) -> Outputs:
+    return Outputs(outputs.positions[start:stop], outputs.keys[start:stop], origin)
 
 
 @inline
-def rows_before(key_count: int, length: int, offsets: Span) -> int:
+def part_of_outputs(outputs: Outputs, first: int, size: int, origin: int) -> Outputs:
+    positions, keys, _ = outputs
+    return Outputs(
+        part(positions, least(first, positions.size), least(size, positions.size)),
+        part(keys, least(first, keys.size), least(size, keys.size)),
+        origin,
+    )
+
+
+@inline
+def rows_before(key_count: int, rows: Rows) -> int:
     """How many rows begin within the first `key_count` keys, so that threads can share by keys."""
+    length, _, offsets = rows
     if not offsets.size:
         return quotient(key_count + length - 1, length)
     low, high = 0, offsets.size - 1
@@ -32,83 +65,51 @@ def rows_before(key_count: int, length: int, offsets: Span) -> int:
 
 
 @inline
-def contiguous_row(row: int, length: int, offsets: Span) -> tuple[int, int]:
+def contiguous_row(row: int, rows: Rows) -> tuple[int, int]:
     """The start and size of a row, where `stride` is 1."""
+    length, _, offsets = rows
     if offsets.size:
         return offsets[row], offsets[row + 1] - offsets[row]
     return row * length, length
 
 
 @inline
-def row_start(row: int, length: int, stride: int) -> tuple[int, int]:
+def row_start(row: int, rows: Rows) -> tuple[int, int]:
     """Where the row's outer block starts, and its place among the block's rows."""
-    return quotient(row, stride) * length * stride, remainder(row, stride)
+    return quotient(row, rows.stride) * rows.length * rows.stride, remainder(row, rows.stride)
 
 
 @inline
-def next_row_start(block: int, column: int, length: int, stride: int) -> tuple[int, int]:
-    return (block, column + 1) if column + 1 < stride else (block + length * stride, 0)
+def next_row_start(block: int, place: int, rows: Rows) -> tuple[int, int]:
+    return (block, place + 1) if place + 1 < rows.stride else (block + rows.length * rows.stride, 0)
 
 
 @parallel
 @kernel
 def copy_panel(
-    start: int,
-    stop: int,
-    array: Span,
-    length: int,
-    stride: int,
-    first_row: int,
-    panel: Span,
-    to_panel: bool,
+    start: int, stop: int, array: Span, rows: Rows, first_row: int, panel: Span, to_panel: bool
 ) -> None:
     """Copy rows from `first_row` on into or out of `panel`, where each is contiguous.
 
     The range counts along the rows. All rows advance together, since they share cache lines.
     """
-    rows = quotient(panel.size, length)
-    first_block, first_column = row_start(first_row, length, stride)
+    count = quotient(panel.size, rows.length)
+    first_block, first_place = row_start(first_row, rows)
     for i in range(start, stop, LANES):
-        steps = select(lane_numbers() + i < stop, lane_numbers() + i, i) * stride
-        block, column = first_block, first_column
-        for row in range(rows):
-            line = part(panel, row * length, stop)
+        steps = select(lane_numbers() + i < stop, lane_numbers() + i, i) * rows.stride
+        block, place = first_block, first_place
+        for row in range(count):
+            line = part(panel, row * rows.length, stop)
             if to_panel:
-                store(line, i, gather(array, steps + (block + column)))
+                store(line, i, gather(array, steps + (block + place)))
             else:
-                scatter(array, steps + (block + column), load(line, i))
-            block, column = next_row_start(block, column, length, stride)
+                scatter(array, steps + (block + place), load(line, i))
+            block, place = next_row_start(block, place, rows)
 
 
-@parallel
 @kernel
-def take(
-    start: int,
-    stop: int,
-    source: Span,
-    positions: Span,
-    length: int,
-    stride: int,
-    units: int,
-    target: Span,
-) -> None:
-    """As `np.take_along_axis`, for items that are `units` elements of `source` each."""
-    block_size = length * stride
-    block, column = start - remainder(start, block_size), remainder(start, stride)
-    for i in range(start, stop):
-        if i == block + block_size:
-            block = i
-        ahead = positions[least(i + TAKE_PREFETCH_DISTANCE, stop - 1)]
-        prefetch(source, (block + column + ahead * stride) * units)
-        item = block + column + positions[i] * stride
-        if units == 1:
-            target[i] = source[item]
-        elif units < MIN_UNITS_FOR_MEMMOVE:
-            for unit in range(units):
-                target[i * units + unit] = source[item * units + unit]
-        else:
-            copy(part(source, item * units, units), part(target, i * units, units))
-        column = column + 1 if column + 1 < stride else 0
+def copy_bytes(source: Bytes, target: Bytes) -> None:
+    copy(source, target)
 
 
 @kernel
@@ -120,14 +121,12 @@ def longest_segment(offsets: Span) -> int:
 
 
 @kernel
-def list_rows(
-    key_count: int, length: int, offsets: Span, over: int, firsts: Span, sizes: Span
-) -> int:
-    """Note the start and size of each contiguous row longer than `over`, and count them."""
+def list_rows(key_count: int, rows: Rows, over: int, found: Span) -> int:
+    """Note the start and end of each contiguous row longer than `over`, and count them."""
     count = 0
-    for row in range(rows_before(key_count, length, offsets)):
-        first, size = contiguous_row(row, length, offsets)
+    for row in range(rows_before(key_count, rows)):
+        first, size = contiguous_row(row, rows)
         if size > over:
-            firsts[count], sizes[count] = first, size
+            found[2 * count], found[2 * count + 1] = first, first + size
             count += 1
     return count

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kvsort._host.threads import thread_limit
+from kvsort._args.options import thread_limit
 
 # Points along an end, in the first grid and in each finer one, by whether ranges are symmetric.
 # Time grows with the candidates. With these, the error is within 1% of a search of hundreds.

@@ -14,8 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from kvsort._args.options import integer
-from kvsort._host.threads import run_tasks, thread_limit
+from kvsort._args.options import integer, thread_limit
+from kvsort._host.loading import load
+from kvsort._host.threads import run_tasks
 
 # The most occupied bins of a histogram, at 16 bytes each. Saved calibrators merge exactly with new
 # ones only while this stays the same.
@@ -218,9 +219,7 @@ def _as_words(piece: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 @functools.cache
 def _kernels() -> Any:
-    from kvsort._summary import scans
-
-    return scans
+    return load("kvsort._summary.scans")
 
 
 def _no_ranges(count: int, dtype: np.dtype) -> np.ndarray:

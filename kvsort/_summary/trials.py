@@ -18,7 +18,7 @@ _INFINITY = 0x7FF << 52
 
 
 @inline
-def _rounded(numbers: Vector, rounder: Vector) -> Vector:
+def _rounded(numbers: Vector, rounder: Vector | float) -> Vector:
     return minus(plus(numbers, rounder), rounder)
 
 

@@ -1,9 +1,11 @@
 """The compile cache: never stale, safe in a race, and not needed."""
 
+import compileall
 import shutil
 
 import pytest
 
+from kvsort._jit import cache
 from tests.test_kvsort.support import ROOT, finish, run_script, start_python
 
 # The cheapest kernel to compile, and one whose callee is in another file.
@@ -80,3 +82,36 @@ def test_a_filled_cache_is_read_without_being_written(tmp_path):
         f"str(given[0]).startswith({str(tmp_path)!r}) and given[1] != 'r' and os._exit(1))"
     )
     assert run_script(watch + search(), NUMBA_CACHE_DIR=tmp_path) == ["loaded"]
+
+
+def test_an_edit_to_a_file_that_a_kernel_does_not_use_keeps_its_code(install):
+    run_script(search(), **install)
+    with (install["cwd"] / "kvsort/_sort/long/presorted.py").open("a") as unrelated:
+        unrelated.write("# An edit.\n")
+    assert run_script(search(), **install) == ["loaded"]
+
+
+def test_versions_in_zip_files_do_not_share_code(install, tmp_path_factory):
+    elsewhere, codes = tmp_path_factory.mktemp("zips"), install["cwd"] / "kvsort/_encoding/codes.py"
+    for place in 2, 0:
+        archive = shutil.make_archive(elsewhere / str(place), "zip", install["cwd"], "kvsort")
+        options = {"cwd": elsewhere, "PYTHONPATH": archive, "NUMBA_CACHE_DIR": elsewhere}
+        assert run_script(search(place=place), **options) == ["compiled"]
+        assert run_script(search(place=place), **options) == ["loaded"]
+        codes.write_text(codes.read_text().replace("number ^ order.direction", "number & 0"))
+
+
+def test_nothing_is_cached_without_its_source(install):
+    package = install["cwd"] / "kvsort"
+    assert compileall.compile_dir(package, quiet=True, legacy=True)
+    (package / "_encoding/codes.py").unlink()
+    assert run_script(search(), **install) == ["compiled"]
+    assert not list(package.glob("__pycache__/kvsort-*/search*"))
+
+
+def test_free_threaded_python_has_a_digest_of_its_own(monkeypatch):
+    digests = set()
+    for suffix in ".cpython-314-x86_64-linux-gnu.so", ".cpython-314t-x86_64-linux-gnu.so":
+        monkeypatch.setattr("importlib.machinery.EXTENSION_SUFFIXES", [suffix])
+        digests.add(cache.build_id.__wrapped__())
+    assert len(digests) == 2

@@ -122,3 +122,8 @@ def test_a_built_wheel_runs_outside_the_checkout(tmp_path):
     ) == [f"{site / 'kvsort/__init__.py'} tfdtype$DT_FLOAT"]
     command = start_python("-m", "kvsort", *saved(tmp_path, keys=np.float32([2, 1])), cwd=site)
     assert "equals NumPy's" in finish(command)[0]
+
+
+def test_bools_whose_true_bytes_are_not_one(tmp_path):
+    flags = np.uint8([[2, 0, 255], [1, 7, 0]]).view(bool)
+    assert main([*saved(tmp_path, keys=flags, values=flags), "--axis", "0"]) == 0

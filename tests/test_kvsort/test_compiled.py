@@ -183,3 +183,30 @@ def test_a_cached_caller_stands_alone_in_a_new_process(tmp_path):
     """
     assert run_script(script) == ["True", "0"]
     assert run_script(script) == ["True", "1"]
+
+
+def test_a_refused_call_allocates_nothing():
+    assert (
+        run_script(
+            """
+        import numba
+        from numba.core.runtime import rtsys
+
+        top = numba.njit(lambda keys, k: kvsort.top_k(keys, k))
+        pairs = numba.njit(lambda keys, values, at: kvsort.sort_by_key(keys, values, offsets=at))
+        keys, offsets = np.ones(8, "f4")[::2], np.array([0, 4])
+        top(keys, 1), pairs(keys, keys, offsets)
+        for call, *given in (
+            (top, keys, 9), (pairs, keys, keys[1:], offsets), (pairs, keys, keys, offsets + 1)
+        ):
+            # Numba itself counts one for each array that it is passed.
+            expected = rtsys.get_allocation_stats().alloc + sum(map(np.ndim, given))
+            try:
+                call(*given)
+            except ValueError:
+                print(rtsys.get_allocation_stats().alloc - expected)
+        """,
+            NUMBA_NRT_STATS=1,
+        )
+        == ["0"] * 3
+    )

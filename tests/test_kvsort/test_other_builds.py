@@ -45,6 +45,7 @@ def test_a_sweep_of_every_strategy(setting):
 def test_bounds_checking_does_catch_an_overrun():
     script = (
         "import numpy as np; from kvsort._sort.long.presorted import write_reversed;"
-        "write_reversed(1, 9, np.zeros(9), 0, np.zeros(99)[:8], np.zeros(0))"
+        "from kvsort._sort.layout import Outputs;"
+        "write_reversed(1, 9, np.zeros(9), Outputs(np.zeros(99)[:8], np.zeros(0), 0))"
     )
     assert "span overrun" in finish(start_python("-c", script, NUMBA_BOUNDSCHECK=1), 1)[1]

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import kvsort
+from kvsort._args.options import thread_limit
 from kvsort._host import threads as _threads
 from tests.test_kvsort.support import THREADED, run_script
 
@@ -188,7 +189,7 @@ def test_which_calls_start_threads():
 def test_joblib_workers_share_the_cpus(monkeypatch):
     monkeypatch.delenv("NUMBA_NUM_THREADS", raising=False)
     cpus = _threads.usable_cpus()
-    limits = joblib.Parallel(2)(joblib.delayed(_threads.thread_limit)(None) for _ in range(2))
+    limits = joblib.Parallel(2)(joblib.delayed(thread_limit)(None) for _ in range(2))
     assert max(limits) <= max(cpus // 2, 1)
 
 
@@ -222,3 +223,41 @@ def test_keys_that_change_during_the_call_do_not_crash(rng, dtype):
         finally:
             stop.set()
     assert not wrong
+
+
+@linux_only
+@pytest.mark.parametrize(
+    "call",
+    ["kvsort.sort([2, 1])[0]", "Calibrator().observe('x', [1.0]) or 1"],
+    ids=["sort", "observe"],
+)
+def test_fork_while_another_thread_imports_numba(call):
+    assert run_script(f"""
+        import os, signal, sys, threading, time, warnings
+        from registries import Calibrator
+        warnings.simplefilter("ignore", DeprecationWarning)  # About forking beside threads.
+        threading.Thread(target=lambda: {call}).start()
+        while "numba" not in sys.modules:
+            time.sleep(0.001)
+        if not (child := os.fork()):
+            signal.alarm(300)
+            os._exit({call})
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    """) == ["1"]
+
+
+def test_threads_with_small_stacks_from_the_first_call_on(tmp_path):
+    script = """
+        import threading
+        threading.stack_size(64 * 1024)
+        keys = np.random.default_rng(0).standard_normal(600_000)
+
+        def work():
+            for each in keys, keys.reshape(-1, 100), keys.reshape(-1, 1000).astype("f4"):
+                order = np.argsort(each, kind="stable")
+                print(np.array_equal(kvsort.argsort(each), order), end=" ")
+                print(np.array_equal(kvsort.sort(each), np.sort(each)))
+
+        threading.Thread(target=work).start()
+    """
+    assert run_script(script, NUMBA_CACHE_DIR=tmp_path) == ["True True"] * 3

@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import os
 import pickle
 import subprocess
 import tarfile
@@ -60,3 +61,28 @@ def test_a_caller_cached_under_the_first_release_runs(tmp_path):
     script = CALL.format(folder=str(tmp_path))
     assert run_script(script, cwd=tmp_path / "release") == ["True 1 4 0 3 0"]
     assert run_script(script) == ["True 1 4 0 3 1"]
+
+
+def test_a_cached_caller_needs_no_private_module_and_no_cache_of_ours(tmp_path):
+    """Also through a function that is not cached, or that was itself loaded from a cache."""
+    outer = "@numba.njit(cache=True)\ndef outer(keys):\n    return plain(keys)\n"
+    plain = "@numba.njit\ndef plain(keys):\n    return best(keys, 'smallest')[1]\n"
+    (tmp_path / "caller.py").write_text(CALLER + plain + outer)
+    script = CALL.format(folder=str(tmp_path))
+    use_outer = (
+        script.split("from caller")[0] + "import caller; print(caller.outer(np.ones(2, 'f4')))"
+    )
+    assert run_script(script) == ["True 1 4 0 3 0"]
+    assert run_script(use_outer) == ["[0 1]"]
+
+    empty_cache = """
+    from kvsort._jit import compilation
+    compilation.Compilations.get = None
+    """
+    assert run_script(empty_cache + script) == ["True 1 4 0 3 1"]
+    assert run_script(empty_cache + use_outer) == ["[0 1]"]
+
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR", tmp_path))
+    files = [path for path in folder.rglob("caller.*.nbc") if tmp_path.name in str(path)]
+    assert files
+    assert not [path for path in files if b"kvsort._" in path.read_bytes()]

@@ -124,3 +124,66 @@ def test_refused_targets_are_untouched(arguments, error, message):
     with pytest.raises(error, match=message):
         kvsort.sort_by_key(*arguments(array), inplace=True)
     assert array.tolist() == [8, 7, 6, 5, 4, 3, 2, 1]
+
+
+@pytest.mark.parametrize("item_bytes", range(1, 41))
+def test_every_item_size_with_trailing_dimensions(rng, item_bytes):
+    for shape, axis in ((7,), 0), ((300,), 0), ((9, 40), 0), ((2000, 70), 1), ((CARRIED,), 0):
+        keys = rng.integers(0, 50, shape, np.int32)
+        flat = np.arange(keys.size).reshape(shape)
+        sources = np.take_along_axis(flat, np.argsort(keys, axis, kind="stable"), axis)
+        for trailing in [(), (2,)] if keys.size > 1000 else [(), (1,), (2,), (3,), (2, 4)]:
+            count = keys.size * int(np.prod(trailing))
+            values = np.frombuffer(rng.bytes(count * item_bytes), f"S{item_bytes}")
+            moved = kvsort.sort_by_key(keys, values.reshape(shape + trailing), axis)[1]
+            assert_same_bits(moved, values.reshape(keys.size, *trailing)[sources])
+
+
+@pytest.mark.parametrize("dtype", ["U3", "S5", "f4,f4,f4"])
+def test_rows_of_items_that_no_integer_divides(rng, dtype):
+    values = patterns.any_bits(rng, 4, dtype).reshape(2, 2)
+    assert_same_bits(kvsort.sort_by_key([1, 0], values)[1], values[::-1])
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_fortran_order_is_sorted_where_it_lies(rng, axis):
+    keys, values = rng.integers(0, 9, (5, 140, 3)), rng.random((5, 140, 3, 2))
+    expected = kvsort.sort_by_key(keys, values, axis)
+    found = kvsort.sort_by_key(np.asfortranarray(keys), values, axis)
+    assert found[0].flags.f_contiguous
+    for actual, wanted in zip(found, expected, strict=True):
+        assert_same_bits(actual, wanted)
+
+
+@pytest.mark.parametrize(
+    "many",
+    [
+        lambda table: tuple(map(np.copy, table.T)),
+        lambda table: tuple(table.T),
+        lambda table: tuple(table.reshape(4, -1, 2).transpose(1, 0, 2)),
+    ],
+    ids=["separate", "columns", "pairs of columns"],
+)
+def test_thousands_of_targets_are_not_compared_in_pairs(rng, monkeypatch, many):
+    values, compared, shares = many(rng.random((4, 3000))), [], np.shares_memory
+    monkeypatch.setattr(np, "shares_memory", lambda *given: compared.append(1) or shares(*given))
+    expected = [each[::-1].tolist() for each in values]
+    kvsort.sort_by_key(np.array([4, 3, 2, 1]), values, inplace=True)
+    assert [each.tolist() for each in values] == expected
+    assert len(compared) <= 2 * len(values)
+    with pytest.raises(ValueError, match="share"):
+        kvsort.sort_by_key(np.arange(4), (*values, values[7][::-1]), inplace=True)
+
+
+def test_overlap_is_found_exactly(rng):
+    for _ in range(500):
+        owners, views = np.zeros((6, 12), int), []
+        for _ in range(3):
+            start, step = rng.integers(0, 6, 2), rng.integers(1, 3, 2)
+            views.append(owners[start[0] % 2 :: step[0], start[1] :: 3 * step[1]][:3, :1])
+            views[-1] += 1
+        if owners.max() > 1:
+            with pytest.raises(ValueError, match="share"):
+                kvsort.sort_by_key(views[0], tuple(views[1:]), inplace=True)
+        else:
+            kvsort.sort_by_key(views[0], tuple(views[1:]), inplace=True)

@@ -15,7 +15,7 @@ from kvsort._jit.simd import (
     sum_of_lanes,
     union_of_lanes,
 )
-from kvsort._jit.span import Span, clear, copy, on_stack, part
+from kvsort._jit.span import Span, allocate, clear, copy, part, release
 
 # Wider digits save passes, but their counters and write streams outgrow the first-level cache.
 DIGIT_BITS = 11
@@ -59,7 +59,7 @@ def _distribute(words: Span, shift: int, width: int, places: Span, target: Span)
 @routine
 def _sort_digits(words: Span, spare: Span, floor: int, top: int, certain: int) -> int:
     """Sort by `certain` leading digits, and by more while their counts foretell many ties."""
-    places, varying = on_stack(_COUNTERS, 32), top - floor
+    places, varying = allocate(_COUNTERS, 32), top - floor
     width = varying if varying <= DIGIT_BITS else least(DIGIT_BITS, (varying + 1) >> 1)
     digits, lowest, ties_per_word = 0, top, 1.0 * words.size
     while lowest > floor and (digits < certain or ties_per_word * WORDS_PER_TIE > 1):
@@ -71,6 +71,7 @@ def _sort_digits(words: Span, spare: Span, floor: int, top: int, certain: int) -
         shift = most(top - (digit + 1) * width, floor)
         _distribute(source, shift, width, part(places, digit * _BINS, _BINS), target)
         source, target = target, source
+    release(places)
     if digits & 1:
         copy(spare, words)
     return lowest

@@ -2,7 +2,7 @@
 
 from kvsort._encoding.codes import code_of, restore_ties
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import kernel, parallel
+from kvsort._jit.declare import kernel, parallel, routine
 from kvsort._jit.scalar import bit_length, least
 from kvsort._jit.simd import (
     LANES,
@@ -21,7 +21,7 @@ from kvsort._sort.cached.cut_bits import settle_cut_bits
 from kvsort._sort.cached.radix import DIGIT_BITS
 from kvsort._sort.cached.strays import sort_adaptively
 from kvsort._sort.cached.words import write_keys, write_positions
-from kvsort._sort.layout import contiguous_row, rows_before
+from kvsort._sort.layout import Outputs, Rows, contiguous_row, part_of_outputs, rows_before
 from kvsort._sort.short.lanes import MAX_LANE_LENGTH
 
 # A row takes 16 bytes of scratch a key. A partition into buckets costs about what the radix passes
@@ -32,9 +32,10 @@ MAX_CACHED_LENGTH = 1 << 17
 PREFIX_BITS = 3 * DIGIT_BITS
 
 
-@kernel
-def sort_row(keys: Span, order: KeyOrder, origin: int, positions: Span, sorted_keys: Span) -> None:
-    """Sort one row that is not empty. Positions count from `origin`. An empty output is skipped."""
+@routine
+def sort_row(keys: Span, order: KeyOrder, outputs: Outputs) -> None:
+    """Sort one row that is not empty, in linear time, with 16 bytes of scratch a key."""
+    positions, sorted_keys, origin = outputs
     scratch = allocate(2 * keys.size + LANES, 64)
     words, spare = part(scratch, 0, keys.size), part(scratch, keys.size, keys.size)
     lows, highs = as_lanes(-1, keys), as_lanes(0, keys)
@@ -66,23 +67,12 @@ def sort_row(keys: Span, order: KeyOrder, origin: int, positions: Span, sorted_k
 @parallel
 @kernel
 def sort_cached_rows(
-    start: int,
-    stop: int,
-    keys: Span,
-    order: KeyOrder,
-    length: int,
-    offsets: Span,
-    positions: Span,
-    sorted_keys: Span,
+    start: int, stop: int, keys: Span, order: KeyOrder, rows: Rows, outputs: Outputs
 ) -> None:
-    """Sort the rows that are too long for lanes and have up to `MAX_CACHED_LENGTH` keys."""
-    for row in range(rows_before(start, length, offsets), rows_before(stop, length, offsets)):
-        first, size = contiguous_row(row, length, offsets)
-        if MAX_LANE_LENGTH < size <= MAX_CACHED_LENGTH:
-            sort_row(
-                part(keys, first, size),
-                order,
-                first if offsets.size else 0,
-                part(positions, least(first, positions.size), least(size, positions.size)),
-                part(sorted_keys, least(first, sorted_keys.size), least(size, sorted_keys.size)),
-            )
+    """Sort contiguous rows of up to `MAX_CACHED_LENGTH` keys, but no segment that suits lanes."""
+    segments = rows.offsets.size > 0
+    for row in range(rows_before(start, rows), rows_before(stop, rows)):
+        first, size = contiguous_row(row, rows)
+        if not segments or MAX_LANE_LENGTH < size <= MAX_CACHED_LENGTH:
+            results = part_of_outputs(outputs, first, size, first if segments else outputs.origin)
+            sort_row(part(keys, first, size), order, results)

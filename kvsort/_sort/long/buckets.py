@@ -5,14 +5,17 @@ Each kernel takes the buckets that begin in its range of the output.
 
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel, parallel
-from kvsort._jit.scalar import least, most
+from kvsort._jit.scalar import least, most, quotient
 from kvsort._jit.simd import LANES, load, store
-from kvsort._jit.span import Span, allocate, bits_of, copy, part, release
+from kvsort._jit.span import Bytes, Span, allocate, bits_of, copy, part, release
 from kvsort._sort.cached.cut_bits import settle_cut_bits
 from kvsort._sort.cached.rows import sort_row
 from kvsort._sort.cached.strays import sort_adaptively
 from kvsort._sort.cached.words import write_keys, write_positions
+from kvsort._sort.layout import Outputs
+from kvsort._sort.long.scatter import Partition
 from kvsort._sort.long.splitters import cut_of
+from kvsort._sort.take import fetch_items
 
 
 @inline
@@ -23,12 +26,12 @@ def _needs_sorting(start: int, stop: int, bounds: Span, starts: Span, bucket: in
 
 
 @inline
-def _room_for_buckets(start: int, stop: int, bounds: Span, starts: Span, like: Span) -> Span:
+def _longest_bucket(start: int, stop: int, bounds: Span, starts: Span) -> int:
     longest = 0
     for bucket in range(starts.size - 1):
         if _needs_sorting(start, stop, bounds, starts, bucket):
             longest = most(longest, starts[bucket + 1] - starts[bucket])
-    return allocate(longest, like)
+    return longest
 
 
 @parallel
@@ -38,16 +41,15 @@ def sort_word_buckets(
     stop: int,
     keys: Span,
     order: KeyOrder,
-    bounds: Span,
-    starts: Span,
+    partition: Partition,
     position_bits: int,
     words: Span,
-    origin: int,
-    positions: Span,
-    sorted_keys: Span,
+    outputs: Outputs,
 ) -> None:
     """Sort what `scatter_words` wrote, and write the outputs. Either may be `words` itself."""
-    spare = _room_for_buckets(start, stop, bounds, starts, words)
+    bounds, _, _, starts = partition
+    positions, sorted_keys, origin = outputs
+    spare = allocate(_longest_bucket(start, stop, bounds, starts), words)
     for bucket in range(starts.size - 1):
         first, end, low = starts[bucket], starts[bucket + 1], bounds[bucket] + 1
         unsorted = _needs_sorting(start, stop, bounds, starts, bucket)
@@ -77,30 +79,31 @@ def sort_word_buckets(
 @parallel
 @kernel
 def sort_key_buckets(
-    start: int, stop: int, keys: Span, order: KeyOrder, bounds: Span, starts: Span, moves: Span
+    start: int, stop: int, keys: Span, order: KeyOrder, partition: Partition, moves: Span
 ) -> None:
     """Sort scattered keys in place, and note in `moves` where in its bucket each one was."""
-    spare = _room_for_buckets(start, stop, bounds, starts, keys)
+    bounds, _, _, starts = partition
+    spare = allocate(_longest_bucket(start, stop, bounds, starts), keys)
     for bucket in range(starts.size - 1):
         if _needs_sorting(start, stop, bounds, starts, bucket):
             first, size = starts[bucket], starts[bucket + 1] - starts[bucket]
             run = part(keys, first, size)
             copy(run, spare)
-            sort_row(part(spare, 0, size), order, 0, part(moves, first, size), run)
+            sort_row(part(spare, 0, size), order, Outputs(part(moves, first, size), run, 0))
     release(spare)
 
 
 @parallel
 @kernel
-def repeat_moves(
-    start: int, stop: int, bounds: Span, starts: Span, moves: Span, items: Span
-) -> None:
+def repeat_moves(start: int, stop: int, partition: Partition, moves: Span, items: Bytes) -> None:
     """Rearrange scattered items as `sort_key_buckets` did their keys."""
-    spare = _room_for_buckets(start, stop, bounds, starts, items)
+    bounds, _, _, starts = partition
+    size = quotient(items.size, moves.size)
+    spare = allocate(_longest_bucket(start, stop, bounds, starts) * size, 8)
     for bucket in range(starts.size - 1):
         if _needs_sorting(start, stop, bounds, starts, bucket):
-            first, end = starts[bucket], starts[bucket + 1]
-            copy(part(items, first, end - first), spare)
-            for i in range(first, end):
-                items[i] = spare[moves[i]]
+            first, count = starts[bucket], starts[bucket + 1] - starts[bucket]
+            run = part(items, first * size, count * size)
+            copy(run, spare)
+            fetch_items(spare, part(moves, first, count), size, run)
     release(spare)

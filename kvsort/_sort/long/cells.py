@@ -28,6 +28,7 @@ class Cells(NamedTuple):
     shift: int  # Of even cells, or -1.
     centre: int  # Of widening cells.
     first: int  # The cell of `low`, which is the table's first.
+    depth: int
 
 
 @inline
@@ -72,10 +73,10 @@ def find_centre(bounds: Span, buckets: int) -> int:
 
 @kernel
 def fill_cells(bounds: Span, buckets: int, shift: int, centre: int, table: Span) -> tuple[int, ...]:
-    """Returns the depth, and then the fields of `Cells`."""
+    """Returns the fields of `Cells`."""
     low, high = bounds[1], bounds[buckets - 1] + 1
-    first = _cell_at(low, Cells(low, high, shift, centre, 0))
-    cells = Cells(low, high, shift, centre, first)
+    first = _cell_at(low, Cells(low, high, shift, centre, 0, 0))
+    cells = Cells(low, high, shift, centre, first, 0)
     cell, crowd, deepest = 0, 0, 0
     for bucket in range(1, buckets):
         # The cell that holds a bucket's last code starts in that bucket, or an earlier one.
@@ -87,4 +88,4 @@ def fill_cells(bounds: Span, buckets: int, shift: int, centre: int, table: Span)
         crowd += _cell_at(bounds[bucket] + 1, cells) == last_cell
         deepest = most(deepest, crowd)
     table[cell] = buckets - 1
-    return bit_length(deepest), low, high, shift, centre, first
+    return low, high, shift, centre, first, bit_length(deepest)

@@ -6,7 +6,8 @@ from kvsort._jit.declare import kernel, parallel
 from kvsort._jit.scalar import least, most, quotient
 from kvsort._jit.simd import LANES, as_lanes, store
 from kvsort._jit.span import Span, bits_of, on_stack, part, prefetch
-from kvsort._sort.long.scatter import BLOCK, WRITE_AHEAD_BYTES, chunk_range, code_block
+from kvsort._sort.layout import Outputs
+from kvsort._sort.long.scatter import BLOCK, WRITE_AHEAD_BYTES, chunk_of, code_block
 
 
 @parallel
@@ -16,8 +17,7 @@ def count_codes(
 ) -> None:
     codes, buckets = on_stack(BLOCK, keys), 1 << bits_of(keys)
     for chunk in range(first_chunk, end_chunk):
-        tally = part(counts, chunk * buckets, buckets)
-        first, end = chunk_range(chunk, keys.size, counts, buckets)
+        first, end, tally = chunk_of(chunk, keys.size, counts, buckets)
         for start in range(first, end, BLOCK):
             for i in range(code_block(keys, start, end, order, codes)):
                 tally[codes[i]] += 1
@@ -31,14 +31,13 @@ def scatter_positions(
     keys: Span,
     order: KeyOrder,
     places: Span,
-    origin: int,
-    positions: Span,
+    outputs: Outputs,
 ) -> None:
+    positions, _, origin = outputs
     codes, buckets = on_stack(BLOCK, keys), 1 << bits_of(keys)
     ahead = quotient(8 * WRITE_AHEAD_BYTES, bits_of(positions))
     for chunk in range(first_chunk, end_chunk):
-        cursors = part(places, chunk * buckets, buckets)
-        first, end = chunk_range(chunk, keys.size, places, buckets)
+        first, end, cursors = chunk_of(chunk, keys.size, places, buckets)
         for start in range(first, end, BLOCK):
             for i in range(code_block(keys, start, end, order, codes)):
                 code = codes[i]

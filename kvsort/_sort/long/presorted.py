@@ -3,10 +3,10 @@
 from kvsort._encoding.codes import code_at, code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import kernel, parallel
-from kvsort._jit.scalar import below, least, quotient, trailing_zeros
+from kvsort._jit.scalar import below, chunk_range, least, quotient, trailing_zeros
 from kvsort._jit.simd import LANES, lane_bits, lane_numbers, load, store
 from kvsort._jit.span import Span, copy, part
-from kvsort._sort.long.scatter import chunk_range
+from kvsort._sort.layout import Outputs
 
 # Random keys pass this many comparisons too rarely to matter, and threads stay asleep meanwhile.
 PROBES = 32
@@ -38,7 +38,7 @@ def find_turns(
     """For each chunk, note the first key that goes the other way, or the number of keys."""
     expected = 0 if rising else (1 << LANES) - 1
     for chunk in range(first_chunk, end_chunk):
-        first, end = chunk_range(chunk, keys.size - 1, turns, 1)
+        first, end = chunk_range(chunk, turns.size, keys.size - 1)
         earlier, later = part(keys, 0, end), part(keys, 1, end)
         turns[chunk] = keys.size
         for i in range(first, end, LANES):
@@ -50,9 +50,8 @@ def find_turns(
 
 @parallel
 @kernel
-def write_reversed(
-    start: int, stop: int, keys: Span, origin: int, positions: Span, sorted_keys: Span
-) -> None:
+def write_reversed(start: int, stop: int, keys: Span, outputs: Outputs) -> None:
+    positions, sorted_keys, origin = outputs
     if positions.size:
         for i in range(start, stop, LANES):
             store(part(positions, 0, stop), i, (origin + keys.size - 1 - i) - lane_numbers())
@@ -69,11 +68,10 @@ def merge_tail(
     keys: Span,
     tail_positions: Span,
     gaps: Span,
-    origin: int,
-    positions: Span,
-    sorted_keys: Span,
+    outputs: Outputs,
 ) -> None:
     """Write a range of the output. Before the sorted tail's key `i` come `gaps[i]` other keys."""
+    positions, sorted_keys, origin = outputs
     taken, high = 0, gaps.size
     while taken < high:
         middle = (taken + high) >> 1

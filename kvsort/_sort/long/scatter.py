@@ -3,10 +3,12 @@
 The row is cut into equal chunks, and `counts` has a line of one counter per bucket for each.
 """
 
+from typing import NamedTuple
+
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel, parallel, routine
-from kvsort._jit.scalar import below, least, quotient, shift_right
+from kvsort._jit.scalar import below, chunk_range, least, quotient, shift_right
 from kvsort._jit.simd import (
     LANES,
     as_lanes,
@@ -17,7 +19,17 @@ from kvsort._jit.simd import (
     store,
     store_whole,
 )
-from kvsort._jit.span import Span, bits_of, copy, on_stack, part, prefetch
+from kvsort._jit.span import (
+    Bytes,
+    Span,
+    as_items,
+    bits_of,
+    copy,
+    copy_item,
+    on_stack,
+    part,
+    prefetch,
+)
 from kvsort._sort.long.cells import Cells, cell_of
 from kvsort._sort.long.splitters import MAX_BUCKETS, cut_of
 
@@ -28,10 +40,18 @@ BLOCK = 256
 WRITE_AHEAD_BYTES = 64
 
 
+class Partition(NamedTuple):
+    bounds: Span  # See `splitters`.
+    labels: Span  # Each key's bucket.
+    places: Span  # For each chunk and bucket, its count of keys, and then where they go.
+    starts: Span  # Of each bucket, and the end of the last.
+
+
 @inline
-def chunk_range(chunk: int, size: int, counts: Span, buckets: int) -> tuple[int, int]:
-    chunks = quotient(counts.size, buckets)
-    return quotient(size * chunk, chunks), quotient(size * (chunk + 1), chunks)
+def chunk_of(chunk: int, size: int, places: Span, buckets: int) -> tuple[int, int, Span]:
+    """A chunk's start and end, and its line of `places`."""
+    first, end = chunk_range(chunk, quotient(places.size, buckets), size)
+    return first, end, part(places, chunk * buckets, buckets)
 
 
 @routine
@@ -61,18 +81,14 @@ def label_keys(
     keys: Span,
     order: KeyOrder,
     cells: Cells,
-    depth: int,
     table: Span,
-    bounds: Span,
-    buckets: int,
-    labels: Span,
-    counts: Span,
+    partition: Partition,
 ) -> None:
+    bounds, labels, counts, starts = partition
     codes, numbers = on_stack(BLOCK, keys), on_stack(BLOCK, 32)
     previous = 0
     for chunk in range(first_chunk, end_chunk):
-        tally = part(counts, chunk * buckets, buckets)
-        first, end = chunk_range(chunk, keys.size, counts, buckets)
+        first, end, tally = chunk_of(chunk, keys.size, counts, starts.size - 1)
         for start in range(first, end, BLOCK):
             size = code_block(keys, start, end, order, codes)
             block = part(labels, start, size)
@@ -83,7 +99,7 @@ def label_keys(
                 continue
             for i in range(0, size, LANES):
                 store_whole(numbers, i, cell_of(load_whole(codes, i), cells))
-            if not depth:
+            if not cells.depth:
                 for i in range(size):
                     previous = table[numbers[i]]
                     block[i] = previous
@@ -92,7 +108,7 @@ def label_keys(
             for i in range(size):
                 block[i] = table[numbers[i]]
             # One step for the whole block at a time: no key waits for its own previous step.
-            for level in range(depth - 1, -1, -1):
+            for level in range(cells.depth - 1, -1, -1):
                 for i in range(size):
                     bucket = block[i]
                     block[i] = bucket + (below(bounds[bucket + (1 << level)], codes[i]) << level)
@@ -115,47 +131,58 @@ def counts_to_places(counts: Span, starts: Span) -> None:
     starts[buckets] = place
 
 
-@routine
-def _scatter_block(items: Span, labels: Span, cursors: Span, target: Span) -> None:
-    bucket = labels[0]
-    if _all_within(labels, bucket, bucket):
-        copy(part(items, 0, labels.size), part(target, cursors[bucket], labels.size))
-        cursors[bucket] += labels.size
-        return
-    ahead = quotient(8 * WRITE_AHEAD_BYTES, bits_of(target))
+@inline
+def _scatter_each(items: Bytes, labels: Span, cursors: Span, size: int, target: Bytes) -> None:
     for i in range(labels.size):
         bucket = labels[i]
         place = cursors[bucket]
         cursors[bucket] = place + 1
-        target[place] = items[i]
-        prefetch(target, place + ahead)
+        copy_item(items, i, target, place, size)
+        prefetch(target, place * size + WRITE_AHEAD_BYTES)
+
+
+@routine
+def _scatter_block(items: Bytes, labels: Span, cursors: Span, size: int, target: Bytes) -> None:
+    """Items have 1, 2, 4 or 8 bytes."""
+    bucket = labels[0]
+    if _all_within(labels, bucket, bucket):
+        count = labels.size * size
+        copy(part(items, 0, count), part(target, cursors[bucket] * size, count))
+        cursors[bucket] += labels.size
+    elif size == 8:
+        _scatter_each(items, labels, cursors, 8, target)
+    elif size == 4:
+        _scatter_each(items, labels, cursors, 4, target)
+    elif size == 2:
+        _scatter_each(items, labels, cursors, 2, target)
+    else:
+        _scatter_each(items, labels, cursors, 1, target)
 
 
 @parallel
 @kernel
 def scatter_items(
-    first_chunk: int,
-    end_chunk: int,
-    items: Span,
-    origin: int,
-    buckets: int,
-    labels: Span,
-    places: Span,
-    target: Span,
+    first_chunk: int, end_chunk: int, items: Bytes, origin: int, partition: Partition, target: Bytes
 ) -> None:
     """Move `items` to their buckets. If there are none, move positions, counted from `origin`."""
-    cursors, positions = on_stack(MAX_BUCKETS, 64), on_stack(BLOCK, items)
+    _, labels, places, starts = partition
+    cursors, positions = on_stack(MAX_BUCKETS, 64), on_stack(BLOCK, 64)
+    size = quotient(target.size, labels.size)
     for chunk in range(first_chunk, end_chunk):
-        copy(part(places, chunk * buckets, buckets), cursors)
-        first, end = chunk_range(chunk, labels.size, places, buckets)
+        first, end, line = chunk_of(chunk, labels.size, places, starts.size - 1)
+        copy(line, cursors)
         for start in range(first, end, BLOCK):
-            size, block = least(BLOCK, end - start), positions
+            count, block = least(BLOCK, end - start), as_items(positions, 8)
             if items.size:
-                block = part(items, start, size)
+                block = part(items, start * size, count * size)
             else:
-                for i in range(0, size, LANES):
-                    store_whole(positions, i, lane_numbers() + (origin + start + i))
-            _scatter_block(block, part(labels, start, size), cursors, target)
+                for i in range(0, count, LANES):
+                    numbers = lane_numbers() + (origin + start + i)
+                    if size == 8:
+                        store_whole(positions, i, numbers)
+                    else:
+                        store_whole(as_items(positions, 32), i, numbers)
+            _scatter_block(block, part(labels, start, count), cursors, size, target)
 
 
 @parallel
@@ -165,10 +192,7 @@ def scatter_words(
     end_chunk: int,
     keys: Span,
     order: KeyOrder,
-    bounds: Span,
-    buckets: int,
-    labels: Span,
-    places: Span,
+    partition: Partition,
     position_bits: int,
     words: Span,
 ) -> None:
@@ -177,14 +201,15 @@ def scatter_words(
     Where whole codes fit, their bucket's `low` is left for `sort_word_buckets` to subtract, which
     can do it with vectors.
     """
+    bounds, labels, places, starts = partition
     codes, made = on_stack(BLOCK, keys), on_stack(BLOCK, words)
     cursors, cuts = on_stack(MAX_BUCKETS, 64), on_stack(MAX_BUCKETS, 8)
     fit = bits_of(keys) + position_bits <= 64
-    for bucket in range(buckets):
+    for bucket in range(starts.size - 1):
         cuts[bucket] = cut_of(bounds, bucket, position_bits)
     for chunk in range(first_chunk, end_chunk):
-        copy(part(places, chunk * buckets, buckets), cursors)
-        first, end = chunk_range(chunk, keys.size, places, buckets)
+        first, end, line = chunk_of(chunk, keys.size, places, starts.size - 1)
+        copy(line, cursors)
         for start in range(first, end, BLOCK):
             block = part(labels, start, code_block(keys, start, end, order, codes))
             bucket = block[0]
@@ -199,4 +224,4 @@ def scatter_words(
                 for i in range(block.size):
                     kept = shift_right(codes[i] - bounds[block[i]] - 1, cuts[block[i]])
                     made[i] = kept << position_bits | (start + i)
-            _scatter_block(made, block, cursors, words)
+            _scatter_block(made, block, cursors, bits_of(words) >> 3, words)

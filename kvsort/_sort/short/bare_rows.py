@@ -2,7 +2,7 @@
 
 from kvsort._encoding.codes import code_of, key_of, restore_ties
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import driver, kernel, parallel
+from kvsort._jit.declare import driver, inline, kernel, parallel
 from kvsort._jit.scalar import bit_length, most
 from kvsort._jit.simd import (
     LANES,
@@ -16,7 +16,7 @@ from kvsort._jit.simd import (
 )
 from kvsort._jit.span import Span, copy, on_stack, part
 from kvsort._sort.cached.words import MAX_NETWORK_LENGTH, rising_end
-from kvsort._sort.layout import rows_before
+from kvsort._sort.layout import Rows, rows_before
 from kvsort._sort.network import GROUP, merge_columns, sort_columns
 
 # Shorter rows are mostly padding in the smallest tile, and do better eight at a time in lanes.
@@ -31,8 +31,8 @@ def suits_bare_network(key_bytes: int, length: int) -> bool:
     return key_bytes <= 4 and MIN_BARE_LENGTH <= length <= longest
 
 
-@kernel
-def sort_bare_row(keys: Span, order: KeyOrder, sorted_keys: Span) -> None:
+@inline
+def _sort_bare_row(keys: Span, order: KeyOrder, sorted_keys: Span) -> None:
     tile = on_stack(MAX_BARE_LENGTH, 32)
     slots = 1 << bit_length(most(keys.size, GROUP * LANES) - 1)
     for i in range(0, slots, LANES):
@@ -56,14 +56,8 @@ def sort_bare_row(keys: Span, order: KeyOrder, sorted_keys: Span) -> None:
 @parallel
 @kernel
 def sort_bare_rows(
-    start: int,
-    stop: int,
-    keys: Span,
-    order: KeyOrder,
-    length: int,
-    no_offsets: Span,
-    sorted_keys: Span,
+    start: int, stop: int, keys: Span, order: KeyOrder, rows: Rows, sorted_keys: Span
 ) -> None:
-    for row in range(rows_before(start, length, no_offsets), rows_before(stop, length, no_offsets)):
-        first = row * length
-        sort_bare_row(part(keys, first, length), order, part(sorted_keys, first, length))
+    for row in range(rows_before(start, rows), rows_before(stop, rows)):
+        first, size = row * rows.length, rows.length
+        _sort_bare_row(part(keys, first, size), order, part(sorted_keys, first, size))

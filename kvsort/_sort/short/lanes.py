@@ -20,11 +20,13 @@ from kvsort._jit.simd import (
     store_whole,
 )
 from kvsort._jit.span import Span, on_stack
-from kvsort._sort.layout import next_row_start, row_start, rows_before
+from kvsort._sort.layout import Outputs, Rows, next_row_start, row_start, rows_before
 from kvsort._sort.network import GROUP, sort_columns
 
 # Lanes have no cost per row, but settle tied prefixes by insertion, which must stay short.
 MAX_LANE_LENGTH = 128
+# With fewer rows most lanes would be idle, and a call for each row is quicker.
+MIN_ROWS_FOR_LANES = 4
 _TILE = MAX_LANE_LENGTH * LANES
 
 
@@ -39,14 +41,14 @@ def _settle_ties(tile: Span, codes: Span, sizes: Vector, index_bits: int) -> Non
     lengths = on_stack(LANES, 32)
     store_whole(lengths, 0, sizes)
     while tied:
-        column = trailing_zeros(tied)
+        number = trailing_zeros(tied)
         tied &= tied - 1
-        for step in range(1, lengths[column]):
-            slot = step * LANES + column
+        for step in range(1, lengths[number]):
+            slot = step * LANES + number
             word = tile[slot]
-            code = codes[(word & index_mask) * LANES + column]
+            code = codes[(word & index_mask) * LANES + number]
             while slot >= LANES and below(
-                code, codes[(tile[slot - LANES] & index_mask) * LANES + column]
+                code, codes[(tile[slot - LANES] & index_mask) * LANES + number]
             ):
                 tile[slot] = tile[slot - LANES]
                 slot -= LANES
@@ -55,15 +57,10 @@ def _settle_ties(tile: Span, codes: Span, sizes: Vector, index_bits: int) -> Non
 
 @inline
 def _sort_eight_rows(
-    keys: Span,
-    order: KeyOrder,
-    firsts: Vector,
-    sizes: Vector,
-    stride: int,
-    origins: Vector,
-    positions: Span,
-    sorted_keys: Span,
+    keys: Span, order: KeyOrder, rows: Rows, firsts: Vector, sizes: Vector, outputs: Outputs
 ) -> None:
+    positions, sorted_keys, _ = outputs
+    stride, origins = rows.stride, firsts & (-1 if rows.offsets.size else 0)
     bits, codes, tile = on_stack(_TILE, keys), on_stack(_TILE, keys), on_stack(_TILE, 32)
     longest = highest_lane(sizes)
     # A row that has ended reads its last key again, so that no lane needs a branch.
@@ -99,34 +96,26 @@ def _sort_eight_rows(
 @parallel
 @kernel
 def sort_short_rows(
-    start: int,
-    stop: int,
-    keys: Span,
-    order: KeyOrder,
-    length: int,
-    stride: int,
-    offsets: Span,
-    positions: Span,
-    sorted_keys: Span,
+    start: int, stop: int, keys: Span, order: KeyOrder, rows: Rows, outputs: Outputs
 ) -> None:
-    """Sort the rows of up to `MAX_LANE_LENGTH` keys. An empty output is not wanted."""
+    """Sort the rows of up to `MAX_LANE_LENGTH` keys."""
+    length, _, offsets = rows
     firsts, sizes = on_stack(LANES, 64), on_stack(LANES, 32)
-    row, end = rows_before(start, length, offsets), rows_before(stop, length, offsets)
-    block, column = row_start(row, length, stride)
+    row, end = rows_before(start, rows), rows_before(stop, rows)
+    block, place = row_start(row, rows)
     while row < end:
         filled = 0
         while filled < LANES and row < end:
-            first, size = block + column, length
+            first, size = block + place, length
             if offsets.size:
                 first, size = offsets[row], offsets[row + 1] - offsets[row]
             firsts[filled], sizes[filled] = first, size
             filled += below(size - 1, MAX_LANE_LENGTH)
-            block, column = next_row_start(block, column, length, stride)
+            block, place = next_row_start(block, place, rows)
             row += 1
         if filled:
             # Spare lanes sort the first row again.
             real = as_lanes(lane_numbers(), 32) < filled
             starts = select(real, load_whole(firsts, 0), firsts[0])
             lengths = select(real, load_whole(sizes, 0), sizes[0])
-            origins = starts & (-1 if offsets.size else 0)
-            _sort_eight_rows(keys, order, starts, lengths, stride, origins, positions, sorted_keys)
+            _sort_eight_rows(keys, order, rows, starts, lengths, outputs)

@@ -1,44 +1,17 @@
-"""What compiled callers need in place of Python's dtypes, views and flexible arguments."""
+"""The forms that compiled callers' arguments come in, and go back in."""
 
-import math
 from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, overload
-from numba.np.arrayobj import populate_array
-from numba.np.numpy_support import as_dtype
 from numpy.exceptions import AxisError
 
-from kvsort._encoding.rules import UNSIGNED, key_order
+from kvsort._encoding.rules import UNSIGNED, KeyOrder, key_order
+from kvsort._jit.arrays import as_dtype
 from kvsort._jit.span import INT64
 
-_ORDER_TYPE = types.NamedUniTuple(types.int64, len(UNSIGNED), type(UNSIGNED))
-
-
-@intrinsic
-def units_of(typing: Any, array: Any) -> Any:
-    """A flat view of a C-contiguous array, as the widest unsigned integers that divide an item."""
-    item_bytes = as_dtype(array.dtype).itemsize
-    unit_bytes = math.gcd(item_bytes, 8)
-    result = types.Array(types.Integer.from_bitwidth(8 * unit_bytes, signed=False), 1, "C")
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        source = context.make_array(array)(context, builder, arguments[0])
-        view = context.make_array(result)(context, builder)
-        populate_array(
-            view,
-            data=builder.bitcast(source.data, view.data.type),
-            shape=[builder.mul(source.nitems, INT64(item_bytes // unit_bytes))],
-            strides=[INT64(unit_bytes)],
-            itemsize=unit_bytes,
-            meminfo=source.meminfo,
-        )
-        context.nrt.incref(builder, result, view._getvalue())
-        return view._getvalue()
-
-    return (result(array), generate) if array.layout == "C" else None
+_ORDER_TYPE = types.NamedUniTuple(types.int64, len(UNSIGNED), KeyOrder)
 
 
 @intrinsic
@@ -48,7 +21,7 @@ def order_of(typing: Any, keys: Any, descending: Any, numpy: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         def constant(*options: Any) -> Any:
             fields = key_order(as_dtype(keys.dtype), *options)
-            return cgutils.pack_array(builder, [INT64(field) for field in fields])
+            return context.make_tuple(builder, _ORDER_TYPE, [INT64(field) for field in fields])
 
         rising, falling = (
             builder.select(arguments[2], constant(down, "numpy"), constant(down, "total"))
@@ -57,31 +30,6 @@ def order_of(typing: Any, keys: Any, descending: Any, numpy: Any) -> Any:
         return builder.select(arguments[1], falling, rising)
 
     return _ORDER_TYPE(keys, types.boolean, types.boolean), generate
-
-
-def _data_ranges(dtype: np.dtype, offset: int = 0) -> list[tuple[int, int]]:
-    if dtype.fields is None:
-        return [(offset, dtype.itemsize)]
-    return [r for field, at, *_ in dtype.fields.values() for r in _data_ranges(field, offset + at)]
-
-
-@intrinsic
-def copy_item(typing: Any, source: Any, target: Any, index: Any) -> Any:
-    """Copy an item's bits, but not a record's padding, which may be another column's data."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def item(kind: Any, value: Any) -> Any:
-            array = context.make_array(kind)(context, builder, value)
-            indices = cgutils.unpack_tuple(builder, arguments[2])
-            return cgutils.get_item_pointer(context, builder, kind, array, indices)
-
-        items = item(target, arguments[1]), item(source, arguments[0])
-        for offset, size in _data_ranges(as_dtype(target.dtype)):
-            ends = (cgutils.pointer_add(builder, at, offset, cgutils.voidptr_t) for at in items)
-            cgutils.raw_memcpy(builder, *ends, INT64(size), 1)
-        return context.get_dummy_value()
-
-    return types.none(source, target, index), generate
 
 
 def contiguous(array: np.ndarray) -> Any:

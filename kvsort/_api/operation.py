@@ -1,0 +1,86 @@
+"""Declaring a public function, for Python, `@njit`, `help()`, pickles and `--compile` at once."""
+
+import functools
+import inspect
+import string
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from kvsort._jit.callers import Kinds, admit_compiled_callers
+from kvsort._njit.checks import check_types
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+Ordering: TypeAlias = Literal["total", "numpy"]
+Descending: TypeAlias = bool | Sequence[bool]
+Indices: TypeAlias = NDArray[np.signedinteger[Any]]
+Compound: TypeAlias = tuple[NDArray[Any] | Sequence[Any], ...]
+AnyKeys: TypeAlias = ArrayLike | Compound
+
+
+class Lazy(Protocol):
+    """A Dask array. Its results are Dask arrays, which cannot be named without importing Dask."""
+
+    def __dask_graph__(self) -> Any: ...
+
+
+# A docstring's `$name` stands for one of these.
+_PARAMETERS = {
+    "keys": """keys : array_like, or a tuple of them
+    Numbers, bools or times. A tuple of equally shaped arrays is one compound key, the first
+    primary.""",
+    "axis": """axis : int or None
+    The axis to work along. None flattens the keys.""",
+    "descending": """descending : bool, or one for each array of a compound key
+    Whether the largest key comes first. Equal keys keep their order either way.""",
+    "ordering": """ordering : "total" or "numpy"
+    "total" puts -NaN first, -0.0 before 0.0 and +NaN last. "numpy" ties the zeros, and puts
+    every NaN last in both directions.""",
+    "offsets": """offsets : array_like of int, optional
+    Cuts 1-D keys into the segments `offsets[i]:offsets[i + 1]`, each taken by itself.""",
+    "index_dtype": """index_dtype : int32 or int64
+    The dtype of the indices returned.""",
+    "threads": """threads : int, optional
+    The most threads to use. By default, one for each CPU that the process may use.""",
+}
+
+WARM_UPS: dict[str, Callable[[np.ndarray], object]] = {}
+
+
+def public(named: Function) -> Function:
+    """Make pickles and Numba's caches name the package, and not the file of the day."""
+    named.__module__ = "kvsort"
+    return named
+
+
+def operation(
+    *,
+    warm_up: Callable[[Any, np.ndarray], object],
+    compiled: Callable[..., Any] | None = None,
+    constant: tuple[str, dict[Any, Callable[..., Any]]] = ("", {}),
+) -> Callable[[Function], Function]:
+    """`warm_up(function, keys)` makes each kind of call, along the first axis, for `--compile`.
+
+    `compiled` is the driver that `@njit` callers get, with the arguments that it names.
+    `constant` names an argument, and drivers that take over for its constant values.
+    """
+
+    def declare(function: Function) -> Function:
+        def resolve(kinds: Kinds) -> Callable[..., Any]:
+            assert compiled is not None
+            check_types(function, compiled, kinds)
+            value = getattr(kinds.get(constant[0]), "literal_value", None)
+            return constant[1].get(value, compiled)
+
+        WARM_UPS[function.__name__] = functools.partial(warm_up, function)
+        text = string.Template(inspect.cleandoc(function.__doc__ or ""))
+        function.__doc__ = text.substitute(_PARAMETERS)
+        if compiled:
+            admit_compiled_callers(function, resolve)
+        return public(function)
+
+    return declare

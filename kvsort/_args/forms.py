@@ -1,0 +1,76 @@
+"""The forms that keys and values come in, and go back in: an array, a tuple of them, or None."""
+
+import functools
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+_SCALARS = (int, float, complex, str, bytes, np.generic, type(None))
+_CACHED_TYPES = 256
+
+
+@functools.lru_cache(_CACHED_TYPES)
+def _is_always_array(kind: type) -> bool:
+    is_arrow = hasattr(kind, "__arrow_c_array__") or hasattr(kind, "__arrow_c_stream__")
+    return is_arrow or issubclass(kind, Sequence)
+
+
+def _is_array(item: Any) -> bool:
+    if isinstance(item, _SCALARS):
+        return False
+    return len(getattr(item, "shape", ())) > 0 or _is_always_array(type(item))  # type: ignore[arg-type]
+
+
+def is_several(argument: Any) -> bool:
+    """Whether this is a tuple of arrays, as opposed to one array or a tuple of scalars."""
+    if not isinstance(argument, tuple) or not argument:
+        return False
+    if _is_array(argument[0]):
+        return True
+    only_scalars = all(issubclass(kind, _SCALARS) for kind in set(map(type, argument)))
+    return not only_scalars and any(map(_is_array, argument))
+
+
+def are_several_values(values: Any) -> bool:
+    return isinstance(values, tuple) and (not values or is_several(values))
+
+
+def named(arrays: Sequence[Any], name: str) -> dict[str, Any]:
+    """Each array of a tuple, by the name that errors give it."""
+    return {f"{name}[{number}]": array for number, array in enumerate(arrays)}
+
+
+def named_keys(keys: Any) -> dict[str, Any]:
+    return named(keys, "keys") if is_several(keys) else {"keys": keys}
+
+
+def named_values(values: Any) -> dict[str, Any]:
+    if isinstance(values, tuple) and are_several_values(values):
+        return named(values, "values")
+    return {} if values is None else {"values": values}
+
+
+def values_like(values: Any, results: Sequence[Any]) -> Any:
+    """Results in the form that `values` had."""
+    if isinstance(values, tuple) and are_several_values(values):
+        return tuple(results)
+    return results[0] if results else None
+
+
+def is_dask_array(value: Any) -> bool:
+    # If the library is not loaded, the value cannot be one of its objects.
+    return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))
+
+
+def is_lazy(argument: Any) -> bool:
+    """Whether this is a Dask array, or a tuple of arrays with one among them."""
+    if type(argument) is np.ndarray or "dask.array" not in sys.modules:
+        return False
+    return any(map(is_dask_array, argument)) if is_several(argument) else is_dask_array(argument)
+
+
+def refuse_compound(keys: Any, name: str) -> None:
+    if type(keys) is not np.ndarray and is_several(keys):
+        raise TypeError(f"{name} must be one array here, not a compound key: np.stack makes rows")

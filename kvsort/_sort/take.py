@@ -1,0 +1,68 @@
+"""Fetching items of any size by position."""
+
+from kvsort._jit.declare import inline, kernel, parallel, routine
+from kvsort._jit.scalar import least, quotient, remainder
+from kvsort._jit.span import Bytes, Span, copy_item, on_stack, part, prefetch
+from kvsort._sort.layout import Rows
+
+# Far enough ahead to cover a trip to memory, near enough that the line is still there when needed.
+PREFETCH_DISTANCE = 32
+# A source smaller than this is in the second-level cache, where asking ahead only costs time.
+MIN_BYTES_TO_PREFETCH = 1 << 19
+# Shorter rows do not pay for a call each, and are fetched this many items at a time instead.
+MIN_LENGTH_FOR_A_CALL = 32
+_BLOCK = 512
+
+
+@inline
+def _fetch(source: Bytes, indices: Span, size: int, target: Bytes) -> None:
+    far = indices.size - PREFETCH_DISTANCE if source.size >= MIN_BYTES_TO_PREFETCH else 0
+    for i in range(indices.size):
+        if i < far:
+            prefetch(source, indices[i + PREFETCH_DISTANCE] * size)
+        copy_item(source, indices[i], target, i, size)
+
+
+@routine
+def fetch_items(source: Bytes, indices: Span, size: int, target: Bytes) -> None:
+    """`target[i] = source[indices[i]]`, for items of `size` bytes. Usual sizes have a loop each."""
+    if size == 4:
+        _fetch(source, indices, 4, target)
+    elif size == 8:
+        _fetch(source, indices, 8, target)
+    elif size == 1:
+        _fetch(source, indices, 1, target)
+    elif size == 2:
+        _fetch(source, indices, 2, target)
+    elif size == 12:
+        _fetch(source, indices, 12, target)
+    elif size == 16:
+        _fetch(source, indices, 16, target)
+    elif size == 24:
+        _fetch(source, indices, 24, target)
+    else:
+        _fetch(source, indices, size, target)
+
+
+@parallel
+@kernel
+def take(start: int, stop: int, source: Bytes, positions: Span, rows: Rows, target: Bytes) -> None:
+    """As `np.take_along_axis`, for a `target` of the source's size, with an item for a position."""
+    size, block_size = quotient(target.size, positions.size), rows.length * rows.stride
+    block, place = start - remainder(start, block_size), remainder(start, rows.stride)
+    if rows.stride == 1 and rows.length >= MIN_LENGTH_FOR_A_CALL:
+        while start < stop:
+            count = least(block + block_size, stop) - start
+            row = part(source, block * size, block_size * size)
+            moved = part(target, start * size, count * size)
+            fetch_items(row, part(positions, start, count), size, moved)
+            start, block = start + count, block + block_size
+        return
+    indices = on_stack(_BLOCK, 64)
+    for first in range(start, stop, _BLOCK):
+        count = least(_BLOCK, stop - first)
+        for i in range(count):
+            block += block_size if first + i == block + block_size else 0
+            indices[i] = block + place + positions[first + i] * rows.stride
+            place = place + 1 if place + 1 < rows.stride else 0
+        fetch_items(source, part(indices, 0, count), size, part(target, first * size, count * size))

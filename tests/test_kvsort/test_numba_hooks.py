@@ -1,0 +1,72 @@
+"""The internals of Numba that `kvsort/_jit` relies on. A failure names the one that changed."""
+
+import inspect
+import operator
+import pickle
+import pkgutil
+
+import numba
+import pytest
+from numba.core import compiler, environment
+from numba.core.registry import cpu_target
+
+# Each with the start of its parameters, if it is called or overridden.
+HOOKS = {
+    "numba.core.base:BaseContext.add_linking_libs": "self libs",
+    "numba.core.base:BaseContext.call_internal": "self builder fndesc sig args",
+    "numba.core.base:BaseContext.declare_env_global": "self module envname",
+    "numba.core.codegen:CPUCodegen._module_pass_manager": "self kwargs",
+    "numba.core.codegen:CPUCodegen.magic_tuple": "self",
+    "numba.core.codegen:JITCodeLibrary._finalize_final_module": "self",
+    "numba.core.codegen:JITCodeLibrary._optimize_final_module": "self",
+    "numba.core.codegen:JITCodeLibrary._optimize_functions": "self ll_module",
+    "numba.core.codegen:JITCodeLibrary.enable_object_caching": "self",
+    "numba.core.compiler:CompileResult._rebuild": "target_context libdata",
+    "numba.core.compiler:CompileResult._reduce": "self",
+    "numba.core.compiler:Compiler.define_pipelines": "self",
+    "numba.core.compiler:compile_extra": "typingctx targetctx func args return_type flags locals "
+    "library pipeline_class",
+    "numba.core.compiler_lock:global_compiler_lock._lock._is_owned": None,
+    "numba.core.environment:Environment._memo": None,
+    "numba.core.pythonapi:PythonAPI.numba_array_adaptor": "self ary ptr",
+    "numba.core.runtime:rtsys.initialize": "ctx",
+    "numba.core.runtime.context:NRTContext.meminfo_alloc_aligned": "self builder size align",
+    "numba.core.serialize:dumps": "obj",
+    "numba.core.typing.templates:infer_global": None,
+    "numba.cpython.unsafe.tuple:tuple_setitem": None,
+    "numba.misc.appdirs:user_cache_dir": "appname appauthor",
+    "numba.np.arrayobj:populate_array": "array data shape strides itemsize meminfo",
+    "numba.np.numpy_support:as_dtype": "nbtype",
+}
+
+
+@pytest.mark.parametrize("hook", HOOKS)
+def test_a_hook_is_there_with_its_parameters(hook):
+    found = pkgutil.resolve_name(hook)
+    if wanted := (HOOKS[hook] or "").split():
+        assert list(inspect.signature(found).parameters)[: len(wanted)] == wanted, hook
+
+
+@pytest.mark.parametrize("hook", ["_engine._ee.add_object_file", "_data_layout"])
+def test_a_hook_of_the_code_generator_is_there(hook):
+    assert operator.attrgetter(hook)(cpu_target.target_context.codegen())
+
+
+@pytest.fixture(scope="module")
+def reduced():
+    function = numba.njit("int64(int64)")(lambda number: number + 1)
+    return compiler.CompileResult._reduce(*function.overloads.values())
+
+
+def test_compile_result_reduce_begins_with_the_object_file(reduced):
+    _, kind, (machine_code, _) = reduced[0]
+    assert (kind, type(machine_code)) == ("object", bytes)
+
+
+def test_environments_are_found_by_their_symbols_and_pickled_with_their_constants(reduced):
+    assert '"_ZN08NumbaEnv"' in inspect.getsource(compiler.CompileResult)
+    assert isinstance(reduced[-1][0], environment.Environment)
+    held = environment.Environment(vars(operator))
+    held.env_name = "held"
+    held.consts.append("a constant")
+    assert pickle.loads(pickle.dumps(held)).consts == ["a constant"]

@@ -1,0 +1,26 @@
+"""A user's typed program. mypy checks it, and an ignore that is not needed is an error too."""
+
+from typing import Any, assert_type
+
+import numpy as np
+from numpy.typing import NDArray
+
+import kvsort
+
+Indices = NDArray[np.signedinteger[Any]]
+
+
+def use(scores: NDArray[np.float32], teams: NDArray[np.int64]) -> None:
+    assert_type(kvsort.sort(scores, descending=True), NDArray[np.float32])
+    assert_type(kvsort.sort((teams, scores)), tuple[NDArray[Any], ...])
+    assert_type(kvsort.sort([2, 1]), NDArray[Any])
+    assert_type(kvsort.argsort(scores, ordering="numpy"), Indices)
+    assert_type(kvsort.lexsort((scores, teams)), Indices)
+    assert_type(kvsort.sort_by_key(scores, teams)[0], NDArray[np.float32])
+    assert_type(kvsort.top_k(scores, 2).indices, Indices)
+    assert_type(kvsort.rank(scores), NDArray[np.float64])
+    assert_type(kvsort.group(teams).offsets, Indices)
+
+    kvsort.sort(scores, ordering="ieee")  # type: ignore[call-overload]
+    kvsort.top_k(scores, 2.5)  # type: ignore[arg-type]
+    kvsort.srot(scores)  # type: ignore[attr-defined]
