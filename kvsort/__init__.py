@@ -5,8 +5,6 @@
 (array([0.5, 2.5]), array([20, 10]))
 """
 
-import contextlib
-import importlib
 import importlib.util
 from typing import TYPE_CHECKING, Any
 
@@ -18,11 +16,6 @@ if TYPE_CHECKING:
     from kvsort._api import *  # noqa: F403
 
 __version__ = "0.1.0"
-
-# Numba imports SciPy, which imports this, which refuses to load once the interpreter is exiting.
-# Loading it now lets the first sort happen in an `atexit` function.
-with contextlib.suppress(RuntimeError):
-    importlib.import_module("concurrent.futures.thread")
 
 # Users' Numba caches look for these here, wherever they are defined.
 _STORED_NAMES = {

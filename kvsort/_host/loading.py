@@ -1,5 +1,6 @@
 """Importing and compiling on first use, safely beside forks and on threads with little stack."""
 
+import contextlib
 import importlib
 import os
 import threading
@@ -32,6 +33,12 @@ def _release_after_fork() -> None:
     for lock in _resizing, *_compiler_locks, _importing:
         lock.release()
 
+
+# Numba's import needs this module and `logging`. The first refuses to load once the interpreter is
+# exiting, which would stop a first sort in an `atexit` function. And both take locks before a fork,
+# which must come after our wait: handlers run in the reverse of the order that they were added in.
+with contextlib.suppress(RuntimeError):
+    importlib.import_module("concurrent.futures.thread")
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
