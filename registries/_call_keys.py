@@ -19,15 +19,15 @@ _COMMON_SCALARS = frozenset([int, float, str, bool, bytes, type(None)])
 _ARRAY, _KEYWORDS = object(), object()
 
 
-def call_key(arguments: tuple[Any, ...], keywords: dict[str, Any], own: bool) -> tuple[Any, ...]:
+def call_key(arguments: tuple[Any, ...], keywords: dict[str, Any], own: bool) -> Hashable:
     """Unless `own`, the key may borrow memory: it can then find an entry, but not be stored."""
-    if len(arguments) == 1 and not keywords:
-        # As in `lru_cache`, a lone int is not the float that it equals.
-        return _argument_key(arguments[0], own), type(arguments[0]) is int
+    if len(arguments) == 1 and not keywords and type(arguments[0]) in (int, np.ndarray):
+        # As in `lru_cache`, a lone int is then not the float that it equals.
+        return _argument_key(arguments[0], own)
     key = [_argument_key(argument, own) for argument in arguments]
     for name, argument in keywords.items():
         key += _KEYWORDS, name, _argument_key(argument, own)
-    return (*key, None)  # The last item keeps these apart from the keys of lone arguments.
+    return tuple(key)
 
 
 def bytes_held(key: Any) -> int:
@@ -41,15 +41,20 @@ def is_array(value: Any) -> bool:
     return hasattr(type(value), "__array__")
 
 
+def array_key(array: np.ndarray, own: bool) -> Hashable:
+    """Return the key of a plain array, which is also that of a call with no other argument."""
+    if array.nbytes > _MAX_COPIED_BYTES:
+        return Content(array, own=own)
+    if name := _PLAIN_DTYPES.get(array.dtype):
+        return _ARRAY, name, array.shape, array.tobytes()
+    content = Content(array, own=True)  # Byte order must not make another key.
+    return _ARRAY, content.kind, array.shape, content.data
+
+
 def _argument_key(value: Any, own: bool) -> Hashable:
     kind = type(value)
     if kind is np.ndarray:
-        if value.nbytes <= _MAX_COPIED_BYTES and (name := _PLAIN_DTYPES.get(value.dtype)):
-            return _ARRAY, name, value.shape, value.tobytes()
-        content = Content(value, own=own)
-        if value.nbytes <= _MAX_COPIED_BYTES:  # Byte order must not make another key.
-            return _ARRAY, content.kind, value.shape, bytes(content.data)
-        return content
+        return array_key(value, own)
     if kind in _COMMON_SCALARS:
         return value
     if isinstance(value, tuple):

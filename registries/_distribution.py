@@ -15,18 +15,19 @@ class Distribution:
 
     def __init__(self, bins: Bins, low: float, high: float, total: int) -> None:
         self.low, self.high, self.total = low, high, total
-        lower, upper = (np.clip(bound, low, high) for bound in bins.bounds())
         counts = bins.counts
-        zeros, position = total - int(counts.sum()), np.searchsorted(bins.numbers, 0)
-        self.zeros = zeros
-        if zeros:
-            lower, upper = np.insert(lower, position, 0.0), np.insert(upper, position, 0.0)
-            counts = np.insert(counts, position, zeros)
-        if total > 1:
-            lower, upper = np.r_[low, lower, high], np.r_[low, upper, high]
-            counts = np.r_[1, counts, 1]
-            counts[1] -= 1
-            counts[-2] -= 1
+        self.zeros, position = total - int(counts.sum()), np.searchsorted(bins.numbers, 0)
+        extremes = int(total > 1)
+
+        def spliced(binned: np.ndarray, first: float, middle: float, last: float) -> np.ndarray:
+            return np.concatenate(([first], binned[:position], [middle], binned[position:], [last]))
+
+        lower, upper = (spliced(bound.clip(low, high), low, 0.0, high) for bound in bins.bounds())
+        counts = spliced(counts, extremes, self.zeros, extremes)
+        # The minimum and the maximum leave the pieces that counted them.
+        first, last = np.flatnonzero(counts[1:-1])[[0, -1]] + 1
+        counts[first] -= extremes
+        counts[last] -= extremes
         occupied = counts > 0
         self.lower, self.upper, self.counts = lower[occupied], upper[occupied], counts[occupied]
         self._before = np.cumsum(self.counts) - self.counts

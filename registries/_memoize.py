@@ -8,7 +8,9 @@ import sys
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, Protocol, TypeVar, cast, overload
 
-from ._call_keys import bytes_held, call_key
+import numpy as np
+
+from ._call_keys import array_key, bytes_held, call_key
 from ._checks import integer_between
 from ._computation import Turns
 from ._guarded import Guarded
@@ -97,7 +99,12 @@ def _memoized(function: Callable[..., R], cache: "_Cache") -> Memoized[R]:
 
     @functools.wraps(function)
     def call(*arguments: Any, **keywords: Any) -> R:
-        if entry := cache.find(call_key(arguments, keywords, False)):
+        # The commonest call skips two steps, which are a fifth of a small array's hit.
+        if len(arguments) == 1 and type(arguments[0]) is np.ndarray and not keywords:
+            entry = cache.find(array_key(arguments[0], False))
+        else:
+            entry = cache.find(call_key(arguments, keywords, False))
+        if entry:
             return entry.result
         key = call_key(arguments, keywords, True)  # Before the function can change an argument.
         # A call that needs its own result goes ahead without its turn, as in `lru_cache`.

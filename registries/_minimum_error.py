@@ -8,24 +8,31 @@ from ._squared_error import SquaredError
 
 # The shares of an extreme that a sweep tries: even steps where the best usually lies, and
 # geometric ones for few bits and far outliers. Each one costs a look-up for every level.
-_SWEEP = np.r_[np.linspace(1, 0.25, 31), np.geomspace(0.23, 2.0**-12, 25)]
+_FINE_SWEEP = np.r_[np.linspace(1, 0.25, 31), np.geomspace(0.23, 2.0**-12, 25)]
+_COARSE_SWEEP = np.r_[np.linspace(1, 0.25, 11), np.geomspace(0.17, 2.0**-10, 6)]
 # The best of one end depends on the other, so the ends take turns, this often.
 _SWEEP_ROUNDS = 2
 # Rounding the zero point makes the error jagged, which stalls a search of one end at a time.
 # So both ends then move together, on grids that reach this far to either side of the best.
-_GRID_REACHES = (0.12, 0.04, 0.012, 0.004)
-_GRID_POINTS = 9
+_FINE_GRIDS = [1 + np.linspace(-reach, reach, 9) for reach in (0.12, 0.04, 0.012, 0.004)]
+_COARSE_GRIDS = [1 + np.linspace(-reach, reach, 5) for reach in (0.1, 0.03, 0.008)]
+# With more steps than this, candidates are dear and the error is smooth. On real activations at
+# 8 bits, the coarse search takes half the time and adds about 1% to the worst error; at 4, 10%.
+_MAX_STEPS_FOR_FINE = 64
 
 
 def minimum_error_range(values: Distribution, scheme: Scheme) -> tuple[float, float]:
     """Return the best range found within the observed one. It is never worse than the whole."""
+    is_fine = scheme.symmetric or scheme.steps <= _MAX_STEPS_FOR_FINE  # One end is cheap to search.
+    sweep, grids = (_FINE_SWEEP, _FINE_GRIDS) if is_fine else (_COARSE_SWEEP, _COARSE_GRIDS)
     with np.errstate(under="ignore"):
         search = _Search(values, scheme)
-        for _ in range(1 if scheme.symmetric else _SWEEP_ROUNDS):
-            search.try_shares(np.array([search.low_share]), _SWEEP)
-            search.try_shares(_SWEEP, np.array([search.high_share]))
-        for reach in _GRID_REACHES:
-            factors = 1 + np.linspace(-reach, reach, _GRID_POINTS)
+        for _ in range(_SWEEP_ROUNDS if search.varies_low and search.varies_high else 1):
+            if search.varies_high:
+                search.try_shares(np.array([search.low_share]), sweep)
+            if search.varies_low:
+                search.try_shares(sweep, np.array([search.high_share]))
+        for factors in grids:
             search.try_shares(search.low_share * factors, search.high_share * factors)
     if scheme.symmetric:
         limit = max(-values.low, values.high) * search.high_share
@@ -40,15 +47,17 @@ class _Search:
         self._low, self._high, self._symmetric = values.low, values.high, scheme.symmetric
         self._error = SquaredError(values, scheme)
         self.low_share = self.high_share = 1.0
-        self._least_error = self._errors(np.ones(1), np.ones(1))[0]
+        self._least_error = np.inf  # Each sweep begins with the whole range.
+        # An end on the wrong side of zero has no say in the scale, and is left alone.
+        self.varies_low = self._low < 0 and not self._symmetric
+        self.varies_high = self._high > 0 or self._symmetric
 
     def try_shares(self, low_shares: np.ndarray, high_shares: np.ndarray) -> None:
-        """Keep the best of every pairing, leaving alone an end that has no say in the scale."""
-        vary_low = self._low < 0 and not self._symmetric
-        vary_high = self._high > 0 or self._symmetric
-        low_shares = low_shares[low_shares <= 1] if vary_low else np.ones(1)
-        high_shares = high_shares[high_shares <= 1] if vary_high else np.ones(1)
-        lows, highs = low_shares.repeat(high_shares.size), np.tile(high_shares, low_shares.size)
+        """Keep the best of every pairing."""
+        low_shares = low_shares[low_shares <= 1] if self.varies_low else np.ones(1)
+        high_shares = high_shares[high_shares <= 1] if self.varies_high else np.ones(1)
+        rows, columns = np.divmod(np.arange(low_shares.size * high_shares.size), high_shares.size)
+        lows, highs = low_shares[rows], high_shares[columns]
         errors = self._errors(lows, highs)
         best = errors.argmin()
         if errors[best] < self._least_error:

@@ -99,7 +99,7 @@ class Scheme:
                 scale = (high - low) / self.steps
                 # The width of a range can overflow float64 where its step does not.
                 scale = np.where(np.isinf(scale), high / self.steps - low / self.steps, scale)
-                zero_point = np.clip(np.rint(self.qmin - low / scale), self.qmin, self.qmax)
+                zero_point = np.minimum(np.rint(self.qmin - low / scale), self.qmax)
         usable = scale >= LEAST_SCALE
         return np.where(usable, scale, 1.0), np.where(usable, zero_point, 0.0)
 

@@ -14,6 +14,8 @@ _MAX_STEPS_BY_LEVEL = 2**10
 # A piece narrower than this share of a step is taken as a point: the integral over it would be
 # a difference of nearly equal numbers.
 _POINT_WIDTH = 1e-3
+# The density of a piece narrower than this could overflow, and its width adds nothing to the error.
+_LEAST_WIDTH = 2.0**-500
 
 
 class SquaredError:
@@ -21,33 +23,29 @@ class SquaredError:
 
     def __init__(self, values: Distribution, scheme: Scheme) -> None:
         self._exponent = -math.frexp(max(-values.low, values.high))[1]  # Scaling by it is exact.
-        self._lower, self._upper = np.ldexp([values.lower, values.upper], self._exponent)
+        self._lower = np.ldexp(values.lower, self._exponent)
+        self._upper = np.ldexp(values.upper, self._exponent)
         self._weights = values.counts / values.total
         self._scheme = scheme
         squares = (self._lower**2 + self._lower * self._upper + self._upper**2) / 3
         self.mean_square = float((self._weights * squares).sum())
-        self._above = _Excess(self._lower, self._upper, self._weights)
-        self._below = _Excess(-self._upper[::-1], -self._lower[::-1], self._weights[::-1])
-        by_level = scheme.is_float or scheme.steps <= _MAX_STEPS_BY_LEVEL
-        self._levels = scheme.levels() if by_level else None
+        self._excess = _Excess(self._lower, self._upper, self._weights)
+        self._by_levels = scheme.is_float or scheme.steps <= _MAX_STEPS_BY_LEVEL
+        if self._by_levels:
+            levels = scheme.levels()
+            self._middles, self._steps = (levels[1:] + levels[:-1]) / 2, np.diff(levels)
 
     def of_ranges(self, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
         """Return the error of each range, in the unit of `mean_square`."""
         scales, zero_points = self._scheme.scale_and_zero_point(
             np.ldexp(lows, self._exponent), np.ldexp(highs, self._exponent)
         )
-        if self._levels is None:
+        if not self._by_levels:
             return np.array(list(map(self._by_piece, scales, zero_points)))
-        return self._by_level((self._levels - zero_points[:, None]) * scales[:, None])
-
-    def _by_level(self, levels: np.ndarray) -> np.ndarray:
         # Zero is a level. Rounding to it alone costs the mean square, and each further level
         # saves twice its step times the amount by which a value passes the middle of that step.
-        middles, steps = (levels[:, 1:] + levels[:, :-1]) / 2, np.diff(levels)
-        positive, excess = middles > 0, np.empty_like(middles)
-        excess[positive] = self._above.over(middles[positive])
-        excess[~positive] = self._below.over(-middles[~positive])
-        return np.maximum(self.mean_square - 2 * (steps * excess).sum(axis=1), 0)
+        excess = self._excess.beyond((self._middles - zero_points[:, None]) * scales[:, None])
+        return np.maximum(self.mean_square - 2 * scales * (excess * self._steps).sum(axis=1), 0)
 
     def _by_piece(self, scale: float, zero_point: float) -> float:
         start, stop = self._lower / scale, self._upper / scale
@@ -62,21 +60,26 @@ class SquaredError:
 
 
 class _Excess:
-    """The mean of `max(value - threshold, 0)` over rising, evenly filled pieces."""
+    """The mean amount by which values pass a threshold, going away from zero."""
 
     def __init__(self, lower: np.ndarray, upper: np.ndarray, weights: np.ndarray) -> None:
-        # An empty piece beyond every threshold ends the tables.
-        self._upper, self._lower = upper, np.r_[lower, np.inf]
-        self._mass, self._moment = (
-            np.r_[np.cumsum(terms[::-1])[::-1], 0]
-            for terms in (weights, weights * (lower + upper) / 2)
-        )
-        self._weights = np.r_[weights, 0]
-        self._widths = np.r_[np.where(upper > lower, upper - lower, 1), 1]
+        """The pieces rise, and each is evenly filled."""
+        self._upper, count = upper, upper.size
+        # An empty piece beyond every threshold ends these two tables.
+        self._lower, self._half_density = np.append(lower, np.inf), np.zeros(count + 1)
+        wide = upper - lower > _LEAST_WIDTH
+        np.divide(weights / 2, upper - lower, out=self._half_density[:-1], where=wide)
+        # The sums over a piece and all after it; then, negated, over all before it. Each starts
+        # from its own tail, whose small terms the bulk would otherwise round away.
+        terms = np.stack([weights, weights * (lower + upper) / 2])
+        self._mass, self._moment = sums = np.zeros((2, 2 * (count + 1)))
+        np.cumsum(terms[:, ::-1], axis=1, out=sums[:, count - 1 :: -1])
+        np.cumsum(-terms, axis=1, out=sums[:, count + 2 :])
 
-    def over(self, thresholds: np.ndarray) -> np.ndarray:
+    def beyond(self, thresholds: np.ndarray) -> np.ndarray:
         piece = np.searchsorted(self._upper, thresholds)
-        # Whole pieces from this one on, less the negative share of the part below the threshold.
-        inside = np.maximum(thresholds - self._lower[piece], 0)
-        whole = self._moment[piece] - thresholds * self._mass[piece]
-        return whole + self._weights[piece] * inside * (inside / self._widths[piece]) / 2
+        side = piece + (thresholds < 0) * self._lower.size
+        # Whole pieces, and a correction for the part of this one that lies below the threshold.
+        inside = np.maximum(thresholds - self._lower.take(piece), 0)
+        whole = self._moment.take(side) - thresholds * self._mass.take(side)
+        return whole + self._half_density.take(piece) * inside * inside
