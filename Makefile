@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 RUN = $(VENV)/bin/python -m
 
-.PHONY: demo test test-slow test-numba lint bench report clean
+.PHONY: demo test test-slow test-numba test-arm lint vqsort bench bench-avx2 report clean
 
 demo: $(VENV)/installed
 	$(RUN) kvsort
@@ -22,16 +22,28 @@ test-numba:
 	    $(MAKE) VENV=$(VENV)/$$end test || exit; \
 	done
 
+# The kernels on ARM, under emulation. It needs micromamba, and Debian's apt.
+test-arm: $(VENV)/installed
+	PYTHON=$(VENV)/bin/python bash tests/arm.sh $(VENV)/arm
+
 lint: $(VENV)/installed-test
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
+
+# Highway's vqsort, a rival in the benchmarks. It needs micromamba.
+vqsort:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.benchmarks/vqsort --channel conda-forge libhwy=1.4
 
 # `make bench ONLY=test_core.py` runs one file.
 bench: $(VENV)/installed-bench
 	mkdir -p .benchmarks
 	$(RUN) pytest tests/benchmarks/$(ONLY) --benchmark-quiet --benchmark-json .benchmarks/last.json
 	$(RUN) tests.benchmarks.report .benchmarks/last.json
+
+# Both kvsort and vqsort with AVX2 alone, on a CPU that has more.
+bench-avx2:
+	NUMBA_CPU_NAME=x86-64-v3 NUMBA_CPU_FEATURES= $(MAKE) bench ONLY="test_native.py -k keys"
 
 # Puts the last run's tables and plots in docs/, in place of those with the same titles.
 report: $(VENV)/installed-bench

@@ -60,6 +60,16 @@ def displaced(rng, n, dtype):
     return keys
 
 
+def few_swaps(rng, n, dtype):
+    keys, places = ascending(rng, n, dtype), rng.choice(n, min(n, 10), replace=False)
+    keys[places] = keys[places[::-1]]
+    return keys
+
+
+def random_front(rng, n, dtype):
+    return np.roll(random_tail(rng, n, dtype), n // 100)
+
+
 def locally_displaced(rng, n, dtype):
     """A log in which 1% of the entries arrive up to 100 places late."""
     late = (rng.random(n) < 0.01) * rng.integers(1, 100, n)
@@ -179,6 +189,8 @@ PRESORTED = [
     pipe_organ,
     short_random_tail,
     random_tail,
+    random_front,
+    few_swaps,
     displaced,
     locally_displaced,
 ]

@@ -2,7 +2,7 @@
 
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel
-from kvsort._jit.scalar import below, trailing_zeros
+from kvsort._jit.scalar import below, shift_right
 from kvsort._jit.simd import (
     LANES,
     Vector,
@@ -13,7 +13,7 @@ from kvsort._jit.simd import (
     select,
     sign_fill,
 )
-from kvsort._jit.span import Span
+from kvsort._jit.span import Span, bits_of
 
 
 @inline
@@ -37,7 +37,7 @@ def is_nan_at(keys: Span, index: int, order: KeyOrder) -> bool:
 
 @inline
 def key_of(code: Vector, order: KeyOrder) -> Vector:
-    """A key with this code. Where several have it, `restore_ties` brings the right ones back."""
+    """A key with this code. Where several have it, it is the usual one."""
     signed = (code ^ order.direction) - order.add
     negative = sign_fill(signed)
     number = (signed - (negative & order.negative_add)) ^ (negative & order.flip)
@@ -45,41 +45,20 @@ def key_of(code: Vector, order: KeyOrder) -> Vector:
 
 
 @inline
-def _first_with_code(sorted_keys: Span, code: int, order: KeyOrder) -> int:
-    low, high = 0, sorted_keys.size
-    while low < high:
-        middle = (low + high) >> 1
-        if below(code_at(sorted_keys, middle, order), code):
-            low = middle + 1
-        else:
-            high = middle
-    return low
+def has_tied_code(keys: Span, order: KeyOrder, low: int, high: int) -> bool:
+    """Whether a code from `low` to `high` stands for several keys: NaNs, trues or both zeros."""
+    zero = (order.add ^ order.direction) & shift_right(-1, 64 - bits_of(keys))
+    extent = high - low
+    no_nan = below(extent, order.negative_nan - low) & below(extent, order.positive_nan - low)
+    no_zero = below(extent, zero - low)
+    return not ((no_nan | (order.nan_mask == 0)) & (no_zero | (order.negative_add == 0)))
 
 
 @kernel
-def restore_ties(keys: Span, order: KeyOrder, sorted_keys: Span) -> None:
-    """Put back the NaN payloads and zero signs that decoding `sorted_keys` from codes lost."""
-    last = keys.size - 1
-    if not (
-        order.negative_add
-        or is_nan_at(sorted_keys, 0, order)
-        or is_nan_at(sorted_keys, last, order)
-    ):
-        return
+def decodes_exactly(keys: Span, order: KeyOrder) -> bool:
+    """Whether `key_of` gives back every key's own bits."""
     lost = 0
     for i in range(0, keys.size, LANES):
         bits = load(keys, i)
         lost |= lane_bits(key_of(code_of(bits, order), order) != bits)
-    if not lost:
-        return
-    zero = lane(code_of(as_lanes(0, keys), order), 0)
-    for tied in (order.negative_nan, order.positive_nan, zero):
-        place = _first_with_code(sorted_keys, tied, order)
-        if place > last or code_at(sorted_keys, place, order) != tied:
-            continue
-        for i in range(0, keys.size, LANES):
-            found = lane_bits(code_of(load(keys, i), order) == tied)
-            while found and i + trailing_zeros(found) <= last and place <= last:
-                sorted_keys[place] = keys[i + trailing_zeros(found)]
-                place += 1
-                found &= found - 1
+    return not lost

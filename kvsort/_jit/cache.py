@@ -24,6 +24,8 @@ from numba.core import config, serialize
 from numba.core.registry import cpu_target
 from numba.misc.appdirs import user_cache_dir
 
+from kvsort._jit.target import REGISTER_LANES
+
 _PACKAGE = Path(__file__).parent.parent
 _CHECKSUM_BYTES = 8
 # The only form of import that the package uses for its own modules.
@@ -54,7 +56,7 @@ def build_id() -> str:
     python = sys.implementation.cache_tag, importlib.machinery.EXTENSION_SUFFIXES[0]
     versions = python, numba.__version__, llvmlite.__version__
     options = config.BOUNDSCHECK, config.OPT, config.DEBUGINFO_DEFAULT
-    target = cpu_target.target_context.codegen().magic_tuple()
+    target = cpu_target.target_context.codegen().magic_tuple(), REGISTER_LANES
     return xxhash.xxh3_64_hexdigest(repr((versions, options, target)).encode())
 
 

@@ -25,8 +25,8 @@ class Vector:
     __and__ = __rand__ = __or__ = __ror__ = __xor__ = __lt__ = __le__ = __gt__ = _lanewise
 
 
-# Eight 32-bit lanes fill an AVX2 register or two of NEON's. Sixteen would spill the registers of
-# a network's eight vectors on both.
+# Eight 32-bit lanes fill an AVX2 register or two of NEON's, and eight 64-bit ones fill one of
+# AVX-512's. Splits and networks, where the time goes, use `REGISTER_LANES` instead.
 LANES = 8
 _INT32 = ir.IntType(32)
 
@@ -151,6 +151,16 @@ def sign_fill(typing: Any, vector: Any) -> Any:
         return builder.ashr(arguments[0], _lanes(builder, INT64(vector.bits - 1), vector.bits))
 
     return vector(vector), generate
+
+
+@intrinsic
+def signed_above(typing: Any, left: Any, right: Any) -> Any:
+    """All ones where `left > right` as signed numbers, which AVX2 compares in one instruction."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.sext(builder.icmp_signed(">", *arguments), arguments[0].type)
+
+    return left(left, right), generate
 
 
 @intrinsic

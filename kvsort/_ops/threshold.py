@@ -6,13 +6,14 @@ on rising keys as on random ones.
 """
 
 from kvsort._encoding.codes import code_of
-from kvsort._encoding.rules import KeyOrder
+from kvsort._encoding.rules import UNSIGNED, KeyOrder
 from kvsort._jit.declare import inline, kernel, parallel
 from kvsort._jit.scalar import least, quotient, remainder, trailing_zeros
 from kvsort._jit.simd import LANES, as_lanes, lane_bits, load, load_whole, minimum, store_whole
 from kvsort._jit.span import Span, allocate, part, prefetch, release
 from kvsort._sort.cached.rows import sort_row
-from kvsort._sort.cached.words import sort_words
+from kvsort._sort.cached.stable import room_needed
+from kvsort._sort.cached.window import window_of
 from kvsort._sort.layout import Outputs
 
 # The first pass leaves a vector of minima for each block, and the second reads only the blocks that
@@ -79,29 +80,31 @@ def select_in_pieces(
     positions, values, _ = outputs
     size = quotient(length, pieces)
     longest, group_count = size + pieces, (GROUPS_PER_WANTED * k + LANES - 1) & -LANES
-    scratch, indices = allocate(2 * longest + 2 * group_count, keys), allocate(2 * longest, 64)
-    minima, chosen = part(scratch, 0, longest), part(scratch, longest, longest)
-    groups = part(scratch, 2 * longest, group_count)
-    spare, found = part(scratch, 2 * longest + group_count, group_count), part(indices, 0, longest)
+    codes, indices = allocate(2 * longest + group_count + 1, keys), allocate(longest + k, 64)
+    minima, chosen = part(codes, 0, longest), part(codes, longest, longest)
+    groups, threshold = part(codes, 2 * longest, group_count), part(codes, codes.size - 1, 1)
+    found, ranking = part(indices, 0, longest), part(indices, longest, k)
+    scratch = allocate(room_needed(longest), 32)
     for number in range(start, stop):
         piece = remainder(number, pieces)
         origin = piece * size
         first = quotient(number, pieces) * length + origin
         row = part(keys, first, size if piece + 1 < pieces else length - origin)
         _find_minima(row, order, minima, groups)
-        sort_words(groups, spare, 0)
-        count = _find_candidates(row, order, minima, groups[k - 1], k, found)
+        kth = Outputs(part(ranking, 0, 0), threshold, 0)
+        sort_row(groups, UNSIGNED, window_of(kth, k - 1), scratch)
+        count = _find_candidates(row, order, minima, threshold[0], k, found)
         while count < k:  # Only if another thread is changing the keys.
             found[count], count = 0, count + 1
         for i in range(count):
             chosen[i] = row[found[i]]
-        ranking = part(indices, longest, count)
-        sort_row(part(chosen, 0, count), order, Outputs(ranking, part(chosen, 0, 0), 0))
+        best = Outputs(ranking, part(values, number * k, k), 0)
+        sort_row(part(chosen, 0, count), order, window_of(best, 0), scratch)
         for i in range(k):
             positions[number * k + i] = origin + found[ranking[i]]
-            values[number * k + i] = chosen[ranking[i]]
     release(scratch)
     release(indices)
+    release(codes)
 
 
 @parallel

@@ -5,13 +5,18 @@ import numpy as np
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver
-from kvsort._ops.threshold import BLOCK, keep_first, select_in_pieces
+from kvsort._ops.threshold import keep_first, select_in_pieces
+from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_cached_rows
 from kvsort._sort.dispatch import sort_rows, threads_for
-from kvsort._sort.layout import Outputs, Rows, copy_panel
+from kvsort._sort.lanes import MAX_LANE_LENGTH
+from kvsort._sort.layout import Outputs, Rows, copy_panel, slice_outputs
+from kvsort._sort.long.dispatch import sort_long_row
 
 # With fewer keys than this for each one wanted, some of the groups that give the threshold are
 # empty, every key passes it, and sorting the whole row is quicker.
 MIN_KEYS_PER_WANTED = 16
+# A shorter row takes no longer in one network than the two sorts that a threshold needs.
+MIN_LENGTH_FOR_THRESHOLD = 128
 # Longer rows are cut into pieces, for threads to share and to bound the scratch. All that the
 # pieces select is then sorted, so they must select a small part of themselves.
 MIN_PIECE_LENGTH = 1 << 18
@@ -38,8 +43,17 @@ def _select_contiguous(
     keys: np.ndarray, order: KeyOrder, rows: Rows, k: int, outputs: Outputs, threads: int
 ) -> None:
     length, count = rows.length, keys.size // rows.length
-    if length < k * MIN_KEYS_PER_WANTED or length < BLOCK:
+    if length <= MAX_LANE_LENGTH:
         _sort_and_cut(keys, order, rows, outputs.positions[:0], outputs, threads)
+        return
+    if length < k * MIN_KEYS_PER_WANTED or length < MIN_LENGTH_FOR_THRESHOLD:
+        # A sort leaves out the parts and the buckets that are not wanted.
+        if length <= MAX_CACHED_LENGTH:
+            sort_cached_rows(threads, keys.size, keys, order, rows, k, outputs)
+            return
+        for row in range(count):
+            results = slice_outputs(outputs, row * k, (row + 1) * k, 0)
+            sort_long_row(keys[row * length : (row + 1) * length], order, results, threads)
         return
     pieces = length // max(MIN_PIECE_LENGTH, k * MIN_PIECE_KEYS_PER_WANTED)
     if pieces <= 1:

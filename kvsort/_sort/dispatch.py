@@ -6,6 +6,7 @@ from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, parallel
 from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_cached_rows
+from kvsort._sort.lanes import MAX_LANE_LENGTH, MIN_ROWS_FOR_LANES, sort_short_rows
 from kvsort._sort.layout import (
     Outputs,
     Rows,
@@ -13,21 +14,22 @@ from kvsort._sort.layout import (
     list_rows,
     longest_segment,
     slice_outputs,
+    write_single_keys,
 )
 from kvsort._sort.long.dispatch import sort_long_row, threads_in_row
-from kvsort._sort.short.bare_rows import sort_bare_rows, suits_bare_network
-from kvsort._sort.short.lanes import MAX_LANE_LENGTH, MIN_ROWS_FOR_LANES, sort_short_rows
 
 # Waking a thread takes about as long as sorting a third of this many keys.
-MIN_KEYS_PER_THREAD = 1 << 15
+MIN_KEYS_PER_THREAD = 24_000
 # With this many jobs each, threads that take whole jobs finish close together. With fewer, they
 # share each job instead.
 MIN_JOBS_PER_THREAD = 4
 # A panel uses whole cache lines of 32-bit keys, and is large enough to hide the cost of its calls.
 MIN_PANEL_ROWS = 16
 PANEL_KEYS = 1 << 16
+# Looking for strays in a lone row costs a microsecond or two from Python.
+MIN_LENGTH_TO_EXAMINE = 1 << 13
 
-SEGMENTS, BARE, LANES, PANELS, CACHED, LONG = range(6)
+SEGMENTS, SINGLE_KEYS, LANES, PANELS, CACHED, ONE_BY_ONE = range(6)
 
 
 @driver
@@ -42,17 +44,19 @@ def share_threads(jobs: int, threads: int) -> tuple[int, int]:
 
 
 @driver
-def strategy_for(keys: np.ndarray, rows: Rows, with_positions: bool) -> int:
+def strategy_for(key_count: int, rows: Rows) -> int:
     length, stride, offsets = rows
     if offsets.size:
         return SEGMENTS  # Each goes by its own length.
-    if not with_positions and stride == 1 and suits_bare_network(keys.itemsize, length):
-        return BARE  # A network can take whole keys, and has no ties to settle.
-    if length <= MAX_LANE_LENGTH and (stride > 1 or keys.size >= MIN_ROWS_FOR_LANES * length):
-        return LANES  # Too short to pay for a call each: rows share a network, wherever they lie.
+    if length == 1:
+        return SINGLE_KEYS
+    if length <= MAX_LANE_LENGTH and (stride > 1 or key_count >= MIN_ROWS_FOR_LANES * length):
+        return LANES  # Too short to pay for a call each: eight share each step, wherever they lie.
     if stride > 1:
         return PANELS  # Copied out, a few at a time, to be contiguous.
-    return CACHED if length <= MAX_CACHED_LENGTH else LONG
+    if length > MAX_CACHED_LENGTH or key_count == length >= MIN_LENGTH_TO_EXAMINE:
+        return ONE_BY_ONE  # Worth a look at its content, and threads of its own.
+    return CACHED
 
 
 @driver
@@ -60,27 +64,29 @@ def sort_rows(
     keys: np.ndarray, order: KeyOrder, rows: Rows, outputs: Outputs, threads: int
 ) -> None:
     """Write each row's stable argsort, its sorted keys, or both."""
-    if not keys.size:
+    size = keys.size
+    if not size:
         return
-    strategy = strategy_for(keys, rows, outputs.positions.size > 0)
-    threads = threads_for(keys.size, threads)
+    strategy = strategy_for(size, rows)
+    if threads > 1:
+        threads = threads_for(size, threads)
     if strategy == CACHED:
-        sort_cached_rows(threads, keys.size, keys, order, rows, outputs)
-    elif strategy == BARE:
-        sort_bare_rows(threads, keys.size, keys, order, rows, outputs.keys)
+        sort_cached_rows(threads, size, keys, order, rows, rows.length, outputs)
     elif strategy == LANES:
-        sort_short_rows(threads, keys.size, keys, order, rows, outputs)
-    elif strategy == LONG:
+        sort_short_rows(threads, size, keys, order, rows, outputs)
+    elif strategy == SINGLE_KEYS:
+        write_single_keys(threads, size, keys, outputs)
+    elif strategy == ONE_BY_ONE:
         _sort_long_rows(keys, order, rows, rows.length, outputs, threads)
     elif strategy == PANELS:
-        panels = -(-keys.size // (_rows_in_panel(rows.length) * rows.length))
+        panels = -(-size // (_rows_in_panel(rows.length) * rows.length))
         outer, inner = share_threads(panels, threads)
         _sort_panels(outer, panels, keys, order, rows, outputs, inner)
     else:
         longest = longest_segment(rows.offsets)
-        sort_short_rows(threads, keys.size, keys, order, rows, outputs)
+        sort_short_rows(threads, size, keys, order, rows, outputs)
         if longest > MAX_LANE_LENGTH:
-            sort_cached_rows(threads, keys.size, keys, order, rows, outputs)
+            sort_cached_rows(threads, size, keys, order, rows, 0, outputs)
         if longest > MAX_CACHED_LENGTH:
             _sort_long_rows(keys, order, rows, longest, outputs, threads)
 
@@ -90,7 +96,7 @@ def _sort_long_rows(
     keys: np.ndarray, order: KeyOrder, rows: Rows, longest: int, outputs: Outputs, threads: int
 ) -> None:
     if rows.length == keys.size and not rows.offsets.size:
-        sort_long_row(keys, order, outputs, threads_in_row(keys.size, threads))
+        sort_long_row(keys, order, outputs, threads)
         return
     ends = empty(2 * (keys.size // MAX_CACHED_LENGTH), np.int64)
     count = list_rows(keys.size, rows, MAX_CACHED_LENGTH, ends)
@@ -115,7 +121,7 @@ def _sort_listed_rows(
     for row in range(start, stop):
         first, end = int(ends[2 * row]), int(ends[2 * row + 1])
         results = slice_outputs(outputs, first, end, first if absolute else 0)
-        sort_long_row(keys[first:end], order, results, threads_in_row(end - first, threads))
+        sort_long_row(keys[first:end], order, results, threads)
 
 
 @driver
@@ -144,7 +150,9 @@ def _sort_panels(
         moved = empty(min(size, sorted_keys.size), keys.dtype)
         copy_panel(useful, length, keys, rows, first, panel, True)
         if length <= MAX_CACHED_LENGTH:
-            sort_cached_rows(useful, size, panel, order, contiguous, Outputs(found, moved, 0))
+            sort_cached_rows(
+                useful, size, panel, order, contiguous, length, Outputs(found, moved, 0)
+            )
         else:
             _sort_long_rows(panel, order, contiguous, length, Outputs(found, moved, 0), useful)
         if found.size:

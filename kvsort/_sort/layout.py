@@ -7,7 +7,7 @@ import numpy as np
 from kvsort._jit.declare import driver, inline, kernel, parallel
 from kvsort._jit.scalar import least, most, quotient, remainder
 from kvsort._jit.simd import LANES, gather, lane_numbers, load, scatter, select, store
-from kvsort._jit.span import Bytes, Span, copy, part
+from kvsort._jit.span import Bytes, Span, clear, copy, part
 
 NO_OFFSETS = np.empty(0, np.uint64)
 NO_POSITIONS = np.empty(0, np.int64)
@@ -40,10 +40,12 @@ def slice_outputs(outputs: Outputs, start: int, stop: int, origin: int) -> Outpu
 
 @inline
 def part_of_outputs(outputs: Outputs, first: int, size: int, origin: int) -> Outputs:
+    """As much as the outputs have of the `size` places from `first`."""
     positions, keys, _ = outputs
+    at, other = least(first, positions.size), least(first, keys.size)
     return Outputs(
-        part(positions, least(first, positions.size), least(size, positions.size)),
-        part(keys, least(first, keys.size), least(size, keys.size)),
+        part(positions, at, least(size, positions.size - at)),
+        part(keys, other, least(size, keys.size - other)),
         origin,
     )
 
@@ -105,6 +107,15 @@ def copy_panel(
             else:
                 scatter(array, steps + (block + place), load(line, i))
             block, place = next_row_start(block, place, rows)
+
+
+@parallel
+@kernel
+def write_single_keys(start: int, stop: int, keys: Span, outputs: Outputs) -> None:
+    """The result for rows of one key."""
+    positions, sorted_keys, _ = part_of_outputs(outputs, start, stop - start, 0)
+    clear(positions)
+    copy(part(keys, start, sorted_keys.size), sorted_keys)
 
 
 @kernel

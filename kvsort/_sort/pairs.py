@@ -11,8 +11,8 @@ from kvsort._sort.compound import sort_columns
 from kvsort._sort.dispatch import MIN_JOBS_PER_THREAD, sort_rows, threads_for
 from kvsort._sort.layout import Outputs, Rows
 from kvsort._sort.long.dispatch import threads_in_row
-from kvsort._sort.long.plan import carry, plan_partition, sample_codes, sort_keys_apart
-from kvsort._sort.long.presorted import UNORDERED, trend
+from kvsort._sort.long.plan import carry, plan_partition, sort_keys_apart, sorted_sample
+from kvsort._sort.presorted import UNORDERED, trend
 from kvsort._sort.take import take
 
 # For each payload, its C-contiguous source and target, with an item of plain bytes for each key.
@@ -71,9 +71,10 @@ def sort_pairs(
 @driver
 def _sort_and_carry(column: Column, wanted: np.ndarray, payloads: Payloads, threads: int) -> None:
     keys, order = column
-    partition = plan_partition(keys, order, sample_codes(keys, order), threads)
+    partition = plan_partition(keys, order, sorted_sample(keys, order), threads)
     sorted_keys = wanted if wanted.size else empty(keys.size, keys.dtype)
-    moves = sort_keys_apart(partition, keys, order, sorted_keys, threads)
+    moves = empty(keys.size, np.uint32)
+    sort_keys_apart(partition, keys, order, sorted_keys, moves, threads)
     for source, target in payloads:
         if target.nbytes:
             carry(partition, moves, as_bytes(source), 0, as_bytes(target), threads)

@@ -7,11 +7,10 @@ from pathlib import Path
 import numpy as np
 
 import kvsort
-from kvsort._sort import dispatch as sort
-from kvsort._sort.cached import rows, strays, words
+from kvsort._sort import dispatch, lanes
+from kvsort._sort.cached import counting, network, rows, ties
 from kvsort._sort.long import dispatch as long_row
-from kvsort._sort.long import plan as partition
-from kvsort._sort.short import bare_rows, lanes
+from kvsort._sort.long import plan
 from tests.test_kvsort import oracle
 from tests.test_kvsort.oracle import assert_same_bits
 
@@ -22,15 +21,15 @@ THREADED = 8 * long_row.MIN_KEYS_PER_THREAD_IN_ROW + 1001
 
 _CUT_OVERS = [
     8,
-    words.MAX_FEW,
-    bare_rows.MIN_BARE_LENGTH,
-    64,
+    ties.MAX_FEW,
     lanes.MAX_LANE_LENGTH,
-    strays.MIN_LENGTH_TO_TRY,
-    words.MAX_NETWORK_LENGTH,
-    bare_rows.MAX_BARE_LENGTH,
-    partition.BUCKET_LENGTH,
-    2 * sort.MIN_KEYS_PER_THREAD,
+    network.MAX_NETWORK_LENGTH // 2,
+    network.MAX_NETWORK_LENGTH,
+    counting.MIN_LENGTH_TO_COUNT,
+    ties.MAX_PACKED_LENGTH,
+    dispatch.MIN_LENGTH_TO_EXAMINE,
+    plan.BUCKET_LENGTH,
+    2 * dispatch.MIN_KEYS_PER_THREAD,
     rows.MAX_CACHED_LENGTH,
     2 * long_row.MIN_KEYS_PER_THREAD_IN_ROW,
 ]

@@ -42,10 +42,16 @@ def test_a_sweep_of_every_strategy(setting):
     assert run_script(SWEEP.format(dtypes=["i1", "f4", "f8"]), **setting) == ["right"]
 
 
+def test_a_sweep_with_the_registers_of_avx512():
+    """LLVM makes these from what this CPU has, so AVX-512's networks and splits run anywhere."""
+    widened = "\n    from kvsort._jit import target\n    target.REGISTER_LANES = 16"
+    assert run_script(widened + SWEEP.format(dtypes=["f4"])) == ["right"]
+
+
 def test_bounds_checking_does_catch_an_overrun():
     script = (
-        "import numpy as np; from kvsort._sort.long.presorted import write_reversed;"
+        "import numpy as np; from kvsort._sort.presorted import write_run;"
         "from kvsort._sort.layout import Outputs;"
-        "write_reversed(1, 9, np.zeros(9), Outputs(np.zeros(99)[:8], np.zeros(0), 0))"
+        "write_run(1, 9, np.zeros(9), True, Outputs(np.zeros(99)[:8], np.zeros(0), 0))"
     )
     assert "span overrun" in finish(start_python("-c", script, NUMBA_BOUNDSCHECK=1), 1)[1]

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import kvsort
+from kvsort._sort.lanes import MAX_LANE_LENGTH
 from kvsort._sort.long import plan as partition
-from kvsort._sort.long.presorted import KEYS_PER_TAIL_KEY
-from kvsort._sort.short.lanes import MAX_LANE_LENGTH
+from kvsort._sort.presorted import KEYS_PER_STRAY
 from tests import patterns
 from tests.test_kvsort import oracle
 from tests.test_kvsort.oracle import OPTIONS, WIDTHS, assert_same_bits
@@ -71,7 +71,7 @@ def test_threads_across_rows(rng, shape, axis, threads):
 
 @pytest.mark.parametrize("dtype", WIDTHS, ids=str)
 def test_rows_along_each_axis(rng, dtype):
-    for length in [*range(1, MAX_LANE_LENGTH + 3), 255, 257, 1025]:
+    for length in [*range(1, 4 * MAX_LANE_LENGTH + 3), 255, 257, 1025]:
         outer, inner = rng.integers(1, 20, 2)
         for shape, axis in ((length, inner), 0), ((outer, length, inner), 1), ((outer, length), 1):
             check_sorts(oracle.awkward(rng, shape, dtype), axis, **some_options(rng))
@@ -80,7 +80,7 @@ def test_rows_along_each_axis(rng, dtype):
 @pytest.mark.parametrize("dtype", ["u1", "f4", "f8"])
 def test_one_key_out_of_order_anywhere(rng, dtype):
     rising = np.linspace(1, 200, 3 * LONG).astype(dtype)
-    last_head = rising.size - rising.size // KEYS_PER_TAIL_KEY
+    last_head = rising.size - rising.size // (2 * KEYS_PER_STRAY)
     for place in 0, 1, 7, 8, LONG, last_head - 1, last_head, last_head + 1, -2, -1:
         for keys in rising.copy(), rising[::-1].copy():
             keys[place] = 100
@@ -91,10 +91,14 @@ def test_one_key_out_of_order_anywhere(rng, dtype):
 @pytest.mark.parametrize(
     "pattern", [patterns.tight_clusters, patterns.wide_magnitudes, *patterns.HOSTILE]
 )
-def test_words_with_as_little_room_as_in_a_row_of_2_to_the_40(rng, monkeypatch, pattern, dtype):
-    monkeypatch.setattr(partition, "_position_bits", lambda count: 40 if count else 0)
-    monkeypatch.setattr(partition, "count_near_ties", lambda *_: 0)
-    check_sorts(pattern(rng, LONG, dtype))
+@pytest.mark.parametrize("setting", ["MAX_LENGTH_FOR_PAIRS", "KEYS_PER_NEAR_TIE"])
+def test_long_rows_never_and_always_as_pairs(rng, monkeypatch, pattern, dtype, setting):
+    monkeypatch.setattr(partition, setting, 0)
+    keys = pattern(rng, LONG, dtype)
+    check_sorts(keys)
+    assert_same_bits(
+        kvsort.top_k(keys, LONG // 2, mode="smallest")[1], oracle.argsort(keys)[: LONG // 2]
+    )
 
 
 @pytest.mark.parametrize("shift", [1, 2, LONG - 1, LONG, 2 * LONG, 3 * LONG - 1])

@@ -1,78 +1,100 @@
 """Contiguous rows that fit in cache, one at a time."""
 
-from kvsort._encoding.codes import code_of, restore_ties
+from kvsort._encoding.codes import decodes_exactly, has_tied_code, key_of
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import kernel, parallel, routine
-from kvsort._jit.scalar import bit_length, least
-from kvsort._jit.simd import (
-    LANES,
-    as_lanes,
-    highest_lane,
-    lane_numbers,
-    load,
-    load_whole,
-    lowest_lane,
-    maximum,
-    minimum,
-    store_whole,
-)
-from kvsort._jit.span import Span, allocate, part, release
-from kvsort._sort.cached.cut_bits import settle_cut_bits
-from kvsort._sort.cached.radix import DIGIT_BITS
-from kvsort._sort.cached.strays import sort_adaptively
-from kvsort._sort.cached.words import write_keys, write_positions
+from kvsort._jit.declare import inline, kernel, parallel, routine
+from kvsort._jit.scalar import chunk_range, least, most
+from kvsort._jit.simd import LANES, as_lanes, lane_numbers, load_whole, store, store_whole
+from kvsort._jit.span import Span, allocate, as_items, part, release
+from kvsort._sort.cached.prefixes import write_prefixes
+from kvsort._sort.cached.stable import CUT, UNMOVED, Part, room_in, room_needed, sort_parts
+from kvsort._sort.cached.window import Window, window_of
+from kvsort._sort.cached.words import sort_words
+from kvsort._sort.lanes import MAX_LANE_LENGTH
 from kvsort._sort.layout import Outputs, Rows, contiguous_row, part_of_outputs, rows_before
-from kvsort._sort.short.lanes import MAX_LANE_LENGTH
+from kvsort._sort.presorted import (
+    UNORDERED,
+    count_falls,
+    mark_falls,
+    trend,
+    words_of_marks,
+    write_run,
+)
 
-# A row takes 16 bytes of scratch a key. A partition into buckets costs about what the radix passes
-# lose by leaving the second-level cache, and from here on lets a second thread help.
+# Splits cost more with each doubling of a row, and more again outside the second-level cache. From
+# here on, one scatter into buckets is the lesser cost.
 MAX_CACHED_LENGTH = 1 << 17
-# Where codes do not fit whole, words keep three digits of them. More would rarely be looked at, and
-# near ties would have to be settled twice: within the words, and then by the cut bits.
-PREFIX_BITS = 3 * DIGIT_BITS
 
 
 @routine
-def sort_row(keys: Span, order: KeyOrder, outputs: Outputs) -> None:
-    """Sort one row that is not empty, in linear time, with 16 bytes of scratch a key."""
-    positions, sorted_keys, origin = outputs
-    scratch = allocate(2 * keys.size + LANES, 64)
-    words, spare = part(scratch, 0, keys.size), part(scratch, keys.size, keys.size)
-    lows, highs = as_lanes(-1, keys), as_lanes(0, keys)
-    for i in range(0, keys.size, LANES):
-        code = code_of(load(keys, i), order)
-        store_whole(scratch, i, code)
-        lows, highs = minimum(lows, code), maximum(highs, code)
-    low = lowest_lane(lows)
-    position_bits = bit_length(keys.size - 1) if positions.size else 0
-    extent = bit_length(highest_lane(highs) - low)
-    cut = extent - least(PREFIX_BITS, 63 - position_bits) if extent + position_bits > 64 else 0
-    low &= -1 << cut  # Or borrowing would spread small differences over all the cut bits.
-    for i in range(0, keys.size, LANES):
-        position = (lane_numbers() + i) & ((1 << position_bits) - 1)
-        store_whole(scratch, i, ((load_whole(scratch, i) - low) >> cut) << position_bits | position)
+def sort_row(keys: Span, order: KeyOrder, window: Window, scratch: Span) -> None:
+    """Sort a row that is not empty, in `room_needed` of scratch, whatever order it has."""
+    size, room = keys.size, room_in(scratch, keys.size)
+    nothing, prefixes = part(scratch, 0, 0), part(room.prefixes, 0, size)
+    low, high, base, cut = write_prefixes(keys, order, nothing, prefixes)
+    bare = not window.positions.size and not cut
+    if bare and has_tied_code(keys, order, base + low, base + high):
+        bare = decodes_exactly(keys, order)
+    if bare:
+        # With no indices, a key is one word, and equal words need no order.
+        target = window.keys
+        sort_words(room.prefixes, size, window.first, window.end, room.indices)
+        for i in range(0, target.size, LANES):
+            at = least(i, most(target.size - LANES, 0))
+            codes = as_lanes(load_whole(room.indices, window.first + at), keys) + base
+            store(target, at, key_of(codes, order))
+        return
+    for i in range(0, size, LANES):
+        store_whole(room.indices, i, as_lanes(lane_numbers(), 32) + i)
+    whole = Part(0, size, low, high, UNMOVED | (CUT if cut else 0))
+    sort_parts(keys, order, room, whole, window)
 
-    sort_adaptively(words, spare, position_bits)
-    if cut:
-        settle_cut_bits(words, spare, position_bits, low, cut, keys, order)
-    if sorted_keys.size:
-        write_keys(words, position_bits, low, cut, keys, order, sorted_keys)
-        if not cut:
-            restore_ties(keys, order, sorted_keys)
-    if positions.size:
-        write_positions(words, position_bits, origin, positions)
+
+@parallel
+@kernel
+def sort_windows(
+    first: int, end: int, windows: int, keys: Span, order: KeyOrder, outputs: Outputs
+) -> None:
+    """Write some of that many equal stretches of one row's result. Threads share nothing."""
+    wanted = most(outputs.positions.size, outputs.keys.size)
+    start, stop = chunk_range(first, windows, wanted)[0], chunk_range(end, windows, wanted)[0]
+    scratch = allocate(room_needed(keys.size), 32)
+    results = part_of_outputs(outputs, start, stop - start, outputs.origin)
+    sort_row(keys, order, window_of(results, start), scratch)
     release(scratch)
+
+
+@inline
+def _used_order(keys: Span, order: KeyOrder, outputs: Outputs, scratch: Span) -> bool:
+    """Write a row that never falls or always does, and say whether it was one."""
+    if trend(keys, order) == UNORDERED:
+        return False
+    marks = part(as_items(scratch, 64), 0, words_of_marks(keys.size))
+    mark_falls(1, marks.size, keys, order, marks)
+    falls = count_falls(marks)
+    if 0 < falls < keys.size - 1:
+        return False
+    write_run(1, most(outputs.positions.size, outputs.keys.size), keys, falls > 0, outputs)
+    return True
 
 
 @parallel
 @kernel
 def sort_cached_rows(
-    start: int, stop: int, keys: Span, order: KeyOrder, rows: Rows, outputs: Outputs
+    start: int, stop: int, keys: Span, order: KeyOrder, rows: Rows, kept: int, outputs: Outputs
 ) -> None:
-    """Sort contiguous rows of up to `MAX_CACHED_LENGTH` keys, but no segment that suits lanes."""
+    """Sort contiguous rows of up to `MAX_CACHED_LENGTH` keys, but no segment that suits lanes.
+
+    The outputs have the first `kept` of each row, or all of each segment.
+    """
     segments = rows.offsets.size > 0
+    scratch = allocate(room_needed(least(rows.length, MAX_CACHED_LENGTH)), 32)
     for row in range(rows_before(start, rows), rows_before(stop, rows)):
         first, size = contiguous_row(row, rows)
-        if not segments or MAX_LANE_LENGTH < size <= MAX_CACHED_LENGTH:
-            results = part_of_outputs(outputs, first, size, first if segments else outputs.origin)
-            sort_row(part(keys, first, size), order, results)
+        if segments and not MAX_LANE_LENGTH < size <= MAX_CACHED_LENGTH:
+            continue
+        place, count, origin = (first, size, first) if segments else (row * kept, kept, 0)
+        results = part_of_outputs(outputs, place, count, origin)
+        if not _used_order(part(keys, first, size), order, results, scratch):
+            sort_row(part(keys, first, size), order, window_of(results, 0), scratch)
+    release(scratch)

@@ -6,16 +6,27 @@ Each kernel takes the buckets that begin in its range of the output.
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel, parallel
 from kvsort._jit.scalar import least, most, quotient
-from kvsort._jit.simd import LANES, load, store
-from kvsort._jit.span import Bytes, Span, allocate, bits_of, copy, part, release
-from kvsort._sort.cached.cut_bits import settle_cut_bits
+from kvsort._jit.simd import (
+    LANES,
+    as_lanes,
+    highest_lane,
+    load,
+    lowest_lane,
+    maximum,
+    minimum,
+    store_whole,
+)
+from kvsort._jit.span import Bytes, Span, allocate, copy, part, release
 from kvsort._sort.cached.rows import sort_row
-from kvsort._sort.cached.strays import sort_adaptively
-from kvsort._sort.cached.words import write_keys, write_positions
-from kvsort._sort.layout import Outputs
+from kvsort._sort.cached.stable import CUT, Part, room_in, room_needed, sort_parts
+from kvsort._sort.cached.window import window_of
+from kvsort._sort.layout import Outputs, part_of_outputs
 from kvsort._sort.long.scatter import Partition
 from kvsort._sort.long.splitters import cut_of
 from kvsort._sort.take import fetch_items
+
+# A bucket of one code needs no sorting, and is written this many keys at a time.
+_TIED_AT_ONCE = 2048
 
 
 @inline
@@ -36,44 +47,41 @@ def _longest_bucket(start: int, stop: int, bounds: Span, starts: Span) -> int:
 
 @parallel
 @kernel
-def sort_word_buckets(
+def sort_pair_buckets(
     start: int,
     stop: int,
     keys: Span,
     order: KeyOrder,
     partition: Partition,
-    position_bits: int,
-    words: Span,
+    pairs: Span,
     outputs: Outputs,
 ) -> None:
-    """Sort what `scatter_words` wrote, and write the outputs. Either may be `words` itself."""
+    """Sort what `scatter_pairs` wrote into the outputs, whose positions may be `pairs` itself."""
     bounds, _, _, starts = partition
-    positions, sorted_keys, origin = outputs
-    spare = allocate(_longest_bucket(start, stop, bounds, starts), words)
+    longest = most(_longest_bucket(start, stop, bounds, starts), _TIED_AT_ONCE)
+    scratch = allocate(room_needed(longest), 32)
     for bucket in range(starts.size - 1):
-        first, end, low = starts[bucket], starts[bucket + 1], bounds[bucket] + 1
-        unsorted = _needs_sorting(start, stop, bounds, starts, bucket)
-        if low == bounds[bucket + 1]:
-            # One code: cut at the range's ends, so that threads share a dominant value.
-            first, end = most(first, start), least(end, stop)
-        elif not unsorted:
+        first, end, step = starts[bucket], starts[bucket + 1], longest
+        if bounds[bucket] + 1 == bounds[bucket + 1]:
+            # Cut at the range's ends, so that threads share a dominant value.
+            first, end, step = most(first, start), least(end, stop), _TIED_AT_ONCE
+        elif not _needs_sorting(start, stop, bounds, starts, bucket):
             continue
-        if first >= end:
-            continue
-        run, cut = part(words, first, end - first), cut_of(bounds, bucket, position_bits)
-        if bits_of(keys) + position_bits <= 64:
+        while first < end:
+            run = part(pairs, first, least(step, end - first))
+            room, lows, highs = room_in(scratch, run.size), as_lanes(-1, 32), as_lanes(0, 32)
             for i in range(0, run.size, LANES):
-                store(run, i, load(run, i) - (low << position_bits))
-        if unsorted:
-            sort_adaptively(run, spare, position_bits)
-        if cut:
-            settle_cut_bits(run, spare, position_bits, low, cut, keys, order)
-        if sorted_keys.size:
-            target = part(sorted_keys, first, run.size)
-            write_keys(run, position_bits, low, cut, keys, order, target)
-        if positions.size:
-            write_positions(run, position_bits, origin, part(positions, first, run.size))
-    release(spare)
+                both = load(run, i)
+                prefixes = as_lanes(both >> 32, 32)
+                store_whole(room.prefixes, i, prefixes)
+                store_whole(room.indices, i, both)
+                lows, highs = minimum(lows, prefixes), maximum(highs, prefixes)
+            state = CUT if cut_of(bounds, bucket) else 0
+            whole = Part(0, run.size, lowest_lane(lows), highest_lane(highs), state)
+            results = part_of_outputs(outputs, first, run.size, outputs.origin)
+            sort_parts(keys, order, room, whole, window_of(results, 0))
+            first += run.size
+    release(scratch)
 
 
 @parallel
@@ -81,16 +89,18 @@ def sort_word_buckets(
 def sort_key_buckets(
     start: int, stop: int, keys: Span, order: KeyOrder, partition: Partition, moves: Span
 ) -> None:
-    """Sort scattered keys in place, and note in `moves` where in its bucket each one was."""
+    """Sort scattered keys in place. `moves`, unless empty, gets where in its bucket each was."""
     bounds, _, _, starts = partition
-    spare = allocate(_longest_bucket(start, stop, bounds, starts), keys)
+    longest = _longest_bucket(start, stop, bounds, starts)
+    scratch, spare = allocate(room_needed(longest), 32), allocate(longest, keys)
     for bucket in range(starts.size - 1):
         if _needs_sorting(start, stop, bounds, starts, bucket):
             first, size = starts[bucket], starts[bucket + 1] - starts[bucket]
-            run = part(keys, first, size)
-            copy(run, spare)
-            sort_row(part(spare, 0, size), order, Outputs(part(moves, first, size), run, 0))
+            results = part_of_outputs(Outputs(moves, keys, 0), first, size, 0)
+            copy(results.keys, spare)
+            sort_row(part(spare, 0, size), order, window_of(results, 0), scratch)
     release(spare)
+    release(scratch)
 
 
 @parallel

@@ -1,13 +1,23 @@
 """Counting sort, for keys so narrow that every code can be a bucket of its own."""
 
+import numpy as np
+
 from kvsort._encoding.codes import key_of
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import kernel, parallel
+from kvsort._jit.arrays import empty
+from kvsort._jit.declare import driver, kernel, parallel
 from kvsort._jit.scalar import least, most, quotient
 from kvsort._jit.simd import LANES, as_lanes, store
 from kvsort._jit.span import Span, bits_of, on_stack, part, prefetch
 from kvsort._sort.layout import Outputs
-from kvsort._sort.long.scatter import BLOCK, WRITE_AHEAD_BYTES, chunk_of, code_block
+from kvsort._sort.long.scatter import (
+    BLOCK,
+    WRITE_AHEAD_BYTES,
+    chunk_of,
+    code_block,
+    counts_to_places,
+)
+from kvsort._sort.presorted import write_run
 
 
 @parallel
@@ -71,3 +81,20 @@ def repeat_keys(start: int, stop: int, order: KeyOrder, starts: Span, sorted_key
             for i in range(first, end, LANES):
                 # Lanes past `end` are written again by the next codes.
                 store(part(sorted_keys, 0, stop), i, key)
+
+
+@driver
+def sort_by_counting(keys: np.ndarray, order: KeyOrder, outputs: Outputs, threads: int) -> None:
+    positions, sorted_keys, origin = outputs
+    buckets = 1 << (8 * keys.itemsize)
+    counts, starts = np.zeros(threads * buckets, np.uint64), empty(buckets + 1, np.uint64)
+    count_codes(threads, threads, keys, order, counts)
+    counts_to_places(counts, starts)
+    if positions.size:
+        cursors = counts.copy()
+        scatter_positions(threads, threads, keys, order, cursors, outputs)
+        if not filled_exactly(counts, cursors, buckets):
+            # Another thread changed the keys. Any order will do, but positions serve as addresses.
+            write_run(threads, keys.size, keys, False, Outputs(positions, sorted_keys[:0], origin))
+    if sorted_keys.size:
+        repeat_keys(threads, keys.size, order, starts, sorted_keys)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from kvsort._encoding.codes import restore_ties
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver
-from kvsort._sort.layout import Outputs
-from kvsort._sort.long.buckets import repeat_moves, sort_key_buckets, sort_word_buckets
+from kvsort._sort.cached.rows import sort_windows
+from kvsort._sort.layout import Outputs, copy_bytes
+from kvsort._sort.long.buckets import repeat_moves, sort_key_buckets, sort_pair_buckets
 from kvsort._sort.long.cells import (
     MAX_DEPTH_OF_EVEN_CELLS,
     MIN_CELLS,
@@ -21,7 +21,7 @@ from kvsort._sort.long.scatter import (
     counts_to_places,
     label_keys,
     scatter_items,
-    scatter_words,
+    scatter_pairs,
 )
 from kvsort._sort.long.splitters import (
     MAX_SAMPLED_BUCKETS,
@@ -31,7 +31,7 @@ from kvsort._sort.long.splitters import (
     draw_sample,
 )
 
-# A bucket's words and their spare copy take half of a 512 KiB second-level cache.
+# A bucket's scratch takes half of a 512 KiB second-level cache.
 BUCKET_LENGTH = 1 << 14
 # A larger table of cells saves steps of binary search, but has to be filled first.
 MIN_KEYS_PER_CELL = 2
@@ -40,19 +40,15 @@ MAX_CELLS = 1 << 22
 CHUNKS_PER_THREAD = 4
 # Fetching one key in this many again costs as much as moving all keys apart from their positions.
 KEYS_PER_NEAR_TIE = 8
-
-
-@driver
-def _position_bits(count: int) -> int:
-    bits = 0
-    while (1 << bits) < count:
-        bits += 1
-    return bits
+# A position shares 64 bits with a prefix.
+MAX_LENGTH_FOR_PAIRS = 1 << 32
 
 
 @driver
 def _choose_cells(bounds: np.ndarray, buckets: int, count: int) -> tuple[Cells, np.ndarray]:
-    size = min(max(1 << _position_bits(count // MIN_KEYS_PER_CELL), MIN_CELLS), MAX_CELLS)
+    size = MIN_CELLS
+    while size < min(count // MIN_KEYS_PER_CELL, MAX_CELLS):
+        size *= 2
     table = empty(size, np.uint16)
     best = Cells(*fill_cells(bounds, buckets, even_shift(bounds, buckets, size), 0, table))
     if best.depth > MAX_DEPTH_OF_EVEN_CELLS:
@@ -64,12 +60,16 @@ def _choose_cells(bounds: np.ndarray, buckets: int, count: int) -> tuple[Cells, 
 
 
 @driver
-def sample_codes(keys: np.ndarray, order: KeyOrder) -> np.ndarray:
-    buckets = min(max(keys.size // BUCKET_LENGTH, 2), MAX_SAMPLED_BUCKETS)
-    sample = empty(buckets * SAMPLES_PER_BUCKET, np.uint64)
+def sorted_sample(keys: np.ndarray, order: KeyOrder) -> np.ndarray:
+    size = SAMPLES_PER_BUCKET * min(max(keys.size // BUCKET_LENGTH, 2), MAX_SAMPLED_BUCKETS)
+    drawn, outputs = (
+        empty(size, keys.dtype),
+        Outputs(empty(0, np.uint64), empty(size, keys.dtype), 0),
+    )
     # An address varies from run to run, so no input can be built to defeat the sample.
-    draw_sample(keys, order, int(np.int64(sample.ctypes.data)), sample)
-    return sample
+    draw_sample(keys, int(np.int64(drawn.ctypes.data)), drawn)
+    sort_windows(1, 1, 1, drawn, order, outputs)
+    return outputs.keys
 
 
 @driver
@@ -77,7 +77,7 @@ def plan_partition(
     keys: np.ndarray, order: KeyOrder, sample: np.ndarray, threads: int
 ) -> Partition:
     bounds = empty(4 * (sample.size // SAMPLES_PER_BUCKET) + 1, np.uint64)
-    buckets = choose_bounds(sample, 8 * keys.itemsize, bounds)
+    buckets = choose_bounds(sample, order, bounds)
     cells, table = _choose_cells(bounds, buckets, keys.size)
     chunks = 1 if threads == 1 else threads * CHUNKS_PER_THREAD
     counts, starts = np.zeros(chunks * buckets, np.uint64), empty(buckets + 1, np.uint64)
@@ -93,46 +93,32 @@ def _chunks(partition: Partition) -> int:
 
 
 @driver
-def needs_whole_keys(
-    partition: Partition, sample: np.ndarray, key_bytes: int, with_keys: bool
+def _suits_pairs(
+    partition: Partition, sample: np.ndarray, order: KeyOrder, outputs: Outputs
 ) -> bool:
-    """Whether so many keys would be fetched again for their cut bits that words do not pay."""
+    """Whether prefixes can stand for the keys, or too many would have to be fetched again."""
     size = partition.labels.size
-    if key_bytes < 8:
-        return 8 * key_bytes + _position_bits(size) > 64
-    if with_keys:
+    if not outputs.positions.size or size > MAX_LENGTH_FOR_PAIRS:
+        return False
+    if sample.itemsize < 8 or outputs.positions.size < size:
         return True
     # A pair of near ties has a chance of `share ** 2` to be sampled.
-    share = sample.size / size
-    ties = count_near_ties(sample, partition.bounds, _position_bits(size))
-    return ties > 1 and ties * KEYS_PER_NEAR_TIE > size * share * share
-
-
-@driver
-def sort_as_words(
-    partition: Partition,
-    keys: np.ndarray,
-    order: KeyOrder,
-    words: np.ndarray,
-    outputs: Outputs,
-    threads: int,
-) -> None:
-    bits = _position_bits(outputs.positions.size)
-    scatter_words(threads, _chunks(partition), keys, order, partition, bits, words)
-    sort_word_buckets(threads, keys.size, keys, order, partition, bits, words, outputs)
-    if outputs.keys.size:
-        restore_ties(keys, order, outputs.keys)
+    share, ties = sample.size / size, count_near_ties(sample, order, partition.bounds)
+    return not outputs.keys.size and (ties < 2 or ties * KEYS_PER_NEAR_TIE <= size * share * share)
 
 
 @driver
 def sort_keys_apart(
-    partition: Partition, keys: np.ndarray, order: KeyOrder, sorted_keys: np.ndarray, threads: int
-) -> np.ndarray:
-    """Sort the keys, and return the moves with which `carry` makes anything else follow them."""
-    moves = empty(keys.size, np.uint32)
+    partition: Partition,
+    keys: np.ndarray,
+    order: KeyOrder,
+    sorted_keys: np.ndarray,
+    moves: np.ndarray,
+    threads: int,
+) -> None:
+    """Sort the keys. With the 32-bit `moves`, if not empty, `carry` makes anything follow them."""
     scatter_items(threads, _chunks(partition), keys, 0, partition, sorted_keys)
     sort_key_buckets(threads, keys.size, sorted_keys, order, partition, moves)
-    return moves
 
 
 @driver
@@ -147,3 +133,29 @@ def carry(
     """Put `items` in their keys' order. Empty `items` stand for the positions from `origin` on."""
     scatter_items(threads, _chunks(partition), items, origin, partition, target)
     repeat_moves(threads, moves.size, partition, moves, target)
+
+
+@driver
+def sort_by_partition(keys: np.ndarray, order: KeyOrder, outputs: Outputs, threads: int) -> None:
+    """Takes 2 bytes of scratch a key for labels, and up to 12 more where pairs do not serve."""
+    positions, sorted_keys, origin = outputs
+    size, sample = keys.size, sorted_sample(keys, order)
+    partition = plan_partition(keys, order, sample, threads)
+    if _suits_pairs(partition, sample, order, outputs):
+        # They are made in the output's own memory, if that is large enough.
+        pairs = (
+            positions.view(np.uint64) if positions.nbytes == 8 * size else empty(size, np.uint64)
+        )
+        scatter_pairs(threads, _chunks(partition), keys, order, partition, pairs)
+        sort_pair_buckets(threads, positions.size, keys, order, partition, pairs, outputs)
+        return
+    moved = sorted_keys if sorted_keys.size == size else empty(size, keys.dtype)
+    moves = empty(size if positions.size else 0, np.uint32)
+    sort_keys_apart(partition, keys, order, moved, moves, threads)
+    if 0 < sorted_keys.size < size:
+        copy_bytes(moved[: sorted_keys.size], sorted_keys)
+    if positions.size:
+        found = positions if positions.size == size else empty(size, positions.dtype)
+        carry(partition, moves, positions[:0], origin, found, threads)
+        if positions.size < size:
+            copy_bytes(found[: positions.size], positions)

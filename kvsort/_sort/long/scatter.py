@@ -187,41 +187,29 @@ def scatter_items(
 
 @parallel
 @kernel
-def scatter_words(
-    first_chunk: int,
-    end_chunk: int,
-    keys: Span,
-    order: KeyOrder,
-    partition: Partition,
-    position_bits: int,
-    words: Span,
+def scatter_pairs(
+    first_chunk: int, end_chunk: int, keys: Span, order: KeyOrder, partition: Partition, pairs: Span
 ) -> None:
-    """Move a word for each key to its bucket.
+    """Move each key's prefix and position to its bucket, in the halves of 64 bits.
 
-    Where whole codes fit, their bucket's `low` is left for `sort_word_buckets` to subtract, which
-    can do it with vectors.
+    The prefixes of 64-bit keys count from their bucket's lowest code.
     """
     bounds, labels, places, starts = partition
-    codes, made = on_stack(BLOCK, keys), on_stack(BLOCK, words)
+    codes, made = on_stack(BLOCK, keys), on_stack(BLOCK, 64)
     cursors, cuts = on_stack(MAX_BUCKETS, 64), on_stack(MAX_BUCKETS, 8)
-    fit = bits_of(keys) + position_bits <= 64
     for bucket in range(starts.size - 1):
-        cuts[bucket] = cut_of(bounds, bucket, position_bits)
+        cuts[bucket] = cut_of(bounds, bucket)
     for chunk in range(first_chunk, end_chunk):
         first, end, line = chunk_of(chunk, keys.size, places, starts.size - 1)
         copy(line, cursors)
         for start in range(first, end, BLOCK):
             block = part(labels, start, code_block(keys, start, end, order, codes))
-            bucket = block[0]
-            if fit or _all_within(block, bucket, bucket):
-                low, cut = (0, 0) if fit else (bounds[bucket] + 1, cuts[bucket])
+            if bits_of(keys) <= 32:
                 for i in range(0, block.size, LANES):
-                    prefix = as_lanes(load_whole(codes, i) - low, words) >> cut
-                    position = as_lanes(lane_numbers(), words) + (start + i)
-                    position &= (1 << position_bits) - 1
-                    store_whole(made, i, prefix << position_bits | position)
+                    prefix = as_lanes(load_whole(codes, i), 64)
+                    store_whole(made, i, prefix << 32 | lane_numbers() + (start + i))
             else:
                 for i in range(block.size):
                     kept = shift_right(codes[i] - bounds[block[i]] - 1, cuts[block[i]])
-                    made[i] = kept << position_bits | (start + i)
-            _scatter_block(made, block, cursors, bits_of(words) >> 3, words)
+                    made[i] = kept << 32 | (start + i)
+            _scatter_block(made, block, cursors, 8, pairs)

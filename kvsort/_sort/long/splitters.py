@@ -12,11 +12,9 @@ from kvsort._jit.scalar import (
     bit_length,
     most,
     quotient,
-    remainder,
     shift_right,
 )
-from kvsort._jit.span import Span, allocate, release
-from kvsort._sort.cached.words import sort_words
+from kvsort._jit.span import Span, bits_of
 
 # Each bucket is a write stream that holds two cache lines and an entry of the address translation
 # cache. Past this many, larger buckets are the lesser cost.
@@ -26,18 +24,17 @@ MAX_BUCKETS = 2 * MAX_SAMPLED_BUCKETS  # Each bound may bring a bucket of one co
 SAMPLES_PER_BUCKET = 32
 # How far, in samples, a bound may move to reach a round number, which `cells` likes.
 _LEEWAY = SAMPLES_PER_BUCKET // 4
+# A word has ten bits fewer than a prefix, and splits have settled about four.
+_BITS_LOST_IN_WORDS = 6
 
 
 @kernel
-def draw_sample(keys: Span, order: KeyOrder, seed: int, sample: Span) -> None:
-    """One code from a random place in each of `sample.size` equal stretches of the keys, sorted."""
+def draw_sample(keys: Span, seed: int, sample: Span) -> None:
+    """One key from a random place in each of `sample.size` equal stretches of the keys."""
     stretch = quotient(keys.size, sample.size)
     for i in range(sample.size):
         seed = seed * 6364136223846793005 + 1442695040888963407  # Knuth's MMIX generator.
-        sample[i] = code_at(keys, i * stretch + remainder(shift_right(seed, 24), stretch), order)
-    spare = allocate(sample.size, sample)
-    sort_words(sample, spare, 0)
-    release(spare)
+        sample[i] = keys[i * stretch + shift_right(shift_right(seed, 32) * stretch, 32)]
 
 
 @inline
@@ -50,15 +47,16 @@ def _add_bound(bounds: Span, count: int, start: int) -> int:
 
 
 @kernel
-def choose_bounds(sample: Span, key_bits: int, bounds: Span) -> int:
+def choose_bounds(sample: Span, order: KeyOrder, bounds: Span) -> int:
     """Return the number of buckets: at most two for every `SAMPLES_PER_BUCKET` sorted samples.
 
     `bounds` has room for twice that many, since the search may look past the last.
     """
-    highest = shift_right(-1, 64 - key_bits)
+    highest = shift_right(-1, 64 - bits_of(sample))
     bounds[0], count = -1, 1
     for middle in range(SAMPLES_PER_BUCKET, sample.size, SAMPLES_PER_BUCKET):
-        before, after = sample[middle - _LEEWAY], sample[middle + _LEEWAY]
+        before = code_at(sample, middle - _LEEWAY, order)
+        after = code_at(sample, middle + _LEEWAY, order)
         count = _add_bound(bounds, count, after & (-1 << most(bit_length(before ^ after) - 1, 0)))
         if before == after:
             count = _add_bound(bounds, count, (after + 1) & highest)
@@ -68,18 +66,23 @@ def choose_bounds(sample: Span, key_bits: int, bounds: Span) -> int:
 
 
 @inline
-def cut_of(bounds: Span, bucket: int, position_bits: int) -> int:
-    """How many low bits of a bucket's codes have no room in a word."""
-    return most(bit_length(bounds[bucket + 1] - bounds[bucket] - 1) + position_bits - 64, 0)
+def cut_of(bounds: Span, bucket: int) -> int:
+    """How many low bits of a bucket's codes have no room in a prefix."""
+    return most(bit_length(bounds[bucket + 1] - bounds[bucket] - 1) - 32, 0)
 
 
 @kernel
-def count_near_ties(sample: Span, bounds: Span, position_bits: int) -> int:
-    """Count the neighbours in the sorted sample that only their cut bits could tell apart."""
+def count_near_ties(sample: Span, order: KeyOrder, bounds: Span) -> int:
+    """Count the neighbours in the sorted sample that only their cut bits could tell apart.
+
+    The first and the last bucket reach to the ends of the codes, and say nothing of the rest.
+    """
     ties, bucket = 0, 0
-    for i in range(1, sample.size):
-        while below(bounds[bucket + 1], sample[i]):
+    for i in range(2 * SAMPLES_PER_BUCKET, sample.size - 2 * SAMPLES_PER_BUCKET):
+        code = code_at(sample, i, order)
+        while below(bounds[bucket + 1], code):
             bucket += 1
-        cut = cut_of(bounds, bucket, position_bits)
-        ties += (cut > 0) & (shift_right(sample[i] - sample[i - 1], cut) == 0)
+        cut = cut_of(bounds, bucket)
+        gap = code - code_at(sample, i - 1, order)
+        ties += (cut > 0) & (shift_right(gap, cut + _BITS_LOST_IN_WORDS) == 0)
     return ties

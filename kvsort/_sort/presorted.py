@@ -1,0 +1,215 @@
+"""Rows that strictly fall, or that are in order but for a rotation or a few *strays*.
+
+A *fall* is a key that is lower than the one before. Strays are taken out at the falls, sorted, and
+merged back. That covers late arrivals, swaps, and random keys at either end, in linear time.
+"""
+
+from typing import NamedTuple
+
+from kvsort._encoding.codes import code_at, code_of
+from kvsort._encoding.rules import KeyOrder
+from kvsort._jit.declare import inline, kernel, parallel
+from kvsort._jit.scalar import below, bit_count, least, most, quotient, trailing_zeros
+from kvsort._jit.simd import (
+    LANES,
+    as_lanes,
+    lane_bits,
+    lane_numbers,
+    load,
+    load_whole,
+    store,
+)
+from kvsort._jit.span import Span, copy, part
+from kvsort._sort.layout import Outputs
+
+# A stray costs about six times what sorting a key does. Up to twice the fewest are taken out.
+KEYS_PER_STRAY = 6
+# One vector of neighbours is probed for this many keys. One in 700 passes a random row.
+KEYS_PER_PROBE = 1 << 12
+MAX_PROBES = 16
+# Between strays that are far apart, one key in this many is read.
+_LEAP = 256
+
+UNORDERED, RISING, FALLING = range(3)
+
+
+class Strays(NamedTuple):
+    runs: Span  # For each run of kept keys, its start and its end.
+    positions: Span  # Of the strays, rising.
+    ranking: Span  # The argsort of their keys.
+    gaps: Span  # In that order, how many kept keys come before each.
+
+
+@inline
+def _falls_at(keys: Span, order: KeyOrder, index: int) -> int:
+    """Bit i says whether key `index + i + 1` is a fall."""
+    later, earlier = load_whole(keys, index + 1), load_whole(keys, index)
+    return lane_bits(code_of(later, order) < code_of(earlier, order))
+
+
+@kernel
+def trend(keys: Span, order: KeyOrder) -> int:
+    """What a few neighbours suggest: one of the three trends above."""
+    if keys.size <= LANES:
+        return UNORDERED
+    probes, falls = least(quotient(keys.size, KEYS_PER_PROBE), MAX_PROBES) | 1, 0
+    step = (keys.size - LANES - 1) >> 1 if probes == 1 else quotient(keys.size - LANES, probes + 1)
+    for probe in range(probes):
+        falls += bit_count(_falls_at(keys, order, (probe + 1) * step))
+    return RISING if falls <= probes else FALLING if falls == probes * LANES else UNORDERED
+
+
+@inline
+def words_of_marks(size: int) -> int:
+    return (size + 62) >> 6
+
+
+@parallel
+@kernel
+def mark_falls(first: int, end: int, keys: Span, order: KeyOrder, marks: Span) -> None:
+    """Fill words of `marks`: bit i is set if key i + 1 is a fall. There are over `LANES` keys."""
+    last = keys.size - LANES - 1
+    for word in range(first, end):
+        falls = 0
+        for i in range(word << 6, least((word + 1) << 6, keys.size - 1), LANES):
+            falls |= (_falls_at(keys, order, least(i, last)) >> most(i - last, 0)) << (i & 63)
+        marks[word] = falls
+
+
+@kernel
+def count_falls(marks: Span) -> int:
+    falls = 0
+    for word in range(marks.size):
+        falls += bit_count(marks[word])
+    return falls
+
+
+@inline
+def _overlap(keys: Span, order: KeyOrder, kept_end: int, start: int, longest: int) -> int:
+    """How many keys to drop both before `kept_end` and from `start`, so that the rest rises."""
+    low, high = 0, 1
+    while low < longest:
+        # Doubling until one pair is in order, and then halving.
+        probe = least(high, longest) - 1
+        if below(code_at(keys, start + probe, order), code_at(keys, kept_end - 1 - probe, order)):
+            low, high = probe + 1, least(2 * probe + 2, (probe + longest + 2) >> 1)
+        else:
+            longest, high = probe, (low + probe + 2) >> 1
+    return low
+
+
+@kernel
+def keep_runs(keys: Span, order: KeyOrder, marks: Span, runs: Span) -> tuple[int, int]:
+    """Choose runs that rise throughout. Returns the length used of `runs`, and the count of strays.
+
+    A fall takes the last key kept with it, since one of the two must be a stray. It gives up once
+    there are too many. `runs` has room for two numbers a fall, and two more.
+    """
+    used, strays, start, word, falls = 0, 0, 0, 0, marks[0]
+    while start < keys.size and strays * KEYS_PER_STRAY <= keys.size:
+        while not falls and word + 1 < marks.size:
+            word += 1
+            falls = marks[word]
+        end = (word << 6) + trailing_zeros(falls) + 1 if falls else keys.size
+        falls &= falls - 1
+        is_second_of_two = runs.size == 4 and used == 2
+        if is_second_of_two and below(code_at(keys, end - 1, order), code_at(keys, 0, order)):
+            runs[0], runs[1], runs[2], runs[3] = start, end, 0, start  # A rotation.
+            return 4, 0
+        while used and start < end:
+            kept = runs[used - 1] - runs[used - 2]
+            dropped = _overlap(keys, order, runs[used - 1], start, least(kept, end - start))
+            runs[used - 1] -= dropped
+            start, strays = start + dropped, strays + 2 * dropped
+            if dropped < kept:
+                break
+            used -= 2
+        if start < end:
+            runs[used], runs[used + 1] = start, end
+            used += 2
+        start = end
+    return used, strays
+
+
+@kernel
+def list_strays(keys: Span, strays: Strays, stray_keys: Span) -> None:
+    runs, positions, _, _ = strays
+    count, start = 0, 0
+    for run in range(0, runs.size + 2, 2):
+        for position in range(start, runs[run] if run < runs.size else keys.size):
+            positions[count], stray_keys[count] = position, keys[position]
+            count += 1
+        start = runs[run + 1] if run < runs.size else 0
+
+
+@kernel
+def find_gaps(keys: Span, order: KeyOrder, strays: Strays) -> None:
+    """Walk the kept keys once, beside the sorted strays."""
+    runs, positions, ranking, gaps = strays
+    run, at, passed = 0, runs[0], 0
+    for number in range(gaps.size):
+        position = positions[ranking[number]]
+        code = code_at(keys, position, order)
+        while run < runs.size:
+            start, end = at, runs[run + 1]
+            while at + _LEAP < end and below(code_at(keys, at + _LEAP, order), code):
+                at += _LEAP
+            while at < end:
+                codes = code_of(load(keys, at), order)
+                later = lane_bits(codes > code if at < position else as_lanes(code, keys) <= codes)
+                at += trailing_zeros(later | 1 << LANES)
+                if later:
+                    break
+            passed += least(at, end) - start
+            if at < end:
+                break
+            run += 2
+            at = runs[run] if run < runs.size else 0
+        gaps[number] = passed
+
+
+@parallel
+@kernel
+def write_merged(start: int, stop: int, keys: Span, strays: Strays, outputs: Outputs) -> None:
+    """Write a range of the outputs, which begin with the lowest key."""
+    runs, stray_positions, ranking, gaps = strays
+    positions, sorted_keys, origin = outputs
+    taken, high = 0, gaps.size
+    while taken < high:
+        middle = (taken + high) >> 1
+        taken, high = (middle + 1, high) if gaps[middle] + middle < start else (taken, middle)
+    run, before = 0, 0  # `before` counts the keys of the runs before this one.
+    while start < stop:
+        end = least(gaps[taken] + taken, stop) if taken < gaps.size else stop
+        if end <= start:
+            source, end, taken = stray_positions[ranking[taken]], start + 1, taken + 1
+        else:
+            while before + runs[run + 1] - runs[run] <= start - taken:
+                run, before = run + 2, before + runs[run + 1] - runs[run]
+            source = runs[run] + start - taken - before
+            end = least(end, start + runs[run + 1] - source)
+        if positions.size:
+            # Lanes past `end` are written again by the next turn.
+            for i in range(start, end, LANES):
+                store(part(positions, 0, stop), i, lane_numbers() + (origin + source + i - start))
+        if sorted_keys.size:
+            copy(part(keys, source, end - start), part(sorted_keys, start, end - start))
+        start = end
+
+
+@parallel
+@kernel
+def write_run(start: int, stop: int, keys: Span, falling: bool, outputs: Outputs) -> None:
+    """Write a range of the outputs, for keys that never fall, or that always do."""
+    positions, sorted_keys, origin = outputs
+    last = most(stop - LANES, start)
+    if positions.size:
+        for i in range(start, stop, LANES):
+            places = lane_numbers() + least(i, last)
+            found = (origin + keys.size - 1) - places if falling else places + origin
+            store(part(positions, 0, stop), least(i, last), found)
+    if sorted_keys.size and not falling:
+        copy(part(keys, start, stop - start), part(sorted_keys, start, stop - start))
+    elif sorted_keys.size:
+        for i in range(start, stop):
+            sorted_keys[i] = keys[keys.size - 1 - i]

@@ -1,1 +1,0 @@
-"""Rows so short that a call for each would cost more than sorting them."""

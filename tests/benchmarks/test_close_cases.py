@@ -1,0 +1,197 @@
+"""Where NumPy is hardest to beat, and the ways in that should cost nothing."""
+
+import numba
+import numpy as np
+import pytest
+
+import kvsort
+from tests import patterns
+from tests.benchmarks.test_core import N
+
+TABLE = "Sorting: where NumPy is strongest"
+SMALL = "Sorting: other small calls"
+WAYS_IN = "Sorting: other ways in"
+ON_THREADS = {None: "", 1: ", one thread"}
+assert_equal = np.testing.assert_equal
+
+
+def race_numpy(race, case, keys, target, threads=None):
+    def ours():
+        return kvsort.argsort(keys, ordering="numpy", threads=threads)
+
+    def theirs():
+        return np.argsort(keys, kind="stable")
+
+    assert_equal(ours(), theirs())
+    race(TABLE, case + ON_THREADS[threads], ours, {"NumPy": theirs}, target=target)
+
+
+@pytest.mark.parametrize(("threads", "target"), [(None, 1), (1, 0.7)])
+@pytest.mark.parametrize("pattern", [patterns.few_swaps, patterns.random_front])
+def test_nearly_sorted(race, rng, pattern, threads, target):
+    case = f"4M sorted int64, {pattern.__name__.replace('_', ' ')}"
+    race_numpy(race, case, pattern(rng, N, "int64"), target, threads)
+
+
+def timestamps(rng, dtype, missing):
+    keys = rng.integers(1_700_000_000 * 10**9, 1_700_086_400 * 10**9, (20_000, 100)).astype(dtype)
+    keys[rng.random(keys.shape) < 0.01] = missing
+    return keys
+
+
+def led_by_the_largest(rng):
+    keys = np.sort(rng.integers(0, 10**6, (20_000, 100)))[:, ::-1] - np.arange(100)
+    keys[:, 0] = np.iinfo(np.int64).max
+    return keys
+
+
+ROWS = {
+    "sorted rows of 100": (lambda rng: np.sort(rng.random((20_000, 100))), 1),
+    "rows of 1": (lambda rng: rng.random((2_000_000, 1)), 1),
+    "rows of 100 timestamps, 1% NaT": (lambda rng: timestamps(rng, "M8[ns]", "NaT"), 5),
+    "rows of 100 timestamps, 1% NaN": (lambda rng: timestamps(rng, "f8", np.nan), 5),
+    "falling rows of 100, led by the largest int64": (led_by_the_largest, 0.5),
+}
+
+
+@pytest.mark.parametrize("case", ROWS)
+def test_rows(race, rng, case):
+    race_numpy(race, case, ROWS[case][0](rng), ROWS[case][1])
+
+
+@pytest.mark.parametrize(("threads", "target"), [(None, 1.5), (1, 1)])
+@pytest.mark.parametrize("length", [200, 2000, 100_000])
+@pytest.mark.parametrize("dtype", ["bool", "uint8"])
+def test_bytes(race, rng, dtype, length, threads, target):
+    keys = rng.integers(0, 2 if dtype == "bool" else 256, (N // length, length)).astype(dtype)
+    race_numpy(race, f"{dtype} rows of {length:,}", keys, target, threads)
+
+
+@pytest.mark.parametrize("threads", ON_THREADS)
+def test_nearly_sorted_keys_with_wide_values(race, rng, threads):
+    keys, values = patterns.locally_displaced(rng, N, "float64"), rng.random((N, 3))
+
+    def ours():
+        return kvsort.sort_by_key(keys, values, threads=threads)
+
+    def theirs():
+        order = np.argsort(keys, kind="stable")
+        return keys.take(order), values.take(order, 0)
+
+    assert_equal(ours(), theirs())
+    case = "4M nearly sorted keys with `(n, 3)` values" + ON_THREADS[threads]
+    race(TABLE, case, ours, {"NumPy": theirs}, target=1)
+
+
+def test_top_k_at_its_extremes(race, rng):
+    keys = patterns.random(rng, N, "float32")
+    assert kvsort.top_k(keys, 1).indices == keys.argmax()
+    race(
+        TABLE, "`top_k`, 4M, k=1", lambda: kvsort.top_k(keys, 1), {"NumPy": keys.argmax}, target=0.8
+    )
+
+
+def test_top_half(race, rng):
+    keys = patterns.random(rng, N, "float32")
+    whole = {"our `argsort`": lambda: kvsort.argsort(keys, descending=True)}
+    assert_equal(kvsort.top_k(keys, N // 2).indices, np.argsort(-keys, kind="stable")[: N // 2])
+    race(TABLE, "`top_k`, 4M, k=2M", lambda: kvsort.top_k(keys, N // 2), whole, target=1)
+
+
+def pairs_by_numpy(keys, values):
+    order = np.argsort(keys, kind="stable")
+    return keys[order], values[order]
+
+
+def top_by_numpy(keys, k):
+    order = np.argsort(-keys, kind="stable")[:k]
+    return keys[order], order
+
+
+def argsort_by_numpy(keys, axis=-1):
+    return np.argsort(keys, axis, kind="stable")
+
+
+# For each: its arguments, our function, NumPy's equivalent and the target.
+CALLS = {
+    "`sort_by_key`, 100 keys": (lambda r: (*r.random((2, 100)),), "sort_by_key", pairs_by_numpy, 1),
+    "`lexsort`, 100 pairs of small integers": (
+        lambda r: ((*r.integers(0, 50, (2, 100)),),),
+        "lexsort",
+        np.lexsort,
+        1,
+    ),
+    "`lexsort`, 100 pairs of floats": (
+        lambda r: ((*r.random((2, 100)),),),
+        "lexsort",
+        np.lexsort,
+        1,
+    ),
+    "`top_k`, 5 of 100": (lambda r: (r.random(100), 5), "top_k", top_by_numpy, 1),
+    "`argsort`, 10 x 10": (lambda r: (r.random((10, 10)),), "argsort", argsort_by_numpy, 0.7),
+    "`argsort`, 20 x 5, axis 0": (
+        lambda r: (r.random((20, 5)), 0),
+        "argsort",
+        argsort_by_numpy,
+        0.7,
+    ),
+    "`argsort`, a strided row of 100": (
+        lambda r: (r.random(300)[::3],),
+        "argsort",
+        argsort_by_numpy,
+        0.7,
+    ),
+    "`argsort`, a list of 1,000 pairs": (
+        lambda r: (r.random((1000, 2)).tolist(),),
+        "argsort",
+        argsort_by_numpy,
+        0.8,
+    ),
+    "`argsort`, a tuple of 1,000 floats": (
+        lambda r: (tuple(r.random(1000).tolist()),),
+        "argsort",
+        argsort_by_numpy,
+        0.8,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CALLS)
+def test_small_calls(race, rng, case):
+    arguments, name, theirs, target = CALLS[case]
+    each, ours = (
+        [arguments(rng) for _ in range(200 if "1,000" in case else 3000)],
+        getattr(kvsort, name),
+    )
+    assert_equal(ours(*each[0]), theirs(*each[0]))
+
+    def with_each(function):
+        def job():
+            for given in each:
+                function(*given)
+
+        return job
+
+    rivals = {"NumPy": with_each(theirs)}
+    race(SMALL, case, with_each(ours), rivals, target=target, calls=len(each), rounds=15)
+
+
+@pytest.mark.parametrize("size", [100_000, N])
+def test_pairs_from_compiled_code(race, rng, size):
+    keys, values = patterns.random(rng, size, "float32"), patterns.random(rng, size, "int32")
+    compiled = numba.njit(lambda keys, values: kvsort.sort_by_key(keys, values))
+    assert_equal(compiled(keys, values), pairs_by_numpy(keys, values))
+    usual = {"kvsort the usual way": lambda: kvsort.sort_by_key(keys, values, threads=1)}
+    case = f"`sort_by_key` inside `@njit`, {size:,} pairs"
+    race(WAYS_IN, case, lambda: compiled(keys, values), usual, target=1 / 1.3, rounds=11)
+
+
+@pytest.mark.parametrize("same_axis", [False, True])
+def test_pairs_in_fortran_order(race, rng, same_axis):
+    """The rows are contiguous in both orders, or else they are the last axis in both."""
+    keys, values = rng.standard_normal((2, 2000, 2000), np.float32)
+    given = np.asfortranarray(keys), np.asfortranarray(values), -1 if same_axis else 0
+    assert_equal(kvsort.sort_by_key(*given), kvsort.sort_by_key(keys, values, given[2]))
+    usual = {"kvsort the usual way": lambda: kvsort.sort_by_key(keys, values)}
+    case = f"`sort_by_key`, 2,000 x 2,000 in Fortran order, axis {given[2]}"
+    race(WAYS_IN, case, lambda: kvsort.sort_by_key(*given), usual, target=1 / 1.2, rounds=11)

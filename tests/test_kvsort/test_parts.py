@@ -1,0 +1,185 @@
+"""Networks, splits, counting passes and partitions alone, and the strategy that an input gets."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from kvsort._encoding.rules import UNSIGNED, key_order
+from kvsort._host import threads as host
+from kvsort._jit.declare import kernel
+from kvsort._jit.span import Span
+from kvsort._jit.target import REGISTER_LANES
+from kvsort._sort import dispatch, pairs
+from kvsort._sort.cached.counting import count_prefixes
+from kvsort._sort.cached.network import MAX_NETWORK_LENGTH, network_sort
+from kvsort._sort.cached.rows import sort_windows
+from kvsort._sort.cached.split import choose_pivot, split
+from kvsort._sort.cached.words import SLACK, sort_words
+from kvsort._sort.layout import NO_OFFSETS, NO_POSITIONS, Outputs, Rows
+from kvsort._sort.long import dispatch as long_row
+from kvsort._sort.long.plan import plan_partition, sorted_sample
+from kvsort._sort.long.scatter import scatter_items
+from tests import patterns
+from tests.test_kvsort import oracle
+from tests.test_kvsort.oracle import assert_same_bits
+from tests.test_kvsort.support import LONG
+
+
+@kernel
+def run_network(words: Span, size: int, target: Span) -> None:
+    network_sort(words, size, target)
+
+
+@kernel
+def run_split(words: Span, riders: Span, pivot: int, new_words: Span, new_riders: Span) -> int:
+    return split(words, riders, pivot, new_words, new_riders)
+
+
+@kernel
+def run_pivot(words: Span, strikes: int) -> int:
+    return choose_pivot(words, 0, (1 << 32) - 1, strikes)[0]
+
+
+@kernel
+def run_words(room: Span, size: int, first: int, end: int, target: Span) -> None:
+    sort_words(room, size, first, end, target)
+
+
+@kernel
+def run_counting(words: Span, indices: Span, backwards: bool, new_words: Span, new: Span) -> None:
+    count_prefixes(words, indices, 1000, 1299, backwards, new_words, new)
+
+
+def test_networks_of_every_size(rng):
+    target = np.empty(MAX_NETWORK_LENGTH, np.uint32)
+    for size, values in itertools.product(range(MAX_NETWORK_LENGTH + 1), [2] * 20 + [2**32]):
+        words = rng.integers(0, values, MAX_NETWORK_LENGTH, np.uint32)
+        run_network(words, size, target)
+        assert_same_bits(target[:size], np.sort(words[:size]))
+
+
+def test_a_split_keeps_one_side_in_order_and_reverses_the_other(rng):
+    for size, share in itertools.product(range(3 * REGISTER_LANES, 150), [0, 0.1, 0.5, 1]):
+        words, pivot = patterns.any_bits(rng, size, "u4"), int(share * (2**32 - 1))
+        riders, guarded = np.arange(size, dtype=np.uint32), np.zeros((2, size + 32), np.uint32)
+        border = run_split(words, riders, pivot, *guarded[:, 16:-16])
+        expected = np.append(riders[words <= pivot], riders[words > pivot][::-1])
+        assert border == (words <= pivot).sum()
+        assert_same_bits(guarded, np.pad([words[expected], expected], [(0, 0), (16, 16)]))
+
+
+def test_after_two_lopsided_splits_the_pivot_ignores_the_sample():
+    words = np.zeros(1000, np.uint32)
+    words[-1] = 2**31
+    assert [run_pivot(words, strikes) for strikes in range(4)] == [0, 0, 2**30, 0]
+
+
+@pytest.mark.parametrize("pattern", patterns.ALL)
+def test_any_window_of_words(rng, pattern):
+    words = pattern(rng, 5000, "u4")
+    for first, end in (0, 5000), (0, 1), (4999, 5000), (1234, 2345):
+        room, target = np.resize(words, 2 * (5000 + SLACK)), np.empty(5000 + SLACK, np.uint32)
+        run_words(room, words.size, first, end, target)
+        assert_same_bits(target[first:end], np.sort(words)[first:end])
+
+
+@pytest.mark.parametrize("backwards", [False, True])
+def test_a_counting_pass(rng, backwards):
+    words, step = rng.integers(1000, 1300, 2000, np.uint32), -1 if backwards else 1
+    indices, results = np.arange(2000, dtype=np.uint32), np.empty((2, 2000), np.uint32)
+    run_counting(words[::step].copy(), indices[::step].copy(), backwards, *results)
+    assert_same_bits(results, np.uint32([np.sort(words), np.argsort(words, kind="stable")]))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4", "f8"])
+def test_windows_together_make_the_row(rng, dtype):
+    keys, order = oracle.awkward(rng, 9000, dtype), key_order(np.dtype(dtype), False, "total")
+    outputs = Outputs(np.empty(9000, np.int64), np.empty_like(keys), 0)
+    for window in rng.permutation(7).tolist():
+        sort_windows.__wrapped__(window, window + 1, 7, keys, order, outputs)
+    assert_same_bits(outputs.positions, oracle.argsort(keys))
+    assert_same_bits(outputs.keys, oracle.take(keys, outputs.positions))
+
+
+@pytest.mark.parametrize("pattern", [patterns.random, *patterns.SKEWED])
+def test_a_partition_is_stable_and_its_buckets_are_short_or_tied(rng, pattern):
+    keys = pattern(rng, 4 * LONG, "i8").view(np.uint64)
+    partition = plan_partition(keys, UNSIGNED, sorted_sample(keys, UNSIGNED), 1)
+    bounds, labels, _, starts = partition
+    assert_same_bits(labels, np.searchsorted(bounds[1:], keys).astype(np.uint16))
+    scattered = np.empty_like(keys)
+    scatter_items(1, 1, keys, 0, partition, scattered)
+    assert_same_bits(scattered, keys[np.argsort(labels, kind="stable")])
+    for bucket in np.split(scattered, starts[1:-1].astype(int)):
+        assert bucket.size < keys.size / 4 or (bucket == bucket[0]).all()
+
+
+@pytest.mark.parametrize(
+    ("outer", "length", "stride", "expected"),
+    [
+        (999, 1, 1, dispatch.SINGLE_KEYS),
+        (999, 9, 1, dispatch.LANES),
+        (1, 9, 9, dispatch.LANES),
+        (1, 9, 1, dispatch.CACHED),
+        (9, 50_000, 1, dispatch.CACHED),
+        (1, 999, 9, dispatch.PANELS),
+        (1, 50_000, 1, dispatch.ONE_BY_ONE),
+        (9, LONG, 1, dispatch.ONE_BY_ONE),
+    ],
+)
+def test_the_strategy_for_a_shape(outer, length, stride, expected):
+    rows = Rows(length, stride, NO_OFFSETS)
+    assert dispatch.strategy_for(outer * length * stride, rows) == expected
+
+
+@pytest.mark.parametrize(
+    ("size", "dtype", "expected"),
+    [
+        (9999, "u8", long_row.WINDOWS),
+        (LONG, "u2", long_row.COUNTING),
+        (LONG, "u4", long_row.PARTITION),
+    ],
+)
+def test_the_strategy_for_a_row(size, dtype, expected):
+    keys = np.zeros(size, dtype)
+    assert long_row.strategy_for_row(keys, UNSIGNED, Outputs(NO_POSITIONS, keys, 0)) == expected
+
+
+@pytest.mark.parametrize("pattern", [patterns.random, *patterns.PRESORTED])
+def test_which_rows_count_as_presorted(rng, pattern):
+    keys, outputs = (
+        pattern(rng, LONG, "u8"),
+        Outputs(np.empty(LONG, np.int64), np.empty(0, "u8"), 0),
+    )
+    merges = patterns.random, patterns.two_sorted_runs, patterns.sorted_runs, patterns.pipe_organ
+    assert long_row.sort_presorted(keys, UNSIGNED, outputs, 1) == (pattern not in merges)
+
+
+@pytest.mark.parametrize(
+    ("length", "dtype", "expected"),
+    [(1 << 20, "f8", pairs.CARRIED), (1 << 20, "c16", pairs.FETCHED), (256, "f8", pairs.BATCHED)],
+)
+def test_how_payloads_move(rng, length, dtype, expected):
+    keys, values = patterns.random(rng, 1 << 20, "u4"), np.empty(1 << 20, dtype)
+    rows = Rows(length, 1, NO_OFFSETS)
+    assert pairs.movement_for((keys, UNSIGNED), rows, [(values, values)], 1) == expected
+
+
+@pytest.mark.parametrize(
+    ("outer", "own", "expected"),
+    [
+        ("max 100000", "max 100000", 8),
+        ("max 100000", "150000 100000", 2),
+        ("50000 100000", "max 1", 1),
+    ],
+)
+def test_a_containers_quota_bounds_the_default_threads(tmp_path, monkeypatch, outer, own, expected):
+    (tmp_path / "job").mkdir()
+    for name, text in ("cpu.max", outer), ("job/cpu.max", own), ("own", "1:cpu:/old\n0::/job\n"):
+        (tmp_path / name).write_text(text)
+    settings = {"_CGROUPS": tmp_path, "_OWN_CGROUP": tmp_path / "own", "usable_cpus": lambda: 8}
+    for name, value in (settings | {"_cpu_quota": host._cpu_quota.__wrapped__}).items():
+        monkeypatch.setattr(host, name, value)
+    monkeypatch.delenv("NUMBA_NUM_THREADS", raising=False)
+    assert host.default_threads() == expected
