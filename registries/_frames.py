@@ -1,9 +1,10 @@
 """The frames and columns of pandas, Polars and Arrow, taken apart without loss.
 
 A column that NumPy reads whole becomes that array. The parts of any other result may still be
-lists or scalars. No library is imported: if it is not loaded, no value can be one of its objects.
+lists or scalars. If a library is not loaded, no value can be one of its objects.
 """
 
+import importlib
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -100,6 +101,10 @@ def _pandas_values(column: Any) -> Node:
     if is_wrapper or isinstance(dtype, np.dtype | pandas.SparseDtype):
         return _plain_or_items(np.asarray(column))  # NaN and NaT are values here, as in an array.
     values = getattr(column, "array", column)
+    if isinstance(dtype, pandas.ArrowDtype):
+        read = _arrow_values(values.__arrow_array__())
+        is_zoned = getattr(dtype.pyarrow_dtype, "tz", None) is not None
+        return Compound("typed", (str(dtype), read)) if is_zoned else read
     if (nulls := np.asarray(values.isna())).any():
         return Compound("nullable", (nulls, _pandas_values(values[~nulls])))
     if isinstance(dtype, pandas.DatetimeTZDtype | pandas.PeriodDtype):
@@ -108,8 +113,6 @@ def _pandas_values(column: Any) -> Node:
     if isinstance(dtype, pandas.IntervalDtype):
         return Compound("typed", (str(dtype), values.left, values.right))
     read = _plain_or_items(np.asarray(values))
-    if isinstance(read, Compound) and isinstance(dtype, pandas.ArrowDtype):
-        return _typed(values.__arrow_array__())
     if isinstance(read, Compound) and isinstance(dtype, pandas.CategoricalDtype):
         return Compound("typed", (*_type_of(values), values.codes))
     return read
@@ -143,7 +146,10 @@ def _arrow_values(column: Any) -> Node:
     arrow, column = sys.modules["pyarrow"], _one_chunk(column)
     kinds, dtype = arrow.types, column.type
     if isinstance(dtype, arrow.BaseExtensionType):
-        return _arrow_values(column.storage)
+        stored = _arrow_values(column.storage)
+        return stored if isinstance(stored, Compound) else _plain_or_items(np.asarray(column))
+    if kinds.is_run_end_encoded(dtype):
+        return _arrow_values(importlib.import_module("pyarrow.compute").run_end_decode(column))
     if kinds.is_dictionary(dtype):  # Its values can be null too.
         return _arrow_values(_without_views(column.dictionary).take(column.indices))
     if column.null_count:

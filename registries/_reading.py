@@ -93,7 +93,7 @@ def _gathered(
     for item in sequence:
         if isinstance(item, _SCALARS):
             scalars.append(item)
-        elif isinstance(item, SEQUENCES) and not isinstance(item, Compound):
+        elif isinstance(item, (*SEQUENCES, range)) and not isinstance(item, Compound):
             item = _gathered(item, scalars, arrays, name)
         elif item is not None and isinstance(item := _read_item(item, name), np.ndarray):
             arrays.append(item)

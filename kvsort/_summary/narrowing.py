@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kvsort._args.options import thread_limit
+from kvsort._host.loading import load
 
 # Points along an end, in the first grid and in each finer one, by whether ranges are symmetric.
 # Time grows with the candidates. With these, the error is within 1% of a search of hundreds.
@@ -51,8 +52,7 @@ def narrow(
 
     `rows` are C-contiguous finite float32 or float64. Ranges are float64, and hold 0.
     """
-    from kvsort._summary.trials import try_ranges
-
+    try_ranges = load("kvsort._summary.trials").try_ranges
     workers = max(1, min(thread_limit(threads), rows.size // _MIN_VALUES_PER_THREAD))
     count, run = rows.shape
     try_ranges(workers, count, rows, run, lows, highs, *_schedule(run, levels), levels)
