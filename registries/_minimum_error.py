@@ -14,8 +14,10 @@ _COARSE_SWEEP = np.r_[np.linspace(1, 0.25, 11), np.geomspace(0.17, 2.0**-10, 6)]
 _SWEEP_ROUNDS = 2
 # Rounding the zero point makes the error jagged, which stalls a search of one end at a time.
 # So both ends then move together, on grids that reach this far to either side of the best.
-_FINE_GRIDS = [1 + np.linspace(-reach, reach, 9) for reach in (0.12, 0.04, 0.012, 0.004)]
-_COARSE_GRIDS = [1 + np.linspace(-reach, reach, 5) for reach in (0.1, 0.03, 0.008)]
+# A tooth spans a tenth of the range after a GELU: a first reach of 0.1 missed one, by 4% in error.
+_GRID_REACHES = (0.12, 0.04, 0.012, 0.004)
+_FINE_GRIDS = [1 + np.linspace(-reach, reach, 9) for reach in _GRID_REACHES]
+_COARSE_GRIDS = [1 + np.linspace(-reach, reach, 5) for reach in _GRID_REACHES]
 # With more steps than this, candidates are dear and the error is smooth. On real activations at
 # 8 bits, the coarse search takes half the time and adds about 1% to the worst error; at 4, 10%.
 _MAX_STEPS_FOR_FINE = 64
