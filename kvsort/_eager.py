@@ -20,12 +20,24 @@ def sorted_positions(keys: Keys, index_dtype: Any) -> np.ndarray:
     return layout.shaped(positions)
 
 
-def _flat_positions(positions: np.ndarray, rows: Rows) -> np.ndarray:
+def _flat_positions(positions: np.ndarray, rows: Rows, k: int) -> np.ndarray:
+    """From `k` positions in each row to positions in the flat array."""
     if not positions.size:
         return positions
-    blocks = positions.reshape(-1, rows.length, rows.stride)
-    starts = np.arange(positions.size).reshape(blocks.shape)[:, :1]
-    return (starts + rows.stride * blocks).ravel()
+    blocks = positions.reshape(-1, k, rows.stride)
+    starts = np.arange(len(blocks))[:, None, None] * rows.length * rows.stride
+    return (starts + np.arange(rows.stride) + rows.stride * blocks.astype(np.int64)).ravel()
+
+
+def _empty_like(source: np.ndarray, payloads: list[Any], objects: list[Any]) -> np.ndarray:
+    """A target for `source`. Both join the payloads, or else the arrays of references."""
+    if type(source) is not np.ndarray:
+        parts = np.ma.getdata(source), np.ma.getmaskarray(source)
+        data, mask = (_empty_like(np.ascontiguousarray(p), payloads, objects) for p in parts)
+        return np.ma.MaskedArray(data, mask, keep_mask=False)
+    target = np.empty(source.shape, source.dtype)
+    (objects if source.dtype.hasobject else payloads).append((source, target))
+    return target
 
 
 def sorted_arrays(
@@ -33,39 +45,43 @@ def sorted_arrays(
 ) -> list[np.ndarray]:
     """The sorted keys, and then the values moved with them. Fills flat `positions`, if given."""
     bits, layout = keys.columns[0][0], keys.layout
+    payloads: list[Any] = []
+    objects: list[Any] = []
     if keys.is_own_column():
         sorted_keys = np.empty(bits.size, bits.dtype)
-        results, sources = [sorted_keys], []
+        results = [sorted_keys]
     else:
-        sorted_keys, results, sources = bits[:0], [], keys.arrays.copy()
+        sorted_keys, results = bits[:0], [_empty_like(a, payloads, objects) for a in keys.arrays]
     for array in values:
-        sources.append(layout.flat(array, len(keys.shape)))
-    payloads: list[tuple[np.ndarray, np.ndarray]] = []
-    objects: list[tuple[np.ndarray, np.ndarray]] = []
-    for source in sources:
-        results.append(np.empty(source.shape, source.dtype))
-        # References must be counted, which needs NumPy and the GIL.
-        (objects if source.dtype.hasobject else payloads).append((source, results[-1]))
+        results.append(_empty_like(layout.flat(array, len(keys.shape)), payloads, objects))
     if objects and not positions.size:
         positions = np.empty(bits.size, np.int64)
     outputs = Outputs(positions, sorted_keys, 0)
-    if sources:
+    if payloads:
         sort_pairs(keys.columns, layout.rows, outputs, payloads, keys.threads)
     else:
         sort_columns(keys.columns, layout.rows, outputs, keys.threads)
-    for source, target in objects:
-        target[...] = source.take(_flat_positions(positions, layout.rows), 0)
+    for source, target in objects:  # References must be counted, which needs NumPy and the GIL.
+        target[...] = source.take(_flat_positions(positions, layout.rows, layout.rows.length), 0)
     return results if len(layout.shape) == 1 else list(map(layout.shaped, results))
 
 
-def first_keys(keys: Keys, k: int, index_dtype: Any) -> tuple[np.ndarray, np.ndarray]:
+def first_keys(keys: Keys, k: int, index_dtype: Any) -> tuple[Any, np.ndarray]:
     """The first `k` keys of each row's sort, and their positions."""
-    ((bits, order),), rows = keys.columns, keys.layout.rows
+    (bits, order), rows = keys.columns[0], keys.layout.rows
     check_k(k, rows.length)
     size, layout = bits.size // (rows.length or 1) * k, keys.layout.with_length(k)
     positions = np.empty(size, index_type(index_dtype, rows.length))
     values = np.empty(size, bits.dtype)
-    select_rows(bits, order, rows, k, Outputs(positions, values, 0), keys.threads)
-    if not keys.is_own_column():
-        values = values.byteswap().view(keys.arrays[0].dtype)
-    return layout.shaped(values), layout.shaped(positions)
+    if len(keys.columns) == 1:
+        select_rows(bits, order, rows, k, Outputs(positions, values, 0), keys.threads)
+    elif size:
+        ranking = np.empty(bits.size, positions.dtype)
+        sort_columns(keys.columns, rows, Outputs(ranking, values[:0], 0), keys.threads)
+        positions = ranking.reshape(-1, rows.length, rows.stride)[:, :k].flatten()
+    if keys.is_own_column():
+        return keys.like_given([layout.shaped(values)]), layout.shaped(positions)
+    sources = _flat_positions(positions, rows, k)
+    return keys.like_given([layout.shaped(a[sources]) for a in keys.arrays]), layout.shaped(
+        positions
+    )

@@ -2,7 +2,8 @@
 
 from kvsort._args.adapters import as_array
 from kvsort._args.options import choice, flag, integer
-from kvsort._summary.narrowing import Levels, narrow
+from kvsort._summary.levels import Levels
+from kvsort._summary.narrowing import narrow
 from kvsort._summary.summary import (
     MAX_BINS,
     MAX_SHIFT,

@@ -14,6 +14,8 @@ from kvsort._api.sorting import argsort, sort
 from kvsort._host.threads import default_threads
 from kvsort._jit import cache
 from kvsort._sort.pairs import MIN_LENGTH_TO_CARRY
+from kvsort._summary.levels import Levels
+from kvsort._summary.narrowing import narrow
 from kvsort._summary.summary import summarize
 
 # Kernels are compiled for each width of keys and indices, whatever their dtype.
@@ -52,6 +54,7 @@ def _calibrate(values: np.ndarray) -> None:
     for channel_axis in None, 1:
         for shift in None, 0:
             summarize(values, channel_axis, shift=shift, threads=None)
+    narrow(values[:1, :8].copy(), np.zeros(1), np.ones(1), Levels(-8, 7, 15, 0, 0, 0, 0), 1)
 
 
 def _writable_directory() -> Path:

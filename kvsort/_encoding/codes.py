@@ -12,6 +12,7 @@ from kvsort._jit.simd import (
     load,
     select,
     sign_fill,
+    store,
 )
 from kvsort._jit.span import Span, bits_of
 
@@ -52,6 +53,13 @@ def has_tied_code(keys: Span, order: KeyOrder, low: int, high: int) -> bool:
     no_nan = below(extent, order.negative_nan - low) & below(extent, order.positive_nan - low)
     no_zero = below(extent, zero - low)
     return not ((no_nan | (order.nan_mask == 0)) & (no_zero | (order.negative_add == 0)))
+
+
+@kernel
+def mark_nans(keys: Span, order: KeyOrder, marks: Span) -> None:
+    for i in range(0, keys.size, LANES):
+        is_nan = ((load(keys, i) & order.nan_mask) ^ order.nan_xor) > order.nan_limit
+        store(marks, i, load(marks, i) | is_nan)
 
 
 @kernel

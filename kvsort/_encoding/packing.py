@@ -58,10 +58,13 @@ def code_range(keys: np.ndarray, order: KeyOrder, threads: int) -> tuple[int, in
 @parallel
 @kernel
 def pack_column(
-    start: int, stop: int, keys: Span, order: KeyOrder, low: int, used: int, packed: Span
+    start: int, stop: int, keys: Span, order: KeyOrder, low: int, shift: int, packed: Span
 ) -> None:
-    """Put the keys' codes, less `low`, above the `used` bits that `packed` holds."""
+    """Put the keys' codes, less `low`, below what `packed` holds, which moves up by `shift`.
+
+    With no shift, it holds nothing yet.
+    """
     source, target = part(keys, start, stop - start), part(packed, start, stop - start)
     for i in range(0, source.size, LANES):
-        field = as_lanes(code_of(load(source, i), order) - low, 64) << used
-        store(target, i, field | load(target, i) if used else field)
+        field = as_lanes(code_of(load(source, i), order) - low, 64)
+        store(target, i, field | load(target, i) << shift if shift else field)

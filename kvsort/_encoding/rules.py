@@ -49,7 +49,8 @@ NUMBERS = "bool, integers, float16/32/64, bfloat16, float8, datetime64 or timede
 
 def is_number(dtype: np.dtype) -> bool:
     """Whether `key_order` has rules for this dtype."""
-    return dtype.kind in "biumM" or dtype.char in "efd" or is_ml_float(dtype)
+    is_numpys = dtype.type.__module__ == "numpy"  # Some of `ml_dtypes`' borrow NumPy's letters.
+    return (is_numpys and (dtype.kind in "biumM" or dtype.char in "efd")) or is_ml_float(dtype)
 
 
 def check_numbers(dtype: np.dtype, name: str) -> None:
@@ -114,5 +115,22 @@ def key_order(dtype: np.dtype, descending: bool, ordering: str) -> KeyOrder:
         rules = _with_one_nan(KeyOrder(add=sign - 1), sign, ones, numpy, descending)
     else:
         rules = _float_rules(dtype, sign, numpy, descending)
-    fields = np.array(rules._replace(direction=direction), np.uint64)
-    return KeyOrder(*fields.view(np.int64).tolist())
+    return _as_int64(rules._replace(direction=direction))
+
+
+def _as_int64(order: KeyOrder) -> KeyOrder:
+    return KeyOrder(*((field + 2**63) % 2**64 - 2**63 for field in order))
+
+
+def numbered_order(item_bytes: int, count: int, descending: bool, ordering: str) -> KeyOrder:
+    """The rules for unsigned numbers from 1 to `count`, where the next is a null, and so +NaN."""
+    ones, null = (1 << 8 * item_bytes) - 1, count + 1
+    direction = ones if descending else 0
+    code = ones if descending and ordering == "numpy" else null ^ direction
+    return _as_int64(KeyOrder(0, 0, 0, direction, ones, 0, count, code, code, null))
+
+
+def mirrored_order(order: KeyOrder, item_bytes: int) -> KeyOrder:
+    """The very opposite order, NaNs and all."""
+    ones, codes = (1 << 8 * item_bytes) - 1, ("direction", "negative_nan", "positive_nan")
+    return _as_int64(order._replace(**{name: getattr(order, name) ^ ones for name in codes}))

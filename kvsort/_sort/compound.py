@@ -1,8 +1,6 @@
-"""Sorting by several columns: pack as many as fit in 64 bits, sort, and go on with the rest.
+"""Sorting by several columns: pack as many as fit in 64 bits, sort, and go on with the ties."""
 
-Columns are added from the least significant, and each sort is stable, so earlier sorts break the
-ties of later ones.
-"""
+from typing import NamedTuple
 
 import numpy as np
 from numba import literal_unroll
@@ -10,39 +8,107 @@ from numba import literal_unroll
 from kvsort._encoding.packing import code_range, pack_column
 from kvsort._encoding.rules import UNSIGNED, Columns
 from kvsort._jit.arrays import empty
-from kvsort._jit.declare import driver
+from kvsort._jit.declare import driver, kernel, parallel
+from kvsort._jit.scalar import remainder
+from kvsort._jit.span import Span
 from kvsort._sort.dispatch import sort_rows, threads_for
-from kvsort._sort.layout import Outputs, Rows
+from kvsort._sort.layout import (
+    Outputs,
+    Rows,
+    contiguous_row,
+    next_row_start,
+    rows_before,
+)
 from kvsort._sort.take import take
+
+
+class Ties(NamedTuple):
+    places: Span  # In the result, run after run.
+    offsets: Span  # Of the runs, among those.
+
+
+@kernel
+def _list_ties(in_order: Span, rows: Rows, places: Span, ties: Ties) -> tuple[int, int]:
+    """Returns how much of each part of `ties` is used. `places`, if any, are the keys' own."""
+    count, runs, block, place = 0, 0, 0, 0
+    for row in range(rows_before(in_order.size, rows)):
+        first, size = (
+            contiguous_row(row, rows) if rows.stride == 1 else (block + place, rows.length)
+        )
+        block, place = next_row_start(block, place, rows)
+        tied = False
+        for step in range(size):
+            at = first + step * rows.stride
+            goes_on = step + 1 < size and in_order[at] == in_order[at + rows.stride]
+            if tied or goes_on:
+                ties.offsets[runs], ties.places[count] = count, places[at] if places.size else at
+                runs, count = runs + (not tied), count + 1
+            tied = goes_on
+    ties.offsets[runs] = count
+    return count, runs + 1
+
+
+@parallel
+@kernel
+def _fetch_tied(
+    start: int, stop: int, packed: Span, rows: Rows, positions: Span, places: Span, fetched: Span
+) -> None:
+    block = rows.length * rows.stride
+    for i in range(start, stop):
+        place, first = places[i], 0
+        if rows.length < packed.size:
+            first = place - remainder(place, block) + remainder(place, rows.stride)
+        fetched[i] = packed[first + positions[place] * rows.stride]
+
+
+@parallel
+@kernel
+def _put(start: int, stop: int, items: Span, moves: Span, places: Span, target: Span) -> None:
+    for i in range(start, stop):
+        target[places[i]] = items[moves[i]]
 
 
 @driver
 def _sort_packed(
-    packed: np.ndarray, rows: Rows, positions: np.ndarray, is_first: bool, threads: int
-) -> None:
-    if is_first:
-        sort_rows(packed, UNSIGNED, rows, Outputs(positions, packed[:0], 0), threads)
-        return
-    size = packed.size
-    arranged, moves = empty(size, packed.dtype), empty(size, positions.dtype)
-    take(threads, size, packed, positions, rows, arranged)
-    sort_rows(arranged, UNSIGNED, rows, Outputs(moves, packed[:0], 0), threads)
-    take(threads, size, positions.copy(), moves, rows, positions)
+    packed: np.ndarray, rows: Rows, positions: np.ndarray, ties: Ties, more: bool, threads: int
+) -> Ties:
+    """Sort the `ties`, or with none all the rows. Returns those that remain, if `more` follows."""
+    places, size = ties.places, ties.places.size or packed.size
+    in_order = empty(size if more else 0, packed.dtype)
+    if places.size:
+        threads = threads_for(size, threads)
+        fetched, moves = empty(size, packed.dtype), empty(size, np.uint64)
+        _fetch_tied(threads, size, packed, rows, positions, places, fetched)
+        rows = Rows(size, 1, ties.offsets)
+        sort_rows(fetched, UNSIGNED, rows, Outputs(moves, in_order, 0), threads)
+        former = empty(size, positions.dtype)
+        take(threads, size, positions, places, Rows(positions.size, 1, places[:0]), former)
+        _put(threads, size, former, moves, places, positions)
+    else:
+        sort_rows(packed, UNSIGNED, rows, Outputs(positions, in_order, 0), threads)
+    if not more:
+        return ties
+    room = Ties(empty(size, np.uint64), empty(size // 2 + 2, np.uint64))
+    count, runs = _list_ties(in_order, rows, places, room)
+    return Ties(room.places[:count], room.offsets[:runs])
 
 
 @driver
-def _sort_compound(backwards: Columns, rows: Rows, positions: np.ndarray, threads: int) -> None:
+def _sort_compound(columns: Columns, rows: Rows, positions: np.ndarray, threads: int) -> None:
     size, threads = positions.size, threads_for(positions.size, threads)
-    packed, used, is_first = empty(size, np.uint64), 0, True
-    for column in literal_unroll(backwards):
-        low, bits = code_range(column[0], column[1], threads)
-        if used + bits > 64:
-            _sort_packed(packed, rows, positions, is_first, threads)
-            used, is_first = 0, False
-        if bits or not used:
-            pack_column(threads, size, column[0], column[1], low, used, packed)
-        used += bits
-    _sort_packed(packed, rows, positions, is_first, threads)
+    packed, used, is_settled = empty(size, np.uint64), 0, False
+    ties = Ties(packed[:0], packed[:0])
+    for column in literal_unroll(columns):
+        if not is_settled:
+            low, bits = code_range(column[0], column[1], threads)
+            if used + bits > 64:
+                ties = _sort_packed(packed, rows, positions, ties, True, threads)
+                used, is_settled = 0, not ties.places.size
+            if not is_settled and (bits or not used):
+                pack_column(threads, size, column[0], column[1], low, bits if used else 0, packed)
+            used += bits
+    if not is_settled:
+        _sort_packed(packed, rows, positions, ties, False, threads)
 
 
 @driver
@@ -52,4 +118,4 @@ def sort_columns(columns: Columns, rows: Rows, outputs: Outputs, threads: int) -
         keys, order = columns[0]
         sort_rows(keys, order, rows, outputs, threads)
     elif outputs.positions.size:
-        _sort_compound(columns[::-1], rows, outputs.positions, threads)
+        _sort_compound(columns, rows, outputs.positions, threads)

@@ -47,7 +47,7 @@ def fetch_items(source: Bytes, indices: Span, size: int, target: Bytes) -> None:
 @parallel
 @kernel
 def take(start: int, stop: int, source: Bytes, positions: Span, rows: Rows, target: Bytes) -> None:
-    """As `np.take_along_axis`, for a `target` of the source's size, with an item for a position."""
+    """As `np.take_along_axis`, or for one row as `np.take`. Items are as large as `target`'s."""
     size, block_size = quotient(target.size, positions.size), rows.length * rows.stride
     block, place = start - remainder(start, block_size), remainder(start, rows.stride)
     if rows.stride == 1 and rows.length >= MIN_LENGTH_FOR_A_CALL:

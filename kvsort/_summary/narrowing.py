@@ -7,12 +7,12 @@ around the best. Numba is imported by the first search.
 import functools
 import itertools
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from kvsort._args.options import thread_limit
 from kvsort._host.loading import load
+from kvsort._summary.levels import Levels
 
 # Points along an end, in the first grid and in each finer one, by whether ranges are symmetric.
 # Time grows with the candidates. With these, the error is within 1% of a search of hundreds.
@@ -27,22 +27,6 @@ _REACH = 1.25
 _LEAST_SHARE = 2.0**-6
 # Below this many values each, a second thread costs more to wake than it saves.
 _MIN_VALUES_PER_THREAD = 2**13
-
-
-class Levels(NamedTuple):
-    """What values are rounded to, in scales. A range is `steps` scales wide.
-
-    `middle` is the zero point if `symmetric`. `mantissa_bits` is 0 for integers; for a float8,
-    `least_exponent` is that of its least normal number.
-    """
-
-    qmin: int
-    qmax: int
-    steps: int
-    symmetric: int
-    middle: int
-    mantissa_bits: int
-    least_exponent: int
 
 
 def narrow(

@@ -5,11 +5,11 @@ time is the number of values times the number of candidates.
 """
 
 from kvsort._jit.declare import inline, kernel, parallel
+from kvsort._jit.floats import at_least, at_most, float_at, minus, over, plus, times
 from kvsort._jit.scalar import below, trailing_zeros
 from kvsort._jit.simd import LANES, Vector, as_lanes, lane, lane_bits, load, lowest_lane
 from kvsort._jit.span import Span, part
-from kvsort._summary.floats import at_least, at_most, float_at, minus, over, plus, times
-from kvsort._summary.narrowing import Levels
+from kvsort._summary.levels import Levels
 
 # The last bit of this float64 is worth 1, so adding and subtracting it rounds half to even.
 _ROUNDER = 1.5 * 2.0**52

@@ -89,10 +89,8 @@ def test_columns_of_data_frames(library):
     assert kvsort.sort_by_key(keys, words)[1].tolist() == ["a", "b"]
     assert kvsort.argsort((column([0, 0], "Int64"), keys)).tolist() == [1, 0]
     assert kvsort.argsort(column([None, 1.5], "float64"), ordering="numpy").tolist() == [1, 0]
-    with pytest.raises(TypeError, match="keys is an integer column with nulls"):
-        kvsort.sort(column([large, None], "Int64"))
-    with pytest.raises(TypeError, match="values is an integer column with nulls"):
-        kvsort.sort_by_key([2, 1], column([large, None], "Int64"))
+    assert kvsort.sort(column([None, large + 1], "Int64")).tolist() == [large + 1, None]
+    assert kvsort.sort_by_key([2, 1], column([large, None], "Int64"))[1].tolist() == [None, large]
 
 
 def test_nulls_in_dictionary_columns():
@@ -105,8 +103,7 @@ def test_nulls_in_dictionary_columns():
         integers.chunk(0),
         pandas.Series([5, None], dtype="Int64").astype("category"),
     ):
-        with pytest.raises(TypeError, match="integer column with nulls"):
-            kvsort.sort(column)
+        assert kvsort.sort(column).tolist() == [5, None]
 
 
 @pytest.mark.parametrize("library", ["pandas.DataFrame", "polars.DataFrame", "pyarrow.table"])
@@ -161,12 +158,9 @@ FUNCTIONS = {
 @pytest.mark.parametrize(
     ("keys", "options", "error", "message"),
     [
-        (np.zeros(2, complex), {}, TypeError, "keys.* must be bool, .* not complex128"),
         (np.zeros(2, np.longdouble), {}, TypeError, "keys.* must be bool"),
-        (np.zeros(2, "i4,i4"), {}, TypeError, "keys.* must be bool"),
-        (np.array(["a"]), {}, TypeError, "keys.* must be bool"),
-        ([1, None], {}, TypeError, "not object"),
-        (np.ma.array([1, 2]), {}, TypeError, "masked"),
+        (np.zeros(2, "V3"), {}, TypeError, "keys.* must be bool"),
+        ([1, "a"], {}, TypeError, "holds int, str"),
         ([[1], [1, 2]], {}, ValueError, "rectangular"),
         (np.ones(2), {"ordering": "ieee"}, ValueError, "ordering must be one of 'total', 'numpy'"),
         (np.ones(2), {"ordering": None}, TypeError, "ordering"),

@@ -6,12 +6,15 @@ in less time than NumPy takes to guess a dtype.
 
 import collections
 import contextlib
+import copy
 import itertools
 from typing import Any
 
 import numpy as np
 
-from kvsort._args.adapters import as_array
+from kvsort._args.adapters import as_array, as_values
+from kvsort._args.adapters._tables import Table
+from kvsort._args.objects import read_objects
 
 _SEQUENCES = (list, tuple, collections.deque)
 _EXACT_DTYPES: dict[type, type] = {float: np.float64, int: np.int64, bool: np.bool_}
@@ -46,20 +49,36 @@ def _check_nothing_was_rounded(items: Any, floats: np.ndarray, name: str) -> Non
             )
 
 
-def _joined(items: Any, kinds: set[type], name: str) -> np.ndarray:
+def _is_exact_text(items: Any, kinds: set[type], array: np.ndarray) -> bool:
+    """NumPy turns whatever stands beside text into text, and drops its final NULs."""
+    if all(issubclass(kind, str if array.dtype.kind == "U" else bytes) for kind in kinds):
+        return sum(map(len, items)) == np.strings.str_len(array).sum()
+    return all(getattr(item, "dtype", np.dtype(object)).kind == array.dtype.kind for item in items)
+
+
+def _joined(items: Any, kinds: set[type], name: str, as_keys: bool) -> np.ndarray:
     """The items of the last level, stacked."""
     if len(kinds) == 1 and (dtype := _EXACT_DTYPES.get(*kinds)):
         with contextlib.suppress(OverflowError):
             return np.fromiter(items, dtype, len(items))
     if any(map(_is_container, kinds)):
         items = [as_array(item, name) if _is_container(type(item)) else item for item in items]
+    elif any(issubclass(kind, str | bytes) for kind in kinds):
+        is_mixed = not any(all(issubclass(kind, text) for kind in kinds) for text in (str, bytes))
+        # In a `U` array, one long key would widen all the others.
+        if as_keys or is_mixed:
+            return np.fromiter(items, object, len(items))
     array = _rectangular(items, name)
-    if array.dtype == np.float64 and not all(issubclass(kind, float) for kind in kinds):
+    if array.dtype.kind in "SU" and not _is_exact_text(items, kinds, array):
+        return np.array(items, object)
+    if array.dtype.char in "dD" and not all(issubclass(kind, float | complex) for kind in kinds):
         _check_nothing_was_rounded(items, array, name)
     return array
 
 
-def read(value: Any, name: str) -> np.ndarray:
+def read(value: Any, name: str, as_keys: bool = False) -> np.ndarray:
+    if isinstance(value, str | bytes):
+        return read([value], name, as_keys).reshape(())
     if not isinstance(value, _SEQUENCES):
         return _rectangular(value, name)
     shape, items, kinds = [len(value)], value, set(map(type, value))
@@ -73,5 +92,35 @@ def read(value: Any, name: str) -> np.ndarray:
         shape += lengths
         items = list(itertools.chain.from_iterable(items))
         kinds = set(map(type, items))
-    array = _joined(items, kinds, name)
+    array = _joined(items, kinds, name, as_keys)
     return array.reshape(*shape, *array.shape[1:]) if len(shape) > 1 else array
+
+
+def read_keys(value: Any, name: str) -> np.ndarray:
+    array = read(value, name, True)
+    if array.dtype != object or isinstance(
+        next((x for x in array.flat if x is not None), 0), str | bytes
+    ):
+        return array
+    found = read_objects(array.ravel(), name)
+    is_numbers = isinstance(found, np.ndarray) and found.dtype.kind in "biuf"
+    return found.reshape(array.shape) if is_numbers else array  # type: ignore[union-attr]
+
+
+def table(value: Any) -> Table | None:
+    if not isinstance(value, dict):
+        return None
+    names, columns = list(value), list(value.values())
+    lengths = {
+        name: len(each) if hasattr(each, "__len__") else None for name, each in value.items()
+    }
+    if len({*lengths.values()}) > 1 or None in lengths.values():
+        raise ValueError(f"the columns of table must be equally long arrays, not {lengths}")
+
+    def take(positions: np.ndarray) -> Any:
+        result = copy.copy(value)
+        for name, column in value.items():
+            result[name] = as_values(column, f"column {name!r}").take(positions, 0)
+        return result
+
+    return Table(names, columns.__getitem__, take)

@@ -1,5 +1,5 @@
-"""Deques, which are read as lists are."""
+"""Deques and ordered dicts, which are read as lists and dicts are."""
 
-from kvsort._args.adapters.builtins import read
+from kvsort._args.adapters.builtins import read, read_keys, table
 
-__all__ = ["read"]
+__all__ = ["read", "read_keys", "table"]

@@ -1,12 +1,19 @@
-"""NumPy's scalars, and subclasses of its array."""
+"""NumPy's scalars, subclasses and structured arrays, and whatever else it can convert."""
 
-import sys
 from typing import Any
 
 import numpy as np
 
+from kvsort._args.adapters._tables import Table
+from kvsort._args.foreign import is_masked
+
 
 def read(value: Any, name: str) -> np.ndarray:
-    if isinstance(value, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())):
-        raise TypeError(f"{name} is a masked array: use .filled() or .compressed() first")
-    return np.asarray(value)
+    return value if is_masked(value) else np.asarray(value)
+
+
+def table(value: Any) -> Table | None:
+    if not isinstance(value, np.ndarray) or value.dtype.names is None or value.ndim != 1:
+        return None
+    names = list(value.dtype.names)
+    return Table(names, lambda number: value[names[number]], value.take)

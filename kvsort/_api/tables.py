@@ -1,0 +1,101 @@
+"""`sort_table` and `argsort_table`."""
+
+from collections.abc import Hashable
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from kvsort._api.operation import Descending, Indices, operation
+from kvsort._args.options import choice, directions, index_type, thread_limit
+from kvsort._args.tables import key_columns, read_table
+from kvsort._sort.compound import sort_columns
+from kvsort._sort.layout import NO_OFFSETS, Outputs, Rows
+from kvsort._sort.text.extents import warm_up_arrow
+
+Frame = TypeVar("Frame")
+Nulls = Literal["last", "first"]
+
+
+def _warm_up(call: Any, keys: np.ndarray) -> None:
+    """Every kind of key that is not its own column, once."""
+    if keys.dtype == np.uint32 and keys.ndim == 1 and keys.size < 100:
+        warm_up_arrow()
+        many = np.random.default_rng(0).integers(0, 10**9, 1 << 19)
+        for dtype in "U9", "S9", "T", "c16":
+            call({"key": many.astype(dtype), "null": np.ma.masked_less(many, 9)}, ["null", "key"])
+
+
+@operation(warm_up=_warm_up)
+def argsort_table(
+    table: Any,
+    by: Hashable | list[Any],
+    *,
+    descending: Descending = False,
+    nulls: Nulls = "last",
+    index_dtype: DTypeLike = np.intp,
+    threads: int | None = None,
+) -> Indices:
+    """Return the positions of a table's rows, in the order that `sort_table` gives them.
+
+    Parameters
+    ----------
+    table : DataFrame, Table, RecordBatch, structured array or dict
+        Of pandas, Polars, Arrow or NumPy. A dict holds equally long arrays.
+    by : a column's name, or a list of them
+        The first is primary.
+    descending : bool, or one for each name
+        Whether the largest key comes first. Rows that tie keep their order either way.
+    nulls : "last" or "first"
+        In both directions, "last" gives values, NaNs, nulls and "first" gives nulls, NaNs, values.
+    $index_dtype
+    $threads
+
+    Examples
+    --------
+    >>> argsort_table({"city": ["Oslo", None, "Lima"], "rain": [2, 0, 1]}, "city")
+    array([2, 0, 1])
+    """
+    names = by if isinstance(by, list) else [by]
+    each_descending = directions(descending, len(names))
+    nulls_first, limit = choice(nulls, "nulls", ("last", "first")) == "first", thread_limit(threads)
+    columns = key_columns(read_table(table), names, each_descending, nulls_first, limit)
+    bits = columns[0][0]
+    positions = np.empty(bits.size, index_type(index_dtype, bits.size))
+    sort_columns(columns, Rows(bits.size, 1, NO_OFFSETS), Outputs(positions, bits[:0], 0), limit)
+    return positions
+
+
+@operation(warm_up=lambda call, keys: None)
+def sort_table(
+    table: Frame,
+    by: Hashable | list[Any],
+    *,
+    descending: Descending = False,
+    nulls: Nulls = "last",
+    threads: int | None = None,
+) -> Frame:
+    """Return a table of the type given, with its rows stably sorted by some columns.
+
+    Rows move whole: dtypes, a pandas index and a schema's metadata are kept. The zeros tie, and an
+    ordered categorical sorts in its declared order.
+
+    Parameters
+    ----------
+    table : DataFrame, Table, RecordBatch, structured array or dict
+        Of pandas, Polars, Arrow or NumPy. A dict holds equally long arrays.
+    by : a column's name, or a list of them
+        The first is primary. Other columns may hold anything.
+    descending : bool, or one for each name
+        Whether the largest key comes first. Rows that tie keep their order either way.
+    nulls : "last" or "first"
+        In both directions, "last" gives values, NaNs, nulls and "first" gives nulls, NaNs, values.
+    $threads
+
+    Examples
+    --------
+    >>> sort_table({"city": ["Oslo", "Lima"], "rain": [2, 1]}, "rain")
+    {'city': array(['Lima', 'Oslo'], dtype='<U4'), 'rain': array([1, 2])}
+    """
+    positions = argsort_table(table, by, descending=descending, nulls=nulls, threads=threads)
+    return read_table(table).take(positions)

@@ -1,0 +1,1 @@
+"""Text and bytes, read where they lie, and numbered in order."""

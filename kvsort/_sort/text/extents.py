@@ -1,0 +1,119 @@
+"""Where each string is. Whatever another library says of that is checked here, once."""
+
+import ctypes
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kvsort._jit.declare import kernel
+from kvsort._jit.foreign import address_of, bytes_at, call_address
+from kvsort._jit.scalar import below, bit_length, quotient
+from kvsort._jit.span import Bytes, Span, bits_of, copy, on_stack, part
+
+# Arrow's views hold strings up to this long themselves.
+_INLINE_BYTES = 12
+# NpyString_acquire_allocator, NpyString_load and NpyString_release_allocator, in NumPy's C API.
+_STRING_FUNCTIONS = (316, 313, 318)
+
+
+class Strings(NamedTuple):
+    """UTF-8 and UTF-32 both order by code point, so neither is decoded."""
+
+    extents: Span  # For each string, its address and its length in bytes.
+    unit: int  # The bytes of a character: 1, or 4.
+    bits: int  # No character has more.
+
+
+@kernel
+def locate_by_offsets(offsets: Span, data: Bytes, extents: Span) -> bool:
+    """False if the signed offsets fall or leave the data."""
+    start, limit = offsets[0], data.size
+    wrong = below(limit, start)
+    for i in range(offsets.size - 1):
+        end = offsets[i + 1]
+        wrong |= below(end, start) | below(limit, end)
+        extents[2 * i], extents[2 * i + 1] = address_of(data) + start, end - start
+        start = end
+    return not wrong
+
+
+@kernel
+def locate_by_views(views: Span, nulls: Span, buffers: Span, extents: Span) -> bool:
+    """For 32-bit `views`, four to a string. False if one leaves the extents of `buffers`."""
+    for i in range(extents.size >> 1):
+        length = 0 if nulls.size and nulls[i] else views[4 * i]
+        address, buffer, offset = address_of(views) + 16 * i + 4, views[4 * i + 2], views[4 * i + 3]
+        if length > _INLINE_BYTES:
+            if 2 * buffer >= buffers.size or offset + length > buffers[2 * buffer + 1]:
+                return False
+            address = buffers[2 * buffer] + offset
+        extents[2 * i], extents[2 * i + 1] = address, length
+    return True
+
+
+@kernel
+def locate_padded(characters: Span, extents: Span) -> int:
+    """For strings of one width, less their final NULs. Returns the bits of the widest character."""
+    count, unit, seen = extents.size >> 1, bits_of(characters) >> 3, 1
+    width = quotient(characters.size, count)
+    for i in range(count):
+        length = 0
+        for at in range(width):
+            character = characters[i * width + at]
+            seen, length = seen | character, at + 1 if character else length
+        extents[2 * i], extents[2 * i + 1] = (
+            address_of(characters) + i * width * unit,
+            length * unit,
+        )
+    return bit_length(seen)
+
+
+@kernel
+def _copy_packed(
+    items: Bytes, dtype: int, functions: Span, data: Bytes, offsets: Span, nulls: Span
+) -> int:
+    """Copy strings out of NumPy's arena, as far as they fit. Returns the bytes that all need."""
+    arena, string, used = call_address(functions[0], dtype), on_stack(2, 64), 0
+    for i in range(nulls.size):
+        item = address_of(items) + 16 * i
+        nulls[i] = call_address(functions[1], arena, item, address_of(string)) & 255 != 0
+        length = 0 if nulls[i] else string[0]
+        if used + length <= data.size:
+            copy(bytes_at(string[1], length), part(data, used, length))
+        offsets[i], used = used, used + length
+    call_address(functions[2], arena)
+    offsets[nulls.size] = used
+    return used
+
+
+@functools.cache
+def _string_functions() -> np.ndarray:
+    signature = ctypes.PYFUNCTYPE(
+        ctypes.POINTER(ctypes.c_uint64), ctypes.py_object, ctypes.c_char_p
+    )
+    numpy: Any = np
+    table = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(
+        numpy._core.multiarray._ARRAY_API, None
+    )
+    return np.array([table[number] for number in _STRING_FUNCTIONS], np.uint64)
+
+
+def unpacked(strings: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A contiguous `StringDType` array's bytes, offsets and nulls.
+
+    They are copied under NumPy's lock, since another thread could move them.
+    """
+    offsets, nulls = np.empty(strings.size + 1, np.int64), np.empty(strings.size, np.bool_)
+    given = strings, id(strings.dtype), _string_functions()
+    data = np.empty(strings.nbytes, np.uint8)
+    while (needed := _copy_packed(*given, data, offsets, nulls)) > data.size:
+        data = np.empty(needed, np.uint8)
+    return data, offsets, nulls
+
+
+def warm_up_arrow() -> None:
+    """Compile the kernels that only Arrow's columns reach."""
+    nothing = np.empty(0, np.uint64)
+    locate_by_offsets(np.zeros(1, np.int32), nothing, nothing)
+    locate_by_views(np.empty(0, np.uint32), np.empty(0, bool), nothing, nothing)
