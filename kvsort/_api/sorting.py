@@ -15,7 +15,7 @@ from kvsort._api.operation import (
     Scalar,
     operation,
 )
-from kvsort._args.adapters import as_array
+from kvsort._args.adapters import as_values
 from kvsort._args.forms import is_lazy, named_keys, named_values, values_like
 from kvsort._args.keys import Keys, check_value_shape
 from kvsort._args.options import flag
@@ -34,6 +34,7 @@ from kvsort._njit.keys import (
     rows_of,
     sorted_pairs,
 )
+from kvsort._out import sort_into
 from kvsort._sort.compound import sort_columns
 from kvsort._sort.layout import Outputs
 
@@ -44,6 +45,7 @@ class _Options(TypedDict, total=False):
     descending: Descending
     ordering: Ordering
     offsets: ArrayLike | None
+    out: Any
     threads: int | None
 
 
@@ -53,6 +55,10 @@ class _IndexOptions(_Options, total=False):
 
 class _PairOptions(_Options, total=False):
     inplace: bool
+
+
+def _named(*options: Any) -> dict[str, Any]:
+    return dict(zip(("axis", "descending", "ordering", "offsets", "threads"), options, strict=True))
 
 
 @driver
@@ -82,6 +88,7 @@ def sort(
     descending: Descending = False,
     ordering: Ordering = "total",
     offsets: ArrayLike | None = None,
+    out: NDArray[Any] | tuple[NDArray[Any], ...] | None = None,
     threads: int | None = None,
 ) -> Any:
     """Return the keys, stably sorted, with every bit kept. A compound key comes back as a tuple.
@@ -93,6 +100,9 @@ def sort(
     $descending
     $ordering
     $offsets
+    out : ndarray, or a tuple of them for a compound key, optional
+        Where to write the result, which it must match in shape and dtype. It is returned. Memory
+        maps of numbers are sorted within 256 MB, however large they are.
     $threads
 
     Examples
@@ -100,6 +110,9 @@ def sort(
     >>> sort([2.5, -1.0, 0.5])
     array([-1. ,  0.5,  2.5])
     """
+    if out is not None:
+        given = _named(axis, descending, ordering, offsets, threads)
+        return sort_into(out, sort, (keys,), **given)
     if is_lazy(keys):
         options = axis, descending, ordering, offsets, threads
         return load("kvsort._dask").sort_by_key(keys, None, False, *options)[0]
@@ -136,6 +149,7 @@ def argsort(
     ordering: Ordering = "total",
     offsets: ArrayLike | None = None,
     index_dtype: DTypeLike = np.intp,
+    out: Indices | None = None,
     threads: int | None = None,
 ) -> Any:
     """Return the indices that sort the keys stably. With `offsets`, they count in the whole array.
@@ -148,6 +162,8 @@ def argsort(
     $ordering
     $offsets
     $index_dtype
+    out : ndarray of `index_dtype`, optional
+        Where to write the indices, as for `sort`. Large memory maps need a temporary file.
     $threads
 
     Examples
@@ -155,6 +171,9 @@ def argsort(
     >>> argsort([0, 1, 0], descending=True)
     array([1, 0, 2])
     """
+    if out is not None:
+        given = _named(axis, descending, ordering, offsets, threads)
+        return sort_into(out, argsort, (keys,), index_dtype=index_dtype, **given)
     if is_lazy(keys):
         options = axis, descending, ordering, offsets, threads
         return load("kvsort._dask").argsort(keys, index_dtype, *options)
@@ -210,6 +229,7 @@ def sort_by_key(
     ordering: Ordering = "total",
     offsets: ArrayLike | None = None,
     inplace: bool = False,
+    out: tuple[Any, Any] | None = None,
     threads: int | None = None,
 ) -> tuple[Any, Any]:
     """Sort the keys as `sort` does, move the values with them, and return both.
@@ -226,6 +246,8 @@ def sort_by_key(
     $offsets
     inplace : bool
         Whether to write into the given arrays. If the call raises, they still hold all their pairs.
+    out : (keys, values), optional
+        Where to write the results, as for `sort`. It holds tuples and None where they do.
     $threads
 
     Examples
@@ -234,12 +256,17 @@ def sort_by_key(
     (array([1, 2, 2]), array(['a', 'b', 'c'], dtype='<U1'))
     """
     inplace = flag(inplace, "inplace")
+    if out is not None:
+        if inplace:
+            raise TypeError("out cannot go with inplace=True: pass one or the other")
+        given = _named(axis, descending, ordering, offsets, threads)
+        return sort_into(out, sort_by_key, (keys, values), **given)
     if is_lazy(keys) or is_lazy(values):
         options = axis, descending, ordering, offsets, threads
         return load("kvsort._dask").sort_by_key(keys, values, inplace, *options)
     checked, arrays = Keys(keys, axis, descending, ordering, offsets, threads), []
     for name, given in named_values(values).items():
-        arrays.append(as_array(given, name))
+        arrays.append(as_values(given, name))
         check_value_shape(arrays[-1], name, checked.shape)
     if inplace:
         targets = named_keys(keys) | named_values(values)
@@ -288,7 +315,7 @@ def lexsort(
     array([1, 2, 0])
     """
     if not isinstance(keys, list | tuple):
-        keys = as_array(keys, "keys")
+        keys = as_values(keys, "keys")
         if not keys.ndim:
             raise TypeError(f"keys must be a sequence of arrays, not {keys!r}")
     if not len(keys):

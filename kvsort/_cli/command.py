@@ -1,6 +1,10 @@
-"""`python -m kvsort`: sort some pairs, check them against NumPy, and show both speeds."""
+"""`python -m kvsort`: sort some pairs, check them against NumPy, and show both speeds.
+
+With `--output` it writes the result instead.
+"""
 
 import argparse
+import signal
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -23,11 +27,14 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="python -m kvsort",
         description="Sort key-value pairs, check the result, and compare the speed with NumPy's. "
-        "No file is changed.",
+        "With --output, write the result instead: the files may be larger than memory. "
+        "The inputs are never changed.",
     )
     add = parser.add_argument
     add("keys", nargs="?", type=Path, metavar="KEYS.npy", help="default: 4 million random float32")
     add("values", nargs="?", type=Path, metavar="VALUES.npy", help="default: the keys' positions")
+    add("--output", nargs="+", type=Path, metavar="SORTED.npy", help="a file for each input")
+    add("--descending", action="store_true", help="with --output: the largest key first, NaNs last")
     add("--axis", type=int, default=-1, help="the axis to sort along (default: the last)")
     add("--threads", type=int, help="the most threads to use (default: all CPUs)")
     add("--compile", action="store_true", help="fill the compile cache instead, and exit")
@@ -35,9 +42,11 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _read(path: Path) -> np.ndarray:
+def _read(path: Path, mapped: bool = False) -> np.ndarray:
     with path.open("rb") as file:
         try:
+            if mapped:
+                return np.lib.format.open_memmap(path, "r")
             return np.lib.format.read_array(file, allow_pickle=False)
         except Exception as error:  # NumPy's header parser lets many kinds through.
             raise ValueError(
@@ -117,20 +126,39 @@ def _compare(keys: np.ndarray, values: np.ndarray, axis: int, threads: int | Non
     return True
 
 
+def _write(inputs: list[Path], options: argparse.Namespace) -> None:
+    from kvsort._cli.output import check_outputs, write_sorted
+
+    arrays = [_read(path, mapped=True) for path in inputs]
+    check_outputs(inputs, options.output)
+    settings = {name: getattr(options, name) for name in ("axis", "descending", "threads")}
+    write_sorted(arrays, options.output, ordering="numpy", **settings)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = _parser()
     options = parser.parse_args(arguments)
-    if options.compile and options.keys:
+    inputs = [path for path in (options.keys, options.values) if path]
+    if options.compile and (inputs or options.output):
         parser.error("--compile takes no files")
+    if options.output and len(options.output) != len(inputs):
+        parser.error("--output takes a file for each input: KEYS.npy [VALUES.npy] --output ...")
+    if options.descending and not options.output:
+        parser.error("--descending needs --output")
     try:
         if options.compile:
             from kvsort._cli.precompile import compile_everything
 
             compile_everything()
+        elif options.output:
+            _write(inputs, options)
         elif not _compare(*_pairs(options.keys, options.values), options.axis, options.threads):
             print("kvsort: the result differs from NumPy's stable sort", file=sys.stderr)
             return 1
     except (OSError, TypeError, ValueError, MemoryError) as error:
         print(f"kvsort: {error}", file=sys.stderr)
         return 2
+    except KeyboardInterrupt:
+        print("kvsort: interrupted", file=sys.stderr)
+        return 128 + signal.SIGINT
     return 0

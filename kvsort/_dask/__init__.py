@@ -6,12 +6,12 @@ import numpy as np
 
 from kvsort._args.adapters import as_array
 from kvsort._args.forms import is_several, named_keys, named_values, values_like
-from kvsort._args.keys import Keys, check_same_shapes, check_value_shape
+from kvsort._args.keys import check_same_shapes, check_value_shape
 from kvsort._args.layout import read_layout
-from kvsort._args.options import check_k, directions, index_type
+from kvsort._args.options import check_k, index_type
+from kvsort._blocks import Order, read_order
 from kvsort._dask.blocks import Array, as_dask_arrays, flattened
 from kvsort._dask.graphs import select_along, sort_along
-from kvsort._dask.tasks import Order
 from kvsort._encoding.rules import check_numbers
 
 
@@ -28,16 +28,14 @@ def _read(
     dtypes = {name: as_array(array._meta, name).dtype for name, array in arrays.items()}
     for name in each_key:
         check_numbers(dtypes[name], name)
-    # The options are checked as they will be on the workers, with no keys.
-    no_keys = tuple(np.empty(0, dtypes[name]) for name in each_key)
-    Keys(no_keys if is_several(keys) else no_keys[0], 0, descending, ordering, None, threads)
+    order = read_order(keys, [dtypes[name] for name in each_key], descending, ordering, threads)
     check_same_shapes([arrays[name] for name in each_key])
     shape = next(iter(arrays.values())).shape
     for name in each_value:
         check_value_shape(arrays[name], name, shape)
     along = read_layout(np.broadcast_to(False, shape), axis).axis
     checked = flattened([*arrays.values()]) if axis is None else [*arrays.values()]
-    return checked, along, Order(tuple(directions(descending, len(each_key))), ordering, threads)
+    return checked, along, order
 
 
 def sort_by_key(keys: Any, values: Any, inplace: bool, *options: Any) -> tuple[Any, Any]:

@@ -22,6 +22,11 @@ def as_dask_arrays(arguments: dict[str, Any]) -> dict[str, Array]:
     """Arrays that are in memory get chunked like the first that is not."""
     lazy = {name: each for name, each in arguments.items() if is_dask_array(each)}
     for name, array in lazy.items():
+        if not isinstance(array, da.core.Array):
+            raise TypeError(
+                f"{name} is a Dask expression, which has no lazy form here: turn off the setting "
+                "array.query-planning (DASK_ARRAY__QUERY_PLANNING) before importing dask.array"
+            )
         if math.isnan(array.size):
             raise ValueError(f"{name} has unknown chunk sizes: call .compute_chunk_sizes() first")
     sizes = dict(enumerate(max(size, 1) for size in next(iter(lazy.values())).chunksize))

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kvsort._blocks import Block, Order
 from kvsort._dask.splitters import Ranges, find_ranges
-from kvsort._dask.tasks import Block, Order, joined
+from kvsort._dask.tasks import joined
 
 
 class Label(NamedTuple):

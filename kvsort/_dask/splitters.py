@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kvsort._dask.tasks import Block, Order, joined
+from kvsort._blocks import Block, Order
+from kvsort._dask.tasks import joined
 from kvsort._eager import sorted_positions
 
 

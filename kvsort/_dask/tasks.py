@@ -1,33 +1,10 @@
-"""What workers run on whole blocks. A block is a list of arrays: key columns, and then values."""
+"""What workers run on whole blocks."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from kvsort._args.keys import Keys
-from kvsort._eager import first_keys, sorted_arrays
-
-Block = list[np.ndarray]
-
-
-class Order(NamedTuple):
-    descending: tuple[bool, ...]  # One for each key column.
-    ordering: Any
-    threads: int | None
-
-    def keys(self, block: Block) -> Block:
-        return block[: len(self.descending)]
-
-    def read(self, keys: Sequence[np.ndarray]) -> Keys:
-        return Keys(tuple(keys), -1, self.descending, self.ordering, None, self.threads)
-
-    def sort(self, block: Block) -> Block:
-        """Along the keys' last axis."""
-        return sorted_arrays(self.read(self.keys(block)), block[len(self.descending) :])
-
-    def top_k(self, keys: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-        return first_keys(self.read([keys]), min(k, keys.shape[-1]), np.int64)
+from kvsort._blocks import Block, Order
 
 
 def joined(blocks: Iterable[Sequence[np.ndarray]], axis: int = 0) -> Block:

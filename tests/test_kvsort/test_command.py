@@ -1,6 +1,10 @@
 """`python -m kvsort`."""
 
+import errno
+import itertools
+import os
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -54,7 +58,7 @@ def test_a_wrong_result_would_be_reported(tmp_path, capsys, monkeypatch):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"keys": ["a"]}, "keys must be bool"),
+        ({"keys": np.zeros(1, "V4")}, "keys must be bool"),
         ({"keys": 1.0}, "axis -1 is out of bounds"),
         ({"keys": [1, 2], "values": [1]}, "shape of values"),
         ({"keys": np.array([None])}, "keys.npy must hold one array without Python objects"),
@@ -74,6 +78,8 @@ def test_files_that_are_not_arrays(tmp_path, capsys):
         (tmp_path / "cut.npy").write_bytes(file.read(500))
     for name in "archive.npz", "table.csv", "empty.npy", "cut.npy", "missing.npy":
         assert main([str(tmp_path / name)]) == 2
+        assert name in capsys.readouterr().err
+        assert main([str(tmp_path / name), "--output", str(tmp_path / "sorted.npy")]) == 2
         assert name in capsys.readouterr().err
 
 
@@ -127,3 +133,96 @@ def test_a_built_wheel_runs_outside_the_checkout(tmp_path):
 def test_bools_whose_true_bytes_are_not_one(tmp_path):
     flags = np.uint8([[2, 0, 255], [1, 7, 0]]).view(bool)
     assert main([*saved(tmp_path, keys=flags, values=flags), "--axis", "0"]) == 0
+
+
+@pytest.fixture
+def pairs(tmp_path, rng, monkeypatch):
+    """Files that take several passes, and the command that sorts them into `a.npy` and `b.npy`."""
+    monkeypatch.setattr("kvsort._out.files.WORKING_BYTES", 100_000)
+    monkeypatch.chdir(tmp_path)
+    saved(tmp_path, keys=rng.choice([np.nan, -np.nan, 0.0, -0.0, 1, 2], 9999), values=range(9999))
+    return ["keys.npy", "values.npy", "--output", "a.npy", "b.npy"]
+
+
+def contents(folder):
+    return {path.name: path.is_file() and path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_output(tmp_path, capsys, pairs, sign):
+    before = contents(tmp_path)
+    (tmp_path / "a.npy").write_text("an earlier result")
+    assert main(pairs + ["--descending"] * (sign < 0)) == 0
+    keys = np.load("keys.npy")
+    expected = np.argsort(sign * keys, kind="stable")
+    assert np.load("a.npy").tobytes() == keys[expected].tobytes()
+    assert np.array_equal(np.load("b.npy"), expected)
+    assert contents(tmp_path).keys() == {*before, "a.npy", "b.npy"}
+    assert contents(tmp_path).items() > before.items()
+    assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    "keys", [np.zeros((0, 2)), np.array([[3, 1, 2], [0, 5, 4]], ">f4", order="F")]
+)
+def test_output_of_keys_alone(tmp_path, keys):
+    output = tmp_path / "no suffix"
+    assert main([*saved(tmp_path, keys=keys), "--axis", "0", "--output", str(output)]) == 0
+    assert np.load(output).dtype == keys.dtype
+    assert np.array_equal(np.load(output), np.sort(keys, 0))
+
+
+@pytest.mark.parametrize(
+    ("output", "message"),
+    [
+        ("./keys.npy", "also an input"),
+        ("hard.npy", "also an input"),
+        ("soft.npy", "also an input"),
+        ("./a.npy", "twice"),
+        (".", "regular file"),
+        ("missing/b.npy", "folder that does not exist"),
+    ],
+)
+def test_outputs_that_are_refused(tmp_path, capsys, pairs, output, message):
+    (tmp_path / "hard.npy").hardlink_to("values.npy")
+    (tmp_path / "soft.npy").symlink_to("keys.npy")
+    before = contents(tmp_path)
+    assert main([*pairs[:-1], output]) == 2
+    assert message in capsys.readouterr().err
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    "line", ["--output a", "k v --output a", "k --output a b", "k --descending", "--compile k"]
+)
+def test_options_that_do_not_go_together(line):
+    with pytest.raises(SystemExit, match="2"):
+        main(line.split())
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_leaves_no_trace(tmp_path, capsys, monkeypatch, pairs, stop):
+    (tmp_path / "a.npy").write_text("an earlier result")
+    before = contents(tmp_path)
+    monkeypatch.setattr("kvsort._out.files._sort_bucket", lambda *_: signal.raise_signal(stop))
+    assert main(pairs) == 130
+    assert "interrupted" in capsys.readouterr().err
+    assert contents(tmp_path) == before
+
+
+def test_a_full_disk_leaves_no_trace(tmp_path, capsys, monkeypatch, pairs):
+    def room_for_one(*_):
+        if next(calls):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    before, calls = contents(tmp_path), itertools.count()
+    monkeypatch.setattr(os, "posix_fallocate", room_for_one, raising=False)
+    assert main(pairs) == 2
+    assert "No space left" in capsys.readouterr().err
+    assert contents(tmp_path) == before
+
+
+def test_progress_is_shown_on_a_terminal(capsys, monkeypatch, pairs):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert main(pairs) == 0
+    assert "Sorting   0%" in capsys.readouterr().err

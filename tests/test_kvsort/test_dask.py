@@ -14,6 +14,7 @@ import kvsort
 from tests import patterns
 from tests.test_kvsort import oracle
 from tests.test_kvsort.oracle import DTYPES, OPTIONS, assert_same_bits
+from tests.test_kvsort.support import run_script
 
 
 @pytest.fixture(autouse=True)
@@ -196,3 +197,17 @@ LAZY = da.arange(6, chunks=2)
 def test_refusals(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_query_planning_is_refused_by_name():
+    script = """
+        import dask.array as da
+
+        lazy = da.arange(6, chunks=2)
+        for call in kvsort.sort, kvsort.argsort, lambda keys: kvsort.top_k(keys, 1):
+            try:
+                call(lazy)
+            except TypeError as error:
+                print("array.query-planning" in str(error))
+    """
+    assert run_script(script, DASK_ARRAY__QUERY_PLANNING=True) == ["True"] * 3

@@ -26,6 +26,8 @@ LAYERS = [
     "_summary",
     "_njit",
     "_eager",
+    "_blocks",
+    "_out",
     "_dask",
     "_api",
 ]
