@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from kvsort import _released  # noqa: F401
 from kvsort._host.loading import load as _load
+from kvsort._host.tracing import keep_untraced as _keep_untraced
 
 if TYPE_CHECKING:
     from kvsort import runtime as runtime
@@ -39,12 +40,16 @@ def _find(name: str) -> Any:
         if importlib.util.find_spec(f"kvsort.{name}"):
             return _load(f"kvsort.{name}")
         if name in _public_names():
-            return globals().setdefault(name, getattr(_load("kvsort._api"), name))
+            found = getattr(_load("kvsort._api"), name)
+            if not isinstance(found, type):
+                _keep_untraced(found)
+            return globals().setdefault(name, found)
     raise AttributeError(f"module 'kvsort' has no attribute {name!r}")
 
 
 if not TYPE_CHECKING:  # Type checkers would take any misspelt name for a lazy one.
     __getattr__ = _find
+    _keep_untraced(_find)
 
 
 def __dir__() -> list[str]:

@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import importlib.util
 import inspect
 import pickle
 import re
@@ -12,7 +13,7 @@ import tomllib
 import pytest
 
 import kvsort
-from tests.test_kvsort.support import ROOT
+from tests.test_kvsort.support import ROOT, run_script
 
 # From the bottom. A module imports from its own layer, and from those below it.
 LAYERS = [
@@ -28,6 +29,7 @@ LAYERS = [
     "_eager",
     "_blocks",
     "_out",
+    "_frameworks",
     "_dask",
     "_api",
 ]
@@ -36,9 +38,10 @@ MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
     for path in (ROOT / "kvsort").rglob("*.py")
 }
+FRAMEWORKS = [*filter(importlib.util.find_spec, ["jax", "torch"])]
 FUNCTIONS = [
     each
-    for module in (kvsort, kvsort.runtime)
+    for module in (kvsort, kvsort.runtime, *(getattr(kvsort, name) for name in FRAMEWORKS))
     for name in module.__all__
     if inspect.isfunction(each := getattr(module, name))
 ]
@@ -88,6 +91,18 @@ def test_help_describes_each_parameter_and_has_an_example(function):
 def test_pickles_name_public_modules(name):
     assert b"kvsort._" not in pickle.dumps(getattr(kvsort, name))
     assert name in dir(kvsort)
+
+
+@pytest.mark.parametrize("name", ["jax", "torch"])
+def test_a_missing_framework_names_its_extra(name):
+    assert run_script(f"""
+        import sys
+        sys.modules["{name}"] = None
+        try:
+            import kvsort.{name}
+        except ImportError as error:
+            print(error)
+    """) == [f"kvsort.{name} needs {name}, from the {name} extra: pip install 'kvsort[{name}]'"]
 
 
 def test_the_version_is_written_once():

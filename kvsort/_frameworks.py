@@ -1,0 +1,44 @@
+"""What `kvsort.torch` and `kvsort.jax` share.
+
+Each asks kvsort for positions alone, and lets its framework gather by them. So every kind of
+derivative is the framework's own.
+"""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from kvsort._args.keys import Keys
+from kvsort._args.options import integer
+from kvsort._encoding.rules import key_order
+
+
+@contextlib.contextmanager
+def needing_extra(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        message = f"kvsort.{extra} needs {error.name}, from the {extra} extra: "
+        raise ModuleNotFoundError(
+            f"{message}pip install 'kvsort[{extra}]'", name=error.name
+        ) from error
+
+
+def checked_axis(axis: int, name: str, ndim: int) -> int:
+    """The axis, counted from the first."""
+    axis = integer(axis, name)
+    if not -ndim <= axis < ndim:
+        raise np.exceptions.AxisError(axis, ndim, name)
+    return axis % ndim
+
+
+def framework_keys(arrays: Sequence[np.ndarray], axis: int, descending: bool, threads: int) -> Keys:
+    """Keys as both frameworks sort them: the zeros tie, and every NaN is the greatest key."""
+    keys, columns = Keys(tuple(arrays), axis, descending, "total", None, threads), []
+    for bits, total in keys.columns:
+        tied_zeros = key_order(bits.dtype, descending, "numpy").negative_add
+        order = total._replace(negative_add=tied_zeros, negative_nan=total.positive_nan)
+        columns.append((bits, order))
+    keys.columns = tuple(columns)
+    return keys
