@@ -2,11 +2,19 @@
 
 from kvsort._api.grouping import Groups as Groups
 from kvsort._api.grouping import group as group
+from kvsort._api.partitions import argpartition as argpartition
+from kvsort._api.partitions import partition as partition
 from kvsort._api.ranking import rank as rank
 from kvsort._api.search import searchsorted as searchsorted
 from kvsort._api.selection import TopK as TopK
 from kvsort._api.selection import top_k as top_k
+from kvsort._api.sets import isin as isin
+from kvsort._api.sets import unique as unique
 from kvsort._api.sorting import argsort as argsort
 from kvsort._api.sorting import lexsort as lexsort
 from kvsort._api.sorting import sort as sort
 from kvsort._api.sorting import sort_by_key as sort_by_key
+from kvsort._api.statistics import median as median
+from kvsort._api.statistics import nanmedian as nanmedian
+from kvsort._api.statistics import nanquantile as nanquantile
+from kvsort._api.statistics import quantile as quantile

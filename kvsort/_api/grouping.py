@@ -3,13 +3,19 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
 from numpy.typing import DTypeLike
 
 from kvsort._api.operation import AnyKeys, Indices, Ordering, operation, public
 from kvsort._args.keys import Keys
 from kvsort._args.options import index_type, integer
-from kvsort._eager import sorted_arrays
-from kvsort._ops.runs import mark_runs
+from kvsort._jit.arrays import bits_of_array, empty
+from kvsort._jit.callers import Kinds
+from kvsort._jit.declare import driver, for_each
+from kvsort._njit.checks import require, require_vector
+from kvsort._njit.forms import as_tuple, in_form_of
+from kvsort._njit.keys import check_index_dtype, checked_shape, columns_of
+from kvsort._ops.runs import sorted_runs
 
 
 @public
@@ -21,6 +27,14 @@ class Groups(NamedTuple):
     indices: Indices
 
 
+@driver
+def _offsets_of_all(present: np.ndarray, offsets: np.ndarray, size: int) -> np.ndarray:
+    """The offsets of groups 0 to `size - 1`, from those of the ones that are present."""
+    counts = np.zeros(size + 1, np.int64)
+    counts[1:][present] = offsets[1:] - offsets[:-1]
+    return counts.cumsum().astype(offsets.dtype)
+
+
 def _fill_empty_groups(groups: Groups, size: int) -> Groups:
     present = groups.keys if groups.keys.dtype.kind in "iu" else np.empty(0, np.intp)
     if present.size and not 0 <= int(present[0]) <= int(present[-1]) < size:
@@ -28,10 +42,48 @@ def _fill_empty_groups(groups: Groups, size: int) -> Groups:
             f"with size={size}, keys must be from 0 to {size - 1}, "
             f"but they run from {present[0]} to {present[-1]}"
         )
-    ends = np.zeros(size + 1, groups.offsets.dtype)
-    ends[1:][present] = groups.offsets[1:]
     dtype = present.dtype if size - 1 <= np.iinfo(present.dtype).max else np.dtype(np.int64)
-    return Groups(np.arange(size, dtype=dtype), np.maximum.accumulate(ends), groups.indices)
+    offsets = _offsets_of_all(present, groups.offsets, size)
+    return Groups(np.arange(size, dtype=dtype), offsets, groups.indices)
+
+
+@for_each
+@driver
+def _taken(number: int, array: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    return array[positions]
+
+
+@driver
+def _group(keys: Any, ordering: int, index_dtype: Any) -> Groups:
+    shape, _ = checked_shape(as_tuple(keys), 0, None)
+    check_index_dtype(index_dtype, shape[0] + 1)
+    indices = empty(shape, index_dtype)
+    marks = sorted_runs(columns_of(as_tuple(keys), False, ordering), bits_of_array(indices), 1)
+    offsets = np.flatnonzero(marks).astype(index_dtype)
+    distinct = in_form_of(keys, _taken(as_tuple(keys), indices[offsets[:-1]]))
+    return Groups(distinct, offsets, indices)
+
+
+@driver
+def _group_with_size(keys: Any, size: int, ordering: int, index_dtype: Any) -> Groups:
+    if not size >= 0 or size - 1 > np.iinfo(keys.dtype).max:
+        raise ValueError("size must not be negative, nor count past the keys' dtype")
+    if keys.size and not 0 <= keys.min() <= keys.max() < size:
+        raise ValueError("with size, keys must be from 0 to size - 1")
+    present, offsets, indices = _group(keys, ordering, index_dtype)
+    every = np.arange(size).astype(keys.dtype)
+    return Groups(every, _offsets_of_all(present, offsets, size), indices)
+
+
+def _compiled_form(kinds: Kinds) -> Any:
+    require_vector(kinds, "keys")
+    if kinds["size"] == types.none:
+        return _group
+    is_whole = isinstance(getattr(kinds["keys"], "dtype", None), types.Integer)
+    require(
+        is_whole and hasattr(kinds["keys"], "ndim"), "keys with size", "integers", kinds["keys"]
+    )
+    return _group_with_size
 
 
 def _check_size(size: Any, keys: Keys) -> int:
@@ -50,7 +102,7 @@ def _warm_up(call: Any, keys: np.ndarray) -> None:
         call((keys.ravel(),) * 2, index_dtype=index_dtype)
 
 
-@operation(warm_up=_warm_up)
+@operation(compiled=_group_with_size, by_types=_compiled_form, warm_up=_warm_up)
 def group(
     keys: AnyKeys,
     /,
@@ -82,9 +134,8 @@ def group(
     size = None if size is None else _check_size(size, checked)
     # The last offset is the length itself.
     indices = np.empty(checked.shape, index_type(index_dtype, checked.shape[0] + 1))
-    in_order = checked.like_given(sorted_arrays(checked, (), indices))
-    done = Keys(in_order, 0, False, ordering, None, threads)
-    offsets = np.flatnonzero(mark_runs(done.columns, done.threads))
-    distinct = checked.like_given([array[offsets[:-1]] for array in done.arrays])
+    offsets = np.flatnonzero(sorted_runs(checked.columns, indices, checked.threads))
+    firsts = indices[offsets[:-1]]
+    distinct = checked.like_given([array[firsts] for array in checked.arrays])
     groups = Groups(distinct, offsets.astype(indices.dtype, copy=False), indices)
     return groups if size is None else _fill_empty_groups(groups, size)

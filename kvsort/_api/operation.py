@@ -31,8 +31,8 @@ class Lazy(Protocol):
 # A docstring's `$name` stands for one of these.
 _PARAMETERS = {
     "keys": """keys : array_like, or a tuple of them
-    Numbers, bools or times. A tuple of equally shaped arrays is one compound key, the first
-    primary.""",
+    Numbers, bools, times, text or records. A tuple of equally shaped arrays is one compound key,
+    the first primary.""",
     "axis": """axis : int or None
     The axis to work along. None flattens the keys.""",
     "descending": """descending : bool, or one for each array of a compound key
@@ -44,6 +44,28 @@ _PARAMETERS = {
     Cuts 1-D keys into the segments `offsets[i]:offsets[i + 1]`, each taken by itself.""",
     "index_dtype": """index_dtype : int32 or int64
     The dtype of the indices returned.""",
+    "partitioned": """a : array_like
+    The keys, of any key type.
+kth : int, or a sequence of them
+    The places that get their sorted keys. Negative ones count from the end.
+axis : int or None
+    The axis to work along. None flattens the keys.
+kind : "introselect"
+    NumPy's only choice. It has no effect.
+order : str or list of str, optional
+    The fields of records to compare first. The others break ties.""",
+    "reduced": """axis : int, tuple of int, or None
+    The axes to reduce. None is all of them.
+out : ndarray, optional
+    Where to write the result, whose shape it must have.
+overwrite_input : bool
+    Has no effect: the input is never changed.""",
+    "keepdims": """keepdims : bool
+    Whether the reduced axes stay, with length 1.""",
+    "method": """method : str
+    One of the 13 that `np.quantile` has.""",
+    "weights": """weights : array_like, optional
+    Non-negative, in the shape of `a` or of its reduced axes. Needs `method="inverted_cdf"`.""",
     "threads": """threads : int, optional
     The most threads to use. By default, one for each CPU that the process may use.""",
 }
@@ -62,17 +84,21 @@ def operation(
     warm_up: Callable[[Any, np.ndarray], object],
     compiled: Callable[..., Any] | None = None,
     constant: tuple[str, dict[Any, Callable[..., Any]]] = ("", {}),
+    by_types: Callable[[Kinds], Callable[..., Any]] | None = None,
 ) -> Callable[[Function], Function]:
     """`warm_up(function, keys)` makes each kind of call, along the first axis, for `--compile`.
 
     `compiled` is the driver that `@njit` callers get, with the arguments that it names.
     `constant` names an argument, and drivers that take over for its constant values.
+    `by_types` picks the driver instead, where the result's type depends on several arguments.
     """
 
     def declare(function: Function) -> Function:
         def resolve(kinds: Kinds) -> Callable[..., Any]:
             assert compiled is not None
             check_types(function, compiled, kinds)
+            if by_types:
+                return by_types(kinds)
             value = getattr(kinds.get(constant[0]), "literal_value", None)
             return constant[1].get(value, compiled)
 

@@ -1,61 +1,197 @@
 """`searchsorted`."""
 
+import bisect
+import datetime
+import functools
 from typing import Any, Literal
 
 import numpy as np
+from numba import types
 from numpy.typing import ArrayLike
 
-from kvsort._api.operation import Indices, Ordering, operation
-from kvsort._args.forms import refuse_compound
-from kvsort._args.keys import Keys, key_array
-from kvsort._args.options import choice
-from kvsort._encoding.rules import check_numbers
-from kvsort._sort.dispatch import threads_for
-from kvsort._sort.search import search
+from kvsort._api.operation import AnyKeys, Descending, Indices, Ordering, operation
+from kvsort._args.adapters import as_array
+from kvsort._args.forms import is_several, named
+from kvsort._args.keys import check_same_shapes, key_array, shared_columns
+from kvsort._args.options import ORDERINGS, choice, directions, flag, thread_limit
+from kvsort._args.queries import can_round, check_zones, read_queries, round_one, rounded
+from kvsort._args.stand_ins import is_plain
+from kvsort._encoding.rules import KeyOrder, is_number, key_order
+from kvsort._jit.arrays import bits_of_array, empty
+from kvsort._jit.callers import Kinds
+from kvsort._jit.declare import driver
+from kvsort._jit.moves import with_any_stride
+from kvsort._njit.checks import require, require_vector
+from kvsort._njit.forms import as_flat, order_of, rounded_to, shape_of, shaped
+from kvsort._ops.search import narrow_ranges, place_queries, whole_ranges
+from kvsort._sort.layout import NO_POSITIONS
+from kvsort._sort.search import Lying, search_one
+
+# Python bisects text in about the time that it takes to encode this many keys.
+KEYS_PER_TEXT_QUERY = 256
+# These take less time than finding how many CPUs there are would save.
+FEW_QUERIES = 4096
+_SIDES = ("left", "right")
+_SCALARS = frozenset(
+    {int, float, bool, datetime.date, datetime.datetime, datetime.timedelta}
+    | {np.dtype(code).type for code in "?bBhHiIlLqQefdM"}
+)
+_BAD_SORTER = "sorter must hold indices into sorted_keys, but one is out of range"
 
 
-def _common_dtype(keys: np.dtype, queries: np.dtype) -> np.dtype:
+@driver
+def _searchsorted(
+    sorted_keys: np.ndarray, queries: Any, side: int, sorter: Any, descending: bool, ordering: int
+) -> Any:
+    if sorter is None:
+        positions = empty(0, np.uint64)
+    else:
+        if sorter.size != sorted_keys.size:
+            raise ValueError("sorter must be as long as sorted_keys")
+        positions = bits_of_array(as_flat(sorter))
+    keys, order = with_any_stride(sorted_keys), order_of(sorted_keys, descending, ordering != 0)
+    near, leans = rounded_to(keys, as_flat(queries), descending, ordering == 0)
+    among = Lying(bits_of_array(keys), sorted_keys.strides[0], False, positions)
+    sought = bits_of_array(near), -leans if descending else leans
+    places = place_queries(among, order, sought, side == 1, 1)
+    if positions.size and (places < 0).any():
+        raise ValueError(_BAD_SORTER)
+    return shaped(places, shape_of(queries))
+
+
+def _compiled_form(kinds: Kinds) -> Any:
+    require_vector(kinds, "sorted_keys")
+    keys, queries, sorter = kinds["sorted_keys"].dtype, kinds["queries"], kinds["sorter"]
+    asked = types.unliteral(queries.dtype if isinstance(queries, types.Array) else queries)
+    real = types.Integer | types.Float | types.Boolean
+    fits = asked == keys or (isinstance(asked, real) and isinstance(keys, real))
+    require(fits, "queries", "real numbers beside real keys, or times in the keys' unit", queries)
+    if sorter != types.none:
+        require_vector(kinds, "sorter")
+        require(sorter.dtype in (types.int32, types.int64), "sorter", "int32 or int64", sorter)
+    return _searchsorted
+
+
+def _read_sorter(sorter: Any, length: int) -> np.ndarray:
+    """Only the indices that a search meets are checked, so that it stays logarithmic."""
+    if sorter is None:
+        return NO_POSITIONS
+    given = as_array(sorter, "sorter")
+    if given.ndim != 1 or (given.dtype.kind not in "iu" and given.size):
+        raise TypeError(
+            f"sorter must only contain integers, in 1-D, not {given.dtype} {given.shape}"
+        )
+    if given.size != length:
+        raise ValueError(f"sorter must be as long as sorted_keys, {length}, not {given.size}")
+    return np.ascontiguousarray(given, np.int32 if given.dtype == np.int32 else np.int64)
+
+
+def _narrow_by_text(
+    keys: np.ndarray, asked: Any, descending: bool, sorter: Any, ranges: Any
+) -> None:
+    def key_at(place: int) -> Any:
+        position = sorter[place] if sorter.size else place
+        if not 0 <= position < keys.size:
+            raise ValueError(_BAD_SORTER)
+        return keys[position]
+
+    def sign(query: Any, place: int) -> int:
+        key = key_at(place)
+        return ((key > query) - (key < query)) * (-1 if descending else 1)
+
+    for i, query in enumerate(asked.ravel().tolist()):
+        search = range(keys.size), 0, int(ranges[i]), int(ranges[asked.size + i])
+        key = functools.partial(sign, query)
+        ranges[i] = bisect.bisect_left(*search, key=key)
+        ranges[asked.size + i] = bisect.bisect_right(*search, key=key)
+
+
+def _suits_bisecting(keys: Any, asked: Any) -> bool:
+    if type(keys) is not np.ndarray or type(asked) is not np.ndarray:
+        return False
+    if keys.dtype.kind not in "SUT" or hasattr(keys.dtype, "na_object"):
+        return False
+    kind = bytes if keys.dtype.kind == "S" else str
+    is_few = asked.size * KEYS_PER_TEXT_QUERY <= keys.size
+    return is_few and all(isinstance(query, kind) for query in asked.flat)
+
+
+def _columns(
+    keys: Any, asked: Any, descending: bool, ordering: str, sorter: Any, threads: Any
+) -> Any:
+    """For each column: the keys, their order, and the queries with their leans."""
+    if is_plain(keys) and can_round(asked):
+        dtype = keys.dtype if keys.dtype.isnative else keys.dtype.newbyteorder()
+        near, leans = rounded(asked, dtype, descending, ordering, "queries")
+        among = Lying(keys, keys.strides[0], not keys.dtype.isnative, sorter)
+        return [
+            (among, key_order(dtype, descending, ordering), (near, -leans if descending else leans))
+        ]
     try:
-        common = np.promote_types(keys, queries)
-    except TypeError:
-        if {keys.kind, queries.kind} & set("mM"):
-            raise TypeError(f"queries of {queries} cannot be compared with {keys} keys") from None
-        return np.dtype(np.float64)  # ml_dtypes' types promote with few others, but all fit this.
-    if "M" in (keys.kind, queries.kind) and keys.kind != queries.kind:
-        raise TypeError(f"queries of {queries} cannot be compared with {keys} keys")
-    check_numbers(common, "queries")
-    return common
+        ours, theirs = shared_columns(keys, asked, descending, ordering, threads)
+    except TypeError as error:
+        raise TypeError(f"queries must be keys that compare with sorted_keys: {error}") from None
+    return [
+        (Lying(bits, bits.itemsize, False, sorter), order, (sought, np.zeros(1, np.int8)))
+        for (bits, order), (sought, _) in zip(ours, theirs, strict=True)
+    ]
 
 
-def _widened(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    with np.errstate(invalid="ignore"):  # Widening a signalling NaN is no error here.
-        wide = array.astype(dtype, copy=False)
-        if wide is not array and array.dtype.name.endswith("fnuz"):
-            wide[np.isnan(wide)] = np.nan  # Its one NaN has the sign bit, but counts as +NaN.
-    return wide
+def _read_pairs(sorted_keys: Any, queries: Any) -> tuple[list[Any], list[Any]]:
+    """The arrays of the keys and of the queries."""
+    ours, theirs = {"sorted_keys": sorted_keys}, {"queries": queries}
+    if is_several(sorted_keys):
+        if not isinstance(queries, tuple) or len(queries) != len(sorted_keys):
+            raise TypeError(f"queries must be a tuple of {len(sorted_keys)}, as sorted_keys is")
+        ours, theirs = named(sorted_keys, "sorted_keys"), named(queries, "queries")
+    keys = [key_array(each, name) for name, each in ours.items()]
+    asked = [read_queries(each, name) for name, each in theirs.items()]
+    check_same_shapes(keys)
+    if keys[0].ndim != 1:
+        raise ValueError(f"sorted_keys must be 1-D, not of shape {keys[0].shape}")
+    if len(shapes := {array.shape for array in asked}) > 1:
+        raise ValueError(f"the arrays in queries must all have one shape, not {sorted(shapes)}")
+    for first, second in zip(
+        zip(ours.values(), keys, strict=True), zip(theirs.values(), asked, strict=True), strict=True
+    ):
+        check_zones(first, second, "queries")
+    return keys, asked
 
 
-@operation(warm_up=lambda call, keys: call(keys.ravel(), keys.flat[0]))
+@functools.cache
+def _order_for_scalars(dtype: np.dtype, descending: bool, ordering: str) -> KeyOrder | None:
+    return key_order(dtype, descending, ordering) if is_number(dtype) and dtype.isnative else None
+
+
+def _warm_up(call: Any, keys: np.ndarray) -> None:
+    flat = keys.ravel()
+    call(flat, flat[0]), call(flat, flat[:2]), call(flat[::2], flat[:2])
+
+
+@operation(compiled=_searchsorted, by_types=_compiled_form, warm_up=_warm_up)
 def searchsorted(
-    sorted_keys: ArrayLike,
+    sorted_keys: AnyKeys,
     queries: Any,
     /,
     side: Literal["left", "right"] = "left",
+    sorter: ArrayLike | None = None,
     *,
-    descending: bool = False,
+    descending: Descending = False,
     ordering: Ordering = "total",
     threads: int | None = None,
 ) -> Indices:
-    """As `np.searchsorted`: where each query would go among the keys.
+    """As `np.searchsorted`: where each query would go among the keys. Comparisons are exact.
 
     Parameters
     ----------
-    sorted_keys : 1-D array_like
+    sorted_keys : 1-D array_like, or a tuple of them
         Keys that were sorted with this same `descending` and `ordering`.
-    queries : array_like or scalar
-        The keys to place. The result has their shape.
+    queries : array_like or scalar, or a tuple of them for a compound key
+        The keys to place, in any dtype or time unit. The result has their shape.
     side : "left" or "right"
         Whether a query goes before or after the keys that equal it.
+    sorter : 1-D array_like of int, optional
+        The argsort of keys that are not sorted themselves.
     $descending
     $ordering
     $threads
@@ -65,18 +201,40 @@ def searchsorted(
     >>> searchsorted([5, 3, 3, 1], [3, 0], "right", descending=True)
     array([3, 4])
     """
-    refuse_compound(sorted_keys, "sorted_keys")
-    keys, asked = key_array(sorted_keys, "sorted_keys"), key_array(queries, "queries")
-    check_numbers(keys.dtype, "sorted_keys")
-    check_numbers(asked.dtype, "queries")
-    if keys.ndim != 1:
-        raise ValueError(f"sorted_keys must be 1-D, not of shape {keys.shape}")
-    right = choice(side, "side", ("left", "right")) == "right"
-    dtype = _common_dtype(keys.dtype, asked.dtype)
-    among, sought = (
-        Keys(_widened(array, dtype), None, descending, ordering, None, threads)
-        for array in (keys, asked)
+    right = choice(side, "side", _SIDES) == "right"
+    choice(ordering, "ordering", ORDERINGS)
+    # One query takes less time than its arguments would to be read as arrays.
+    if type(sorted_keys) is np.ndarray and type(queries) in _SCALARS and sorter is None is threads:
+        dtype, down = sorted_keys.dtype, flag(descending, "descending")
+        order = _order_for_scalars(dtype, down, ordering)
+        if order and sorted_keys.ndim == 1:
+            near, lean = round_one(queries, dtype, down, ordering, "queries")
+            right = (lean > 0) != down if lean else right
+            return np.intp(search_one(sorted_keys, sorted_keys.strides[0], order, near, right))  # type: ignore[return-value]
+    keys, asked = _read_pairs(sorted_keys, queries)
+    downs = (
+        directions(descending, len(keys))
+        if is_several(sorted_keys)
+        else [flag(descending, "descending")]
     )
-    places, useful = np.empty(asked.size, np.intp), threads_for(asked.size, sought.threads)
-    search(useful, asked.size, *among.columns[0], sought.columns[0][0], right, places)
-    return places.reshape(asked.shape)[()]
+    positions, count = _read_sorter(sorter, keys[0].size), asked[0].size
+    limit = (
+        1
+        if threads is None and count + keys[0].size * (not is_plain(keys[0])) < FEW_QUERIES
+        else thread_limit(threads)
+    )
+    if len(keys) == 1 and is_plain(keys[0]) and can_round(asked[0]):
+        (column,) = _columns(keys[0], asked[0], downs[0], ordering, positions, limit)
+        places = place_queries(*column, right, limit)
+    else:
+        ranges = whole_ranges(count, keys[0].size)
+        for ours, theirs, down in zip(keys, asked, downs, strict=True) if count else ():
+            if _suits_bisecting(ours, theirs):
+                _narrow_by_text(ours, theirs, down, positions, ranges)
+                continue
+            for among, rules, sought in _columns(ours, theirs, down, ordering, positions, limit):
+                narrow_ranges(among, rules, sought, ranges, limit)
+        places = ranges[count:] if right else ranges[:count]
+    if positions.size and (places < 0).any():
+        raise ValueError(_BAD_SORTER)
+    return places.reshape(asked[0].shape)[()]

@@ -3,18 +3,20 @@
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numba import types
+from numpy.typing import ArrayLike, DTypeLike
 
-from kvsort._api.operation import Indices, Lazy, Ordering, operation, public
+from kvsort._api.operation import AnyKeys, Indices, Lazy, Ordering, operation, public
 from kvsort._args.forms import is_lazy, refuse_compound
 from kvsort._args.keys import Keys
-from kvsort._args.options import MODES, choice, integer
+from kvsort._args.options import MODES, choice, index_type, integer
+from kvsort._args.stand_ins import one_column
 from kvsort._eager import first_keys
 from kvsort._host.loading import load
 from kvsort._jit.arrays import bits_of_array, empty, tuple_setitem
 from kvsort._jit.declare import driver
 from kvsort._njit.keys import check_index_dtype, checked_shape, columns_of, rows_of
-from kvsort._ops.top_k import select_rows
+from kvsort._ops.top_k import select_in_segments, select_rows
 from kvsort._sort.layout import Outputs
 
 
@@ -22,7 +24,7 @@ from kvsort._sort.layout import Outputs
 class TopK(NamedTuple):
     """The chosen keys in order, and where they were along the axis."""
 
-    values: NDArray[Any]
+    values: Any  # An array, or a tuple of them for a compound key.
     indices: Indices
 
 
@@ -40,18 +42,49 @@ def _top_k(keys: np.ndarray, k: int, axis: Any, mode: int, ordering: int, index_
     return TopK(values, positions)
 
 
+@driver
+def _top_k_of_segments(
+    keys: np.ndarray, k: int, axis: Any, mode: int, ordering: int, offsets: Any, index_dtype: Any
+) -> TopK:
+    shape, along = checked_shape((keys,), axis, offsets)
+    if k < 0:
+        raise ValueError("k must not be negative")
+    check_index_dtype(index_dtype, shape[along])
+    bits, order = columns_of((keys,), mode == 0, ordering)[0]
+    positions = select_in_segments(bits, order, rows_of(shape, along, offsets), k, 1)
+    return TopK(keys[positions], positions.astype(index_dtype))
+
+
+def _first_of_segments(keys: Keys, k: int, index_dtype: Any) -> TopK:
+    if k < 0:
+        raise ValueError(f"k must not be negative, but is {k}")
+    rows = keys.layout.rows
+    dtype = index_type(index_dtype, rows.length)
+    found = select_in_segments(*one_column(keys), rows, min(k, rows.length), keys.threads)
+    positions = found.view(np.int64).astype(dtype, copy=False)
+    return TopK(keys.like_given([array[positions] for array in keys.arrays]), positions)
+
+
+def _warm_up(call: Any, keys: np.ndarray) -> None:
+    for index_dtype in np.int32, np.int64:
+        call(keys, 2, 0, index_dtype=index_dtype)
+    call(keys.ravel(), 2, offsets=[0, 1, keys.size])
+
+
 @operation(
-    compiled=_top_k,
-    warm_up=lambda call, keys: [call(keys, 2, 0, index_dtype=each) for each in ("i4", "i8")],
+    compiled=_top_k_of_segments,
+    by_types=lambda kinds: _top_k if kinds["offsets"] == types.none else _top_k_of_segments,
+    warm_up=_warm_up,
 )
 def top_k(
-    keys: ArrayLike | Lazy,
+    keys: AnyKeys | Lazy,
     k: int,
     /,
     axis: int | None = -1,
     *,
     mode: Literal["largest", "smallest"] = "largest",
     ordering: Ordering = "numpy",
+    offsets: ArrayLike | None = None,
     index_dtype: DTypeLike = np.intp,
     threads: int | None = None,
 ) -> TopK:
@@ -59,14 +92,15 @@ def top_k(
 
     Parameters
     ----------
-    keys : array_like
-        Numbers, bools or times.
+    $keys
     k : int
-        How many to keep, from 0 to the axis's length.
+        How many to keep, from 0 to the axis's length. With `offsets`, each segment in turn gives up
+        to `k`, with indices in the whole array.
     $axis
     mode : "largest" or "smallest"
         Which end comes first. With the default ordering, NaNs are chosen last in both.
     $ordering
+    $offsets
     $index_dtype
     $threads
 
@@ -76,8 +110,10 @@ def top_k(
     TopK(values=array([9, 9]), indices=array([1, 3]))
     """
     k, descending = integer(k, "k"), choice(mode, "mode", MODES) == "largest"
-    refuse_compound(keys, "keys")
-    options = axis, descending, ordering, None, threads
+    options = axis, descending, ordering, offsets, threads
     if is_lazy(keys):
+        refuse_compound(keys, "keys")
         return TopK(*load("kvsort._dask").top_k(keys, k, index_dtype, *options))
+    if offsets is not None:
+        return _first_of_segments(Keys(keys, *options), k, index_dtype)
     return TopK(*first_keys(Keys(keys, *options), k, index_dtype))

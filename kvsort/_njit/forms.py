@@ -8,8 +8,10 @@ from numba.extending import intrinsic, overload
 from numpy.exceptions import AxisError
 
 from kvsort._encoding.rules import UNSIGNED, KeyOrder, key_order
-from kvsort._jit.arrays import as_dtype
+from kvsort._jit.arrays import as_dtype, tuple_setitem
 from kvsort._jit.span import INT64
+from kvsort._ops.quantiles import blend_floats, blend_integers
+from kvsort._ops.rounding import as_ordinary, rounding
 
 _ORDER_TYPE = types.NamedUniTuple(types.int64, len(UNSIGNED), KeyOrder)
 
@@ -100,3 +102,81 @@ def _shape_and_axis(keys: Any, axis: Any) -> Any:
         return keys.shape, axis % keys.ndim
 
     return (lambda keys, axis: ((keys.size,), 0)) if axis == types.none else along
+
+
+def as_flat(numbers: Any) -> Any:
+    """A number or an array, as a flat, contiguous array."""
+
+
+@overload(as_flat, strict=False)
+def _as_flat(numbers: Any) -> Any:
+    if isinstance(numbers, types.Array):
+        return lambda numbers: contiguous(numbers).reshape(numbers.size)
+    return lambda numbers: np.full(1, numbers)
+
+
+def shape_of(numbers: Any) -> Any:
+    """As `np.shape`."""
+
+
+@overload(shape_of, strict=False)
+def _shape_of(numbers: Any) -> Any:
+    if isinstance(numbers, types.Array):
+        return lambda numbers: numbers.shape
+    return lambda numbers: ()
+
+
+def shaped(flat: np.ndarray, shape: tuple[int, ...]) -> Any:
+    """`flat.reshape(shape)[()]`: with no dimensions, it is a number."""
+
+
+@overload(shaped, strict=False)
+def _shaped(flat: Any, shape: Any) -> Any:
+    return (lambda flat, shape: flat.reshape(shape)) if len(shape) else lambda flat, shape: flat[0]
+
+
+def reduced_shape(shape: tuple[int, ...], axis: int, offsets: Any) -> Any:
+    """The shape that has an item for each row or segment."""
+
+
+@overload(reduced_shape, strict=False)
+def _reduced_shape(shape: Any, axis: Any, offsets: Any) -> Any:
+    def without_axis(shape: Any, axis: Any, offsets: Any) -> Any:
+        for later in range(axis + 1, len(shape)):
+            shape = tuple_setitem(shape, later - 1, shape[later])
+        return shape[:-1]
+
+    return (
+        without_axis if offsets == types.none else lambda shape, axis, offsets: (offsets.size - 1,)
+    )
+
+
+def rounded_to(keys: np.ndarray, queries: np.ndarray, descending: bool, is_total: bool) -> Any:
+    """Flat queries in the keys' dtype, and their leans in rising order."""
+
+
+@overload(rounded_to, strict=False)
+def _rounded_to(keys: Any, queries: Any, descending: Any, is_total: Any) -> Any:
+    source, target = as_dtype(queries.dtype), as_dtype(keys.dtype)
+    if source == target:
+        return lambda keys, queries, descending, is_total: (queries, np.zeros(1, np.int8))
+    convert, wide, limits, ends = rounding(source, target)
+    if source.kind == "f" and target.kind != "f":
+        return lambda keys, queries, descending, is_total: convert(
+            as_ordinary(queries.astype(wide), descending, is_total), limits, ends
+        )
+    return lambda keys, queries, descending, is_total: convert(queries.astype(wide), limits, ends)
+
+
+def blended(near: np.ndarray, far: np.ndarray, shares: np.ndarray, q: Any, method: int) -> Any:
+    """In float64, except that floats keep their dtype for a single `q`."""
+
+
+@overload(blended, strict=False)
+def _blended(near: Any, far: Any, shares: Any, q: Any, method: Any) -> Any:
+    if not isinstance(near.dtype, types.Float):
+        return lambda near, far, shares, q, method: blend_integers(near, far, shares, method)
+    dtype = np.float64 if isinstance(q, types.Array) else as_dtype(near.dtype)
+    return lambda near, far, shares, q, method: blend_floats(
+        near, far, shares.astype(dtype), method
+    )

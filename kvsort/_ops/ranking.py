@@ -8,9 +8,10 @@ from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, kernel, parallel
 from kvsort._jit.scalar import float_bits
 from kvsort._jit.span import Span
+from kvsort._ops.panels import contiguous_rows, copy_rows
 from kvsort._ops.runs import mark_runs
 from kvsort._sort.dispatch import share_threads, sort_rows, threads_for
-from kvsort._sort.layout import Outputs, Rows
+from kvsort._sort.layout import Outputs, Rows, contiguous_row, rows_before
 
 METHODS = ("average", "min", "max", "dense", "ordinal")
 _AVERAGE, _MIN, _MAX, _DENSE, _ORDINAL = range(len(METHODS))
@@ -23,19 +24,21 @@ KEYS_RANKED_AT_ONCE = 1 << 17
 @parallel
 @kernel
 def _assign_ranks(
-    first_row: int,
-    end_row: int,
+    first_key: int,
+    end_key: int,
     done: Outputs,
     order: KeyOrder,
     marks: Span,
-    length: int,
+    rows: Rows,
     method: int,
     ranks: Span,
 ) -> None:
+    """The range counts keys."""
     positions, sorted_keys, _ = done
     has_nan = order.nan_limit != 0  # True is one class of many patterns, but is not missing.
-    for row in range(first_row, end_row):
-        start, stop = row * length, (row + 1) * length
+    for row in range(rows_before(first_key, rows), rows_before(end_key, rows)):
+        start, size = contiguous_row(row, rows)
+        stop, origin = start + size, 0 if rows.offsets.size else start
         first, counted, distinct = start, 0, 0
         while first < stop:
             end = first + 1
@@ -47,7 +50,7 @@ def _assign_ranks(
                 low = distinct if method == _DENSE else counted if method == _MAX else lowest
                 value = 0.5 * (low + (counted if method == _AVERAGE else low))
             for i in range(first, end):
-                ranks[start + positions[i]] = float_bits(value)
+                ranks[origin + positions[i]] = float_bits(value)
             first = end
 
 
@@ -74,18 +77,23 @@ def _rank_batches(
         done = Outputs(empty(batch.size, np.uint64), empty(batch.size, keys.dtype), 0)
         sort_rows(batch, order, rows, done, threads)
         marks, useful = mark_runs(((done.keys, order),), threads), threads_for(batch.size, threads)
-        count = batch.size // rows.length
-        _assign_ranks(useful, count, done, order, marks, rows.length, method, target)
+        _assign_ranks(useful, batch.size, done, order, marks, rows, method, target)
 
 
 @driver
 def rank_rows(
     keys: np.ndarray, order: KeyOrder, rows: Rows, method: int, threads: int
 ) -> np.ndarray:
-    """Flat ranks of contiguous rows. `method` is an index into `METHODS`."""
+    """Flat ranks, laid out as the keys are. `method` is an index into `METHODS`."""
     ranks = empty(keys.size, np.float64)
-    if keys.size:
-        batches = -(-keys.size // _keys_in_batch(rows))
-        outer, inner = share_threads(batches, threads)
-        _rank_batches(outer, batches, keys, order, rows, method, ranks, inner)
-    return ranks
+    if not keys.size:
+        return ranks
+    copied, lines = contiguous_rows(keys, rows, threads)
+    batches = -(-keys.size // _keys_in_batch(rows))
+    outer, inner = share_threads(batches, threads)
+    _rank_batches(outer, batches, copied, order, lines, method, ranks, inner)
+    if rows.stride == 1:
+        return ranks
+    strided = empty(keys.size, np.float64)
+    copy_rows(strided, rows, ranks, False, threads)
+    return strided

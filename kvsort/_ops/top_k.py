@@ -4,12 +4,25 @@ import numpy as np
 
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.arrays import empty
-from kvsort._jit.declare import driver
+from kvsort._jit.declare import driver, kernel, parallel
+from kvsort._jit.scalar import least
+from kvsort._jit.span import Span, allocate, part, release
+from kvsort._ops.selection import number_long_rows
 from kvsort._ops.threshold import keep_first, select_in_pieces
-from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_cached_rows
+from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_cached_rows, sort_row
+from kvsort._sort.cached.stable import room_needed
+from kvsort._sort.cached.window import window_of
 from kvsort._sort.dispatch import sort_rows, threads_for
 from kvsort._sort.lanes import MAX_LANE_LENGTH
-from kvsort._sort.layout import Outputs, Rows, copy_panel, slice_outputs
+from kvsort._sort.layout import (
+    Outputs,
+    Rows,
+    contiguous_row,
+    copy_panel,
+    part_of_outputs,
+    rows_before,
+    slice_outputs,
+)
 from kvsort._sort.long.dispatch import sort_long_row
 
 # With fewer keys than this for each one wanted, some of the groups that give the threshold are
@@ -84,3 +97,55 @@ def select_rows(
     _select_contiguous(copied, order, Rows(length, 1, no_offsets), k, found, threads)
     copy_panel(1, k, positions, Rows(k, stride, no_offsets), 0, found.positions, False)
     copy_panel(1, k, values, Rows(k, stride, no_offsets), 0, found.keys, False)
+
+
+@kernel
+def _count_kept(offsets: Span, k: int, starts: Span) -> int:
+    starts[0] = 0
+    for i in range(1, offsets.size):
+        starts[i] = starts[i - 1] + least(k, offsets[i] - offsets[i - 1])
+    return starts[offsets.size - 1]
+
+
+@parallel
+@kernel
+def _select_in_cached_segments(
+    start: int, stop: int, keys: Span, order: KeyOrder, rows: Rows, starts: Span, outputs: Outputs
+) -> None:
+    scratch = allocate(room_needed(least(rows.length, MAX_CACHED_LENGTH)), 32)
+    for row in range(rows_before(start, rows), rows_before(stop, rows)):
+        first, size = contiguous_row(row, rows)
+        if 0 < size <= MAX_CACHED_LENGTH:
+            kept = part_of_outputs(outputs, starts[row], starts[row + 1] - starts[row], first)
+            sort_row(part(keys, first, size), order, window_of(kept, 0), scratch)
+    release(scratch)
+
+
+@kernel
+def _add_origin(positions: Span, origin: int) -> None:
+    for i in range(positions.size):
+        positions[i] += origin
+
+
+@driver
+def select_in_segments(
+    keys: np.ndarray, order: KeyOrder, rows: Rows, k: int, threads: int
+) -> np.ndarray:
+    """The positions, in the whole array, of up to `k` keys of each segment in turn."""
+    starts, threads = empty(rows.offsets.size, np.uint64), threads_for(keys.size, threads)
+    positions = empty(_count_kept(rows.offsets, k, starts), np.uint64)
+    if not positions.size:
+        return positions
+    outputs = Outputs(positions, keys[:0], 0)
+    _select_in_cached_segments(threads, keys.size, keys, order, rows, starts, outputs)
+    listed = empty(3 * (keys.size // MAX_CACHED_LENGTH), np.int64)
+    for i in range(number_long_rows(keys.size, rows, MAX_CACHED_LENGTH, listed)):
+        row, first, end = int(listed[3 * i]), int(listed[3 * i + 1]), int(listed[3 * i + 2])
+        kept = positions[int(starts[row]) : int(starts[row + 1])]
+        best, whole = (
+            Outputs(kept, empty(kept.size, keys.dtype), 0),
+            Rows(end - first, 1, starts[:0]),
+        )
+        _select_contiguous(keys[first:end], order, whole, kept.size, best, threads)
+        _add_origin(kept, first)
+    return positions

@@ -1,11 +1,38 @@
-"""Binary search of many queries at once."""
+"""Binary search: of many queries at once in contiguous keys, or of any keys where they lie."""
 
-from kvsort._encoding.codes import code_of
+from typing import NamedTuple
+
+from kvsort._encoding.codes import code_at, code_of
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import kernel, parallel
-from kvsort._jit.simd import LANES, gather, load_whole, select, store, store_whole
+from kvsort._jit.declare import kernel, parallel, routine
+from kvsort._jit.moves import strided_item
+from kvsort._jit.scalar import below
+from kvsort._jit.simd import (
+    LANES,
+    as_lanes,
+    gather,
+    lane,
+    load,
+    load_whole,
+    select,
+    store,
+    store_whole,
+)
 from kvsort._jit.span import Span, clear, on_stack, part
 from kvsort._sort.long.scatter import BLOCK, code_block
+
+# A query's *lean* says where it is beside the keys that have its code. One that had to be rounded
+# to the keys' dtype is before or after them all.
+AMONG, AFTER, BEFORE = 0, 1, -1
+
+
+class Lying(NamedTuple):
+    """Sorted keys, as they lie in memory."""
+
+    keys: Span
+    stride: int  # In bytes.
+    swapped: bool
+    sorter: Span  # The keys' positions in sorted order, or empty if that is their own.
 
 
 @parallel
@@ -16,10 +43,13 @@ def search(
     sorted_keys: Span,
     order: KeyOrder,
     queries: Span,
-    right: bool,
+    leans: Span,
     places: Span,
 ) -> None:
-    """A block of queries takes each step together, so their cache misses overlap."""
+    """A block of queries takes each step together, so their cache misses overlap.
+
+    `leans` has one byte for all queries, or one each: 1 puts a query after the keys that equal it.
+    """
     codes, lows = on_stack(BLOCK, queries), on_stack(BLOCK, 64)
     for first in range(start, stop, BLOCK):
         size = code_block(queries, first, stop, order, codes)
@@ -31,8 +61,52 @@ def search(
             for i in range(0, size, LANES):
                 low, query = load_whole(lows, i), load_whole(codes, i)
                 probe = code_of(gather(sorted_keys, low + (half - 1)), order)
-                beyond = probe <= query if right else probe < query
+                right = load(leans, first + i) if leans.size > 1 else as_lanes(leans[0], 8)
+                beyond = (probe < query) | ((probe == query) & (right == AFTER))
                 store_whole(lows, i, select(beyond, low + half, low))
             choices -= half
         for i in range(0, size, LANES):
             store(part(places, first, size), i, load_whole(lows, i))
+
+
+@routine
+def _bisect(among: Lying, order: KeyOrder, code: int, right: bool, low: int, high: int) -> int:
+    """The code's place from `low` to `high`, or -1 if the sorter leads outside the keys."""
+    keys, stride, swapped, sorter = among
+    while low < high:
+        middle = (low + high) >> 1
+        position = sorter[middle] if sorter.size else middle
+        if not below(position, keys.size):
+            return -1
+        key = as_lanes(strided_item(keys, position, stride, swapped), keys)
+        probe = lane(code_of(key, order), 0)
+        if below(probe, code) | (right & (probe == code)):
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def search_one(keys: Span, stride: int, order: KeyOrder, query: Span, right: bool) -> int:
+    among = Lying(keys, stride, False, part(keys, 0, 0))
+    return _bisect(among, order, code_at(query, 0, order), right, 0, keys.size)
+
+
+@parallel
+@kernel
+def narrow(
+    start: int, stop: int, among: Lying, order: KeyOrder, queries: Span, leans: Span, ranges: Span
+) -> None:
+    """Shrink each query's range of places to the keys that equal it in this column too.
+
+    `ranges` has all the starts and then all the ends. A bad sorter leaves -1 in one of them.
+    """
+    for i in range(start, stop):
+        lean, code = leans[i if leans.size > 1 else 0], code_at(queries, i, order)
+        low, high = ranges[i], ranges[queries.size + i]
+        if low >= 0:
+            low = _bisect(among, order, code, lean == AFTER, low, high)
+            is_done = low < 0 or lean != AMONG
+            high = low if is_done else _bisect(among, order, code, True, low, high)
+            ranges[i], ranges[queries.size + i] = low if high >= 0 else -1, high

@@ -1,5 +1,7 @@
 """`top_k`, `rank`, `group` and `searchsorted`, each tied to the stable argsort and to its peer."""
 
+import itertools
+
 import numpy as np
 import pytest
 import scipy.stats
@@ -222,3 +224,24 @@ def test_searchsorted_stays_in_range_on_unsorted_keys(rng):
 def test_searchsorted_refuses(arguments, error, message):
     with pytest.raises(error, match=message):
         kvsort.searchsorted(*arguments)
+
+
+@pytest.mark.parametrize("sizes", [[0, 3, 0, 40, 1, 0], [5, LONG, 0, 900], [0, 0], []])
+@pytest.mark.parametrize("columns", [1, 2])
+def test_top_k_and_rank_of_segments(rng, sizes, columns):
+    offsets = np.cumsum([0, *sizes])
+    levels = rng.integers(0, 100, offsets[-1])
+    keys = levels if columns == 1 else (levels // 10, (levels % 10).astype("f4"))
+    parts = list(itertools.pairwise(offsets))
+    for k in 0, 4, 10**30:
+        found = kvsort.top_k(keys, k, offsets=offsets)
+        expected = [a + i for a, b in parts for i in np.argsort(-levels[a:b], kind="stable")[:k]]
+        assert found.indices.tolist() == expected
+        np.testing.assert_array_equal(found.values, np.array(keys)[..., found.indices])
+    expected = [each for a, b in parts for each in scipy.stats.rankdata(levels[a:b])]
+    assert kvsort.rank(keys, offsets=offsets).tolist() == expected
+
+
+def test_rank_of_compound_keys_leaves_out_any_nan():
+    ranks = kvsort.rank(([1, 1, 0, 1, 0], [2, 5, np.nan, 2, 0]), descending=(False, True))
+    np.testing.assert_array_equal(ranks, [3.5, 2, np.nan, 3.5, 1])

@@ -1,0 +1,40 @@
+"""Making rows contiguous, for operations whose kernels take no stride."""
+
+import numpy as np
+
+from kvsort._jit.arrays import empty
+from kvsort._jit.declare import driver, parallel
+from kvsort._sort.dispatch import MIN_PANEL_ROWS, PANEL_KEYS, share_threads, threads_for
+from kvsort._sort.layout import Rows, copy_panel
+
+
+@parallel
+@driver
+def _copy_panels(
+    start: int, stop: int, array: np.ndarray, rows: Rows, panels: tuple, inward: bool, threads: int
+) -> None:
+    copied, count = panels
+    for first in range(start * count, stop * count, count):
+        panel = copied[first * rows.length : (first + count) * rows.length]
+        copy_panel(threads, rows.length, array, rows, first, panel, inward)
+
+
+@driver
+def copy_rows(
+    array: np.ndarray, rows: Rows, copied: np.ndarray, inward: bool, threads: int
+) -> None:
+    """Copy the rows of `array` into `copied`, where they are contiguous, or back out of it."""
+    if array.size:
+        count = max(MIN_PANEL_ROWS, PANEL_KEYS // rows.length)
+        panels = -(-array.size // (count * rows.length))
+        outer, inner = share_threads(panels, threads_for(array.size, threads))
+        _copy_panels(outer, panels, array, rows, (copied, count), inward, inner)
+
+
+@driver
+def contiguous_rows(keys: np.ndarray, rows: Rows, threads: int) -> tuple[np.ndarray, Rows]:
+    if rows.stride == 1:
+        return keys, rows
+    copied = empty(keys.size, keys.dtype)
+    copy_rows(keys, rows, copied, True, threads)
+    return copied, Rows(rows.length, 1, rows.offsets)

@@ -1,0 +1,50 @@
+"""A pytest plugin that points NumPy's installed tests at `kvsort.numpy`, and counts their calls."""
+
+import collections
+import json
+import types
+
+import numpy as np
+import pytest
+
+import kvsort.numpy
+from kvsort._api import like_numpy
+
+# Each pins something that the manual says is different.
+EXPECTED_FAILURES = {}
+
+calls, passed_on = collections.Counter(), []
+
+
+class Noted(like_numpy._PassOn):
+    def __init__(self):
+        passed_on.append(self)
+
+
+def counted(name):
+    def call(*arguments, **options):
+        before = len(passed_on)
+        result = getattr(kvsort.numpy, name)(*arguments, **options)
+        calls[name] += len(passed_on) == before
+        return result
+
+    return call
+
+
+def pytest_collection_modifyitems(items):
+    like_numpy._PassOn = Noted
+    ours = {name: counted(name) for name in kvsort.numpy.__all__}
+    stand_in = types.ModuleType("numpy")
+    vars(stand_in).update(ours, __getattr__=lambda name: getattr(np, name))
+    for names in (vars(module) for module in {item.module for item in items}):
+        names.update({name: ours[name] for name in ours if names.get(name) is getattr(np, name)})
+        names["np"] = stand_in
+    for item in items:
+        if reason := EXPECTED_FAILURES.get(
+            f"{getattr(item.cls, '__name__', '')}.{item.originalname}"
+        ):
+            item.add_marker(pytest.mark.xfail(reason=reason))
+
+
+def pytest_terminal_summary(terminalreporter):
+    terminalreporter.write_line(f"served: {json.dumps(calls)}")

@@ -1,0 +1,86 @@
+"""`kvsort.numpy`: NumPy's signatures, NumPy's own tests, and what is passed on."""
+
+import inspect
+import json
+import re
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+import kvsort.numpy as knp
+from tests.test_kvsort.support import ROOT, finish, start_python
+
+NUMPYS_TESTS = {
+    "lib/tests/test_function_base.py": "TestMedian or TestPercentile or TestQuantile",
+    "lib/tests/test_nanfunctions.py": "_Median or _Percentile or _Quantile",
+    "lib/tests/test_arraysetops.py": "TestUnique or isin",
+    "_core/tests/test_multiarray.py": "(TestMethods and (sort or partition)) or TestLexsort",
+}
+
+
+def test_numpys_own_tests_pass_on_our_kernels(tmp_path):
+    files = [Path(np.__file__).parent / name for name in NUMPYS_TESTS]
+    if not all(map(Path.exists, files)):
+        pytest.skip("this NumPy was installed without its tests")
+    chosen = " or ".join(NUMPYS_TESTS.values())
+    options = "-q", "--tb=short", "-p", "no:cacheprovider", "-p", "tests.test_kvsort.numpy_suite"
+    run = start_python(
+        "-m", "pytest", *options, "-k", chosen, *files, cwd=tmp_path, PYTHONPATH=ROOT
+    )
+    served = json.loads(re.search("served: (.*)", finish(run)[0])[1])
+    assert {name for name, count in served.items() if count >= 5} == {*knp.__all__}, served
+
+
+@pytest.mark.parametrize("name", knp.__all__)
+def test_signatures_are_numpys(name):
+    def described(function):
+        each = inspect.signature(function).parameters.values()
+        # These came or went within the releases of NumPy that are supported.
+        changing = "descending", "sorted", "interpolation"
+        return [(p.name, p.kind, p.default) for p in each if p.name not in changing]
+
+    try:
+        expected = described(getattr(np, name))
+    except ValueError:
+        pytest.skip("this NumPy gives no signature")
+    assert described(getattr(knp, name)) == expected
+
+
+def test_it_has_no_other_names():
+    assert [name for name in dir(knp) if not name.startswith("_")] == knp.__all__
+
+
+def test_sorts_are_numpys_stable_ones(rng):
+    keys = rng.choice([np.nan, -np.nan, 0.0, -0.0, 1, -1], (3, 200))
+    assert knp.sort(keys, kind="heapsort").tobytes() == np.sort(keys, stable=True).tobytes()
+    assert_array_equal(knp.argsort(keys, 0), np.argsort(keys, 0, stable=True))
+    assert_array_equal(knp.argsort(keys, descending=True), np.argsort(-keys, stable=True))
+    assert_array_equal(knp.lexsort(keys), np.lexsort(keys))
+    assert knp.sort(([2, 1], [0, 3])).tolist() == [[1, 2], [0, 3]]
+    records = rng.integers(0, 3, (900, 3)).view("i8,i8,i8").ravel()
+    for order in "f1", ["f2", "f1"]:
+        expected = np.sort(records, order=order)
+        assert_array_equal(knp.sort(records, order=order), expected, strict=True)
+        assert knp.partition(records, 400, order=order)[400] == expected[400]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        np.longdouble([3, 1, 2]),
+        np.array([Fraction(3), Fraction(1), Fraction(2)]),
+        np.ma.array([3, 1, 2], mask=[0, 1, 0]),
+        pd.Series([3, 1, 2]),
+        range(3),
+    ],
+    ids=lambda keys: type(keys).__name__,
+)
+def test_other_inputs_get_numpys_own_answer(keys):
+    for name, more in ("sort", ()), ("argsort", ()), ("unique", ()), ("isin", [[1]]):
+        ours, theirs = getattr(knp, name)(keys, *more), getattr(np, name)(keys, *more)
+        assert type(ours) is type(theirs)
+        assert_array_equal(ours, theirs, strict=True)

@@ -1,0 +1,192 @@
+"""Partitions, medians and quantiles, against the stable sort, NumPy and exact arithmetic."""
+
+import itertools
+import tracemalloc
+import typing
+from fractions import Fraction
+
+import ml_dtypes
+import numpy as np
+import pytest
+from numpy.exceptions import AxisError
+from numpy.testing import assert_array_equal
+
+import kvsort
+from kvsort._api.statistics import Method
+from kvsort._ops import selection
+from kvsort._ops.partition import MAX_LENGTH_TO_SORT, MAX_PIVOTS
+from kvsort._ops.quantiles import METHODS
+from tests import patterns
+from tests.test_kvsort import oracle
+from tests.test_kvsort.oracle import DTYPES, assert_same_bits
+from tests.test_kvsort.support import LONG, THREADED
+
+Q = [0, 0.01, 0.25, 1 / 3, 0.5, 0.9, 1]
+
+
+def assert_same(actual, expected):
+    assert type(actual) is type(expected)
+    assert_array_equal(actual, expected, strict=True)
+
+
+def check_partition(keys, kth, axis=-1, **options):
+    stable = np.moveaxis(oracle.argsort(keys, axis, ordering="numpy"), axis, -1)
+    found = kvsort.argpartition(keys, kth, axis, **options)
+    assert_same_bits(kvsort.partition(keys, kth, axis, **options), oracle.take(keys, found, axis))
+    places = np.atleast_1d(kth) % keys.shape[axis]
+    cuts = sorted({0, *places, *(places + 1), keys.shape[axis]})
+    for start, stop in itertools.pairwise(cuts):
+        side = np.moveaxis(found, axis, -1)[..., start:stop]
+        assert_array_equal(np.sort(side), np.sort(stable[..., start:stop]))
+    return found
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_partition_of_every_dtype(rng, dtype):
+    for length in 5, MAX_LENGTH_TO_SORT + 1, 3001:
+        for kth in 0, -1, length // 2, [3, -2, 3, length // 3]:
+            check_partition(oracle.awkward(rng, (3, length), dtype), kth)
+
+
+@pytest.mark.parametrize("pattern", patterns.ALL)
+def test_selection_in_patterns(rng, pattern):
+    for dtype in "f4", "i8":
+        keys = pattern(rng, LONG, dtype)
+        check_partition(keys, [7, LONG // 2])
+        expected = np.quantile(keys, Q, method="nearest")
+        assert_same(kvsort.quantile(keys, Q, method="nearest"), expected)
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((THREADED,), 0), ((3, 900, 70), 1), ((LONG, 2), 0)])
+def test_selection_on_threads(rng, shape, axis, threads):
+    keys = rng.integers(0, 9000, shape).astype("f4")
+    for kth in 400, range(0, 800, 800 // (MAX_PIVOTS + 1)):
+        found = check_partition(keys, kth, axis, threads=threads)
+        assert_same_bits(found, kvsort.argpartition(keys, kth, axis, threads=1))
+    keys[rng.random(shape) < 0.1] = np.nan
+    assert_same(kvsort.nanquantile(keys, Q, axis, threads=threads), np.nanquantile(keys, Q, axis))
+
+
+def test_a_bracket_that_misses_is_widened(rng, monkeypatch):
+    monkeypatch.setattr(selection, "DEVIATIONS", 0.1)
+    keys, q = rng.random(LONG), rng.random(40)
+    assert_same(kvsort.quantile(keys, q), np.quantile(keys, q))
+
+
+@pytest.mark.parametrize("pattern", [patterns.random, patterns.few_values, patterns.ascending])
+def test_a_long_row_is_not_copied(rng, pattern):
+    keys, q = pattern(rng, 1 << 21, "f4"), np.linspace(0, 1, 101)
+    assert_same(kvsort.quantile(keys, q), np.quantile(keys, q))
+    tracemalloc.start()
+    kvsort.quantile(keys, q)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < keys.nbytes / 4
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_is_numpys(rng, method):
+    assert typing.get_args(Method) == METHODS
+    for length, dtype in itertools.product([1, 2, 3, 4, 10, 33, 100], ["f8", "f4", "i2"]):
+        keys = (100 * rng.standard_normal((5, length))).astype(dtype)
+        for q in 0.3, [*Q, *np.arange(21) / 20], [[0.1], [0.7]]:
+            expected = np.quantile(keys, q, 1, method=method)
+            found = kvsort.quantile(keys, q, 1, method=method)
+            np.testing.assert_allclose(found, expected, 1e-6, 1e-4, strict=True)
+
+
+@pytest.mark.filterwarnings("ignore:All-NaN")
+@pytest.mark.parametrize("axis", [None, 0, -1, (0, 1), (2, 0), (), (0, 1, 2)])
+@pytest.mark.parametrize("keepdims", [False, True])
+def test_axes_and_nans(rng, axis, keepdims):
+    keys = np.where(rng.random((4, 45, 6)) < 0.02, np.nan, rng.random((4, 45, 6))).T
+    for name, q in ("median", ()), ("nanmedian", ()), ("quantile", [Q]), ("nanquantile", [0.4]):
+        expected = getattr(np, name)(keys, *q, axis, keepdims=keepdims)
+        assert_same(getattr(kvsort, name)(keys, *q, axis, keepdims=keepdims), expected)
+        out = np.empty_like(expected)
+        assert getattr(kvsort, name)(keys, *q, axis, out, keepdims=keepdims) is out
+        assert_array_equal(out, expected)
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", ">i4", "f2", ">f4", "m8[s]", ml_dtypes.bfloat16])
+def test_medians_have_numpys_dtypes(rng, dtype):
+    for length in 6, 7, 1000:
+        keys = rng.integers(0, 60, (3, length)).astype(dtype)
+        assert_same(kvsort.median(keys, 1), np.median(keys, 1))
+
+
+@pytest.mark.parametrize("name", ["quantile", "nanquantile"])
+@pytest.mark.parametrize(("shape", "axis"), [((LONG,), None), ((30, 4), 0), ((4, 5, 6), (2, 0))])
+def test_weights(rng, name, shape, axis):
+    keys = rng.integers(0, 999, shape).astype("f8")
+    keys.flat[7] = np.nan if axis is not None or name == "nanquantile" else 0
+    for weights in rng.integers(0, 4, shape), np.full(shape, 0.1):
+        options = {"method": "inverted_cdf", "weights": weights}
+        rows = [np.moveaxis(each, axis or 0, range(np.size(axis))) for each in (keys, weights)]
+        rows = [each.reshape(-1, *each.shape[np.size(axis) :]) for each in rows]
+        expected = getattr(np, name)(rows[0], Q, 0, method="inverted_cdf", weights=rows[1])
+        assert_same(getattr(kvsort, name)(keys, Q, axis, **options), expected)
+
+
+def test_results_are_exact_where_numpy_overflows(rng):
+    assert kvsort.quantile(np.int8([-100, 100]), 0.5) == 0
+    assert kvsort.median(np.float32([3e38, 3e38])) == np.float32(3e38)
+    assert kvsort.quantile([-1.5e308, 1.5e308], 0.75) == 0.75e308
+    for dtype in np.int64, np.uint64:
+        pairs = patterns.any_bits(rng, 400, dtype).reshape(-1, 2)
+        exact = [float(Fraction(a + b, 2)) for a, b in pairs.tolist()]
+        assert kvsort.median(pairs, 1).tolist() == kvsort.quantile(pairs, 0.5, 1).tolist() == exact
+    times = np.array([-(2**63) + 2, 2**63 - 2], "M8[ns]")
+    assert kvsort.quantile(times, [0.25, 0.5]).tolist() == [-(2**62) + 1, 0]
+    assert np.isnat(kvsort.median(np.array([1, "NaT", 2], "m8[s]")))
+
+
+@pytest.mark.parametrize("sizes", [[0, 3, 0, 40, 1, 0], [5, LONG, 0, 900], [0, 0], [2] * 9, []])
+def test_segments(rng, sizes):
+    offsets = np.cumsum([0, *sizes])
+    keys, weights = rng.integers(0, 500, (2, offsets[-1])) + 1
+    parts = [slice(*ends) for ends in itertools.pairwise(offsets)]
+    for options in {}, {"method": "higher"}, {"method": "inverted_cdf", "weights": weights}:
+        found = kvsort.quantile(keys, Q, offsets=offsets, **options)
+        assert found.shape == (len(Q), len(sizes))
+        for part, line in zip(parts, found.T, strict=True):
+            own = options | ({"weights": weights[part]} if "weights" in options else {})
+            assert_array_equal(
+                line, np.quantile(keys[part], Q, **own) if keys[part].size else np.nan
+            )
+
+
+def test_rows_with_no_numbers_warn():
+    with pytest.warns(RuntimeWarning, match="All-NaN"):
+        assert_array_equal(kvsort.nanmedian([[np.nan, 1], [np.nan, 2]], 0), [np.nan, 1.5])
+    with pytest.warns(RuntimeWarning, match="empty"):
+        assert_same(kvsort.median(np.zeros((2, 0), "f4"), 1), np.full(2, np.nan, "f4"))
+    assert kvsort.quantile(np.zeros((0, 2)), Q, 1).shape == (len(Q), 0)
+
+
+WEIGHED = {"q": 0.5, "method": "inverted_cdf"}
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "error", "message"),
+    [
+        ("partition", {"kth": 3}, ValueError, "kth must be from -3 to 2, not 3"),
+        ("argpartition", {"kth": [0, -4]}, ValueError, "not -4"),
+        ("partition", {"kth": 1.0}, TypeError, "kth"),
+        ("partition", {"kth": 1, "order": "x"}, ValueError, "order"),
+        ("quantile", {"q": 1.5}, ValueError, r"q must be in the range \[0, 1\], not 1.5"),
+        ("quantile", {"q": np.nan}, ValueError, "q must"),
+        ("quantile", {"q": 0.5, "method": "best"}, ValueError, "method"),
+        ("quantile", {"q": 0.5, "weights": [1, 1, 1]}, ValueError, "inverted_cdf"),
+        ("quantile", WEIGHED | {"weights": [1, -1, 1]}, ValueError, "weights must be non-neg"),
+        ("quantile", WEIGHED | {"weights": [0, 0, 0]}, ValueError, "weights must have a positive"),
+        ("quantile", WEIGHED | {"weights": [1]}, TypeError, "weights"),
+        ("quantile", {"a": [], "q": 0.5}, IndexError, "empty axis"),
+        ("median", {"axis": 1}, AxisError, "axis"),
+        ("median", {"out": np.zeros(2)}, ValueError, "out must have the result's shape"),
+        ("median", {"offsets": [0, 2]}, ValueError, "offsets"),
+    ],
+)
+def test_refusals(name, options, error, message):
+    with pytest.raises(error, match=message):
+        getattr(kvsort, name)(**{"a": [3, 1, 2]} | options)
