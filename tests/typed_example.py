@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import kvsort
+import kvsort.numpy
 
 Indices = NDArray[np.signedinteger[Any]]
 
@@ -20,7 +21,11 @@ def use(scores: NDArray[np.float32], teams: NDArray[np.int64]) -> None:
     assert_type(kvsort.top_k(scores, 2).indices, Indices)
     assert_type(kvsort.rank(scores), NDArray[np.float64])
     assert_type(kvsort.group(teams).offsets, Indices)
+    assert_type(kvsort.argpartition(scores, [1, 2]), Indices)
+    assert_type(kvsort.isin(teams, {1, 2}), NDArray[np.bool_])
+    assert_type(kvsort.numpy.argsort(scores, kind="stable"), Indices)
 
     kvsort.sort(scores, ordering="ieee")  # type: ignore[call-overload]
     kvsort.top_k(scores, 2.5)  # type: ignore[arg-type]
+    kvsort.quantile(scores, 0.5, method="best")  # type: ignore[arg-type]
     kvsort.srot(scores)  # type: ignore[attr-defined]

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from kvsort._api.operation import Indices, operation
 from kvsort._args.keys import Keys, key_array
 from kvsort._args.options import choice
-from kvsort._args.stand_ins import by_fields, one_column
+from kvsort._args.stand_ins import as_numpy_keys, by_fields, one_column
 from kvsort._encoding.rules import UNSIGNED
 from kvsort._jit.arrays import bits_of_array, empty
 from kvsort._jit.declare import driver
@@ -68,7 +68,7 @@ def _checked_places(kth: Any, keys: Keys) -> np.ndarray:
     if given.dtype.kind not in "iu":
         raise TypeError(f"kth must be integers of up to 64 bits, not {given.dtype}")
     places = given.ravel()
-    for place in places.tolist() if keys.arrays[0].size else ():
+    for place in places.tolist() if keys.columns[0][0].size else ():
         if not -length <= place < length:
             raise ValueError(f"kth must be from {-length} to {length - 1}, not {place}")
     return _rising_places(places, length)
@@ -119,7 +119,7 @@ def partition(
     """
     choice(kind, "kind", ("introselect",))
     array: Any = key_array(a, "a")
-    keys = Keys(by_fields(array, order), axis, False, "numpy", None, threads)
+    keys = as_numpy_keys(a, by_fields(array, order), axis, threads)
     if not keys.is_own_column():
         items = keys.layout.shaped(
             keys.arrays[0] if order is None else keys.layout.flat(array, array.ndim)
@@ -155,4 +155,4 @@ def argpartition(
     """
     choice(kind, "kind", ("introselect",))
     records = by_fields(key_array(a, "a"), order)
-    return _positions(Keys(records, axis, False, "numpy", None, threads), kth)
+    return _positions(as_numpy_keys(a, records, axis, threads), kth)

@@ -9,7 +9,7 @@ import numpy as np
 from kvsort._args.keys import Keys, key_array
 from kvsort._args.options import choice
 from kvsort._args.reductions import check_out, read_axes, read_q, read_weights
-from kvsort._args.stand_ins import is_plain, numbered
+from kvsort._args.stand_ins import as_numpy_keys, is_plain, numbered
 from kvsort._eager import sorted_arrays
 from kvsort._encoding.rules import is_number
 from kvsort._ops.panels import contiguous_rows
@@ -175,7 +175,7 @@ def answer(a: Any, question: Question, axis: Any, out: Any, keepdims: Any, *opti
     reduction, items = read_axes(array.shape, axis), None
     _check_dtype(array.dtype, question)
     if not is_plain(array):
-        given = Keys(array, None, False, "numpy", None, threads)
+        given = as_numpy_keys(a, array, None, threads)
         numbers, firsts = numbered(given)
         last = np.flatnonzero(np.isnan(numbers))[:1]
         array, items = numbers.reshape(given.shape), given.arrays[0][np.append(firsts, last)]

@@ -12,7 +12,8 @@ from kvsort._api.operation import operation
 from kvsort._args.keys import Keys, key_array, shared_columns
 from kvsort._args.options import choice, integer, thread_limit
 from kvsort._args.queries import can_round, check_zones, read_queries, rounded
-from kvsort._args.stand_ins import is_plain, numbered
+from kvsort._args.stand_ins import as_numpy_keys, is_plain, numbered
+from kvsort._encoding.codes import mark_nans
 from kvsort._encoding.rules import UNSIGNED, Column
 from kvsort._jit.arrays import bits_of_array, empty
 from kvsort._jit.callers import Kinds
@@ -151,7 +152,7 @@ def unique(
     (array([3, 7]), array([1, 0, 1]), array([1, 2]))
     """
     wanted = bool(return_index), bool(return_inverse), bool(return_counts)
-    keys = Keys(key_array(ar, "ar"), None, False, "numpy", None, threads)
+    keys = as_numpy_keys(ar, key_array(ar, "ar"), None, threads)
     if axis is not None:
         axis = normalize_axis_index(integer(axis, "axis"), len(keys.shape))
     if axis is None or len(keys.shape) == 1:
@@ -197,12 +198,11 @@ def _others_among(keys: Any, candidates: Any, threads: int) -> np.ndarray:
         )
         numbers = distinct_of_columns(joined, (False, True, False), threads).inverse
         found = _among((numbers[: keys.size], UNSIGNED), numbers[keys.size :], threads)
-    # A missing key can have matched only a missing candidate, and those are usually the fewer.
-    for array in candidates, keys:
-        missing = Keys(array, None, False, "numpy", None, threads).missing()
-        if missing is None or not missing.any():
-            return found
-    return found & ~missing  # type: ignore[operator]
+    missing = np.zeros(keys.size, np.bool_)
+    for bits, order in ours:
+        if order.nan_limit:
+            mark_nans(bits, order, missing)
+    return found & ~missing
 
 
 @operation(warm_up=lambda call, keys: call(keys, keys.ravel()[:9]))
