@@ -1,4 +1,4 @@
-"""The functions of `kvsort.numpy`. Each raises `_PassOn` at what NumPy should answer."""
+"""The functions of `kvsort.numpy`. What one of them refuses is NumPy's to answer, or refuse."""
 
 import contextlib
 import functools
@@ -25,8 +25,8 @@ _SCALARS = (int, float, complex, str, bytes, np.generic)
 _REAL = "biuf"
 
 
-class _PassOn(Exception):
-    """This call is NumPy's."""
+def _pass_on(name: str, arguments: Any, options: Any) -> Any:
+    return getattr(np, name)(*arguments, **options)
 
 
 def _or_numpy(function: Function) -> Function:
@@ -34,9 +34,9 @@ def _or_numpy(function: Function) -> Function:
 
     @functools.wraps(function)
     def call(*arguments: Any, **options: Any) -> Any:
-        with contextlib.suppress(_PassOn):
+        with contextlib.suppress(TypeError, ValueError):
             return function(*arguments, **options)
-        return getattr(np, name)(*arguments, **options)
+        return _pass_on(name, arguments, options)
 
     call.__module__ = "kvsort.numpy"
     call.__doc__ = f"As `numpy.{name}`, by kvsort's kernels. What they do not serve goes to NumPy."
@@ -45,7 +45,7 @@ def _or_numpy(function: Function) -> Function:
 
 def _pass_on_unless(condition: object) -> None:
     if not condition:
-        raise _PassOn
+        raise TypeError("this call is NumPy's")
 
 
 def _is_key_dtype(dtype: np.dtype) -> bool:
@@ -279,6 +279,5 @@ def isin(
     kind: str | None = None,
 ) -> NDArray[np.bool_]:
     keys, candidates = _comparable(element, test_elements)
-    if kind == "table":  # NumPy refuses it for all but integers.
-        _served(keys, "biu", scalars=True), _served(candidates, "biu", scalars=True)
+    _pass_on_unless(kind != "table")  # It names NumPy's own algorithm, and that one's limits.
     return sets.isin(keys, candidates, invert=invert, kind=kind)

@@ -29,6 +29,8 @@ from kvsort._ops.selection import Wanted, select_places
 
 # From this many ticks on, the gap between two times might be rounded as a float, or overflow.
 _FIRST_INEXACT_GAP = 2.0**52
+# Each row of NaNs warns, as in NumPy. Thousands of warnings would take longer than the selection.
+MAX_WARNINGS = 100
 
 
 class Question(NamedTuple):
@@ -82,8 +84,9 @@ def _keys_around(keys: Keys, sizes: np.ndarray, question: Question) -> tuple[Any
     counts = count_numbers(bits, order, rows, sizes.size, threads)
     if not question.skips_nan:
         counts[counts < sizes] = 0
-    elif (sizes[counts == 0] > 0).any():
-        warnings.warn("All-NaN slice encountered in a", RuntimeWarning, 4)
+    else:
+        for _ in range(min(np.count_nonzero(sizes[counts == 0]), MAX_WARNINGS)):
+            warnings.warn("All-NaN slice encountered in a", RuntimeWarning, 5)
     if question.weights is not None:
         found = _weighted(keys, question.weights, counts, q)
         return found, found, None

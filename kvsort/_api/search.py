@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from kvsort._api.operation import AnyKeys, Descending, Indices, Ordering, operation
 from kvsort._args.adapters import as_array
+from kvsort._args.encoders import encoder_for
 from kvsort._args.forms import is_several, named
 from kvsort._args.keys import check_same_shapes, key_array, shared_columns
 from kvsort._args.options import ORDERINGS, choice, directions, flag, thread_limit
@@ -127,6 +128,7 @@ def _columns(
         return [
             (among, key_order(dtype, descending, ordering), (near, -leans if descending else leans))
         ]
+    encoder_for(keys.dtype, descending, ordering, "sorted_keys")  # It refuses what is no key.
     try:
         ours, theirs = shared_columns(keys, asked, descending, ordering, threads)
     except TypeError as error:
@@ -224,8 +226,8 @@ def searchsorted(
         else thread_limit(threads)
     )
     if len(keys) == 1 and is_plain(keys[0]) and can_round(asked[0]):
-        (column,) = _columns(keys[0], asked[0], downs[0], ordering, positions, limit)
-        places = place_queries(*column, right, limit)
+        ((among, rules, sought),) = _columns(keys[0], asked[0], downs[0], ordering, positions, limit)
+        places = place_queries(among, rules, sought, right, limit)
     else:
         ranges = whole_ranges(count, keys[0].size)
         for ours, theirs, down in zip(keys, asked, downs, strict=True) if count else ():

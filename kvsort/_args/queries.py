@@ -118,11 +118,11 @@ def rounded(
     if not queries.size:
         return np.empty(0, dtype), np.zeros(1, np.int8)
     if queries.dtype.kind == "O":
-        nears, leans = zip(
+        nears, signs = zip(
             *(round_one(each, dtype, descending, ordering, name) for each in queries.flat),
             strict=True,
         )
-        return np.array(nears).view(dtype), np.array(leans, np.int8)
+        return np.array(nears).view(dtype), np.array(signs, np.int8)
     flat = queries.ravel()
     if not flat.dtype.isnative:
         flat = flat.byteswap().view(flat.dtype.newbyteorder())

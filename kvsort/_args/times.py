@@ -75,6 +75,7 @@ _PYTHON_DTYPES = np.dtype("m8[ns]"), np.dtype("M8[ns]")
 
 def round_time(time: Any, dtype: np.dtype, name: str) -> tuple[np.ndarray, int]:
     """One of Python's, pandas' or NumPy's times, or an integer. Zoned times count in UTC."""
+    source: np.dtype
     if isinstance(time, np.datetime64 | np.timedelta64):
         source, ticks = time.dtype, np.asarray(time).view(np.int64).item()
         is_missing = ticks == _NAT

@@ -41,7 +41,7 @@ def _keys_around(a: np.ndarray, q: Any, axis: Any, method: int, offsets: Any) ->
     for row in range(row_count):
         size = rows.length
         if rows.offsets.size:
-            size = np.int64(rows.offsets[row + 1] - rows.offsets[row])
+            size = int(np.int64(rows.offsets[row + 1] - rows.offsets[row]))
         for i in range(qs.size):
             near, far, share = neighbours(float(size), float(qs[i]), method)
             if counts[row] < size:  # NaN comes last, and is the answer.

@@ -3,6 +3,7 @@
 import collections
 import json
 import types
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,28 +12,27 @@ import kvsort.numpy
 from kvsort._api import like_numpy
 
 # Each pins something that the manual says is different.
-EXPECTED_FAILURES = {}
+_SAME_ORDER = "it expects the order within each side that the array's own method gives"
+EXPECTED_FAILURES = {
+    "TestMethods.test_partition": _SAME_ORDER,
+    "TestMethods.test_partition_iterative": _SAME_ORDER,
+}
 
-calls, passed_on = collections.Counter(), []
-
-
-class Noted(like_numpy._PassOn):
-    def __init__(self):
-        passed_on.append(self)
+calls, passed_on = collections.Counter(), mock.Mock(wraps=like_numpy._pass_on)
 
 
 def counted(name):
     def call(*arguments, **options):
-        before = len(passed_on)
+        before = passed_on.call_count
         result = getattr(kvsort.numpy, name)(*arguments, **options)
-        calls[name] += len(passed_on) == before
+        calls[name] += passed_on.call_count == before
         return result
 
     return call
 
 
 def pytest_collection_modifyitems(items):
-    like_numpy._PassOn = Noted
+    like_numpy._pass_on = passed_on
     ours = {name: counted(name) for name in kvsort.numpy.__all__}
     stand_in = types.ModuleType("numpy")
     vars(stand_in).update(ours, __getattr__=lambda name: getattr(np, name))

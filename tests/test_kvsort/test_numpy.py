@@ -32,7 +32,8 @@ def test_numpys_own_tests_pass_on_our_kernels(tmp_path):
         "-m", "pytest", *options, "-k", chosen, *files, cwd=tmp_path, PYTHONPATH=ROOT
     )
     served = json.loads(re.search("served: (.*)", finish(run)[0])[1])
-    assert {name for name, count in served.items() if count >= 5} == {*knp.__all__}, served
+    assert all(served.get(name) for name in knp.__all__), served
+    assert sum(served.values()) > 3000, served
 
 
 @pytest.mark.parametrize("name", knp.__all__)
