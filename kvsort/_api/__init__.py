@@ -18,3 +18,5 @@ from kvsort._api.statistics import median as median
 from kvsort._api.statistics import nanmedian as nanmedian
 from kvsort._api.statistics import nanquantile as nanquantile
 from kvsort._api.statistics import quantile as quantile
+from kvsort._api.tables import argsort_table as argsort_table
+from kvsort._api.tables import sort_table as sort_table

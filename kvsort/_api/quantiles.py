@@ -85,7 +85,7 @@ def _keys_around(keys: Keys, sizes: np.ndarray, question: Question) -> tuple[Any
     if not question.skips_nan:
         counts[counts < sizes] = 0
     else:
-        for _ in range(min(np.count_nonzero(sizes[counts == 0]), MAX_WARNINGS)):
+        for _ in range(min(int(np.count_nonzero(sizes[counts == 0])), MAX_WARNINGS)):
             warnings.warn("All-NaN slice encountered in a", RuntimeWarning, 5)
     if question.weights is not None:
         found = _weighted(keys, question.weights, counts, q)

@@ -226,7 +226,9 @@ def searchsorted(
         else thread_limit(threads)
     )
     if len(keys) == 1 and is_plain(keys[0]) and can_round(asked[0]):
-        ((among, rules, sought),) = _columns(keys[0], asked[0], downs[0], ordering, positions, limit)
+        ((among, rules, sought),) = _columns(
+            keys[0], asked[0], downs[0], ordering, positions, limit
+        )
         places = place_queries(among, rules, sought, right, limit)
     else:
         ranges = whole_ranges(count, keys[0].size)
