@@ -23,9 +23,9 @@ from kvsort._ops.quantiles import (
     blend_integers,
     count_numbers,
     neighbours,
-    weighted_places,
 )
-from kvsort._ops.selection import Wanted, select_places
+from kvsort._ops.selection import MAX_WINDOW_LENGTH, Wanted, select_places
+from kvsort._ops.weighted import MAX_SELECTED, select_weighted, weighted_places
 
 # From this many ticks on, the gap between two times might be rounded as a float, or overflow.
 _FIRST_INEXACT_GAP = 2.0**52
@@ -58,12 +58,18 @@ def quantile_question(q: Any, method: Any, weights: Any, skips_nan: bool) -> Que
 
 def _weighted(keys: Keys, weights: np.ndarray, counts: np.ndarray, q: np.ndarray) -> Any:
     """The keys at which the rows' running weights reach `q`. Each row's last, if it counts none."""
-    in_order, moved = (each.ravel() for each in sorted_arrays(keys, [weights]))
-    in_order, rows = contiguous_rows(in_order, keys.layout.rows, keys.threads)
-    moved, _ = contiguous_rows(moved, keys.layout.rows, keys.threads)
     reached = q.astype(np.float64)
     if q.dtype.kind == "f" and q.itemsize < 8:  # A share that rounds to `q` has reached it.
         reached = (reached + np.nextafter(q, q.dtype.type(0))) / 2
+    bits, order = keys.columns[0]
+    if counts.size == 1 and counts[0] == bits.size > MAX_WINDOW_LENGTH and q.size <= MAX_SELECTED:
+        with np.errstate(all="ignore"):
+            found = select_weighted(bits, order, weights.ravel(), reached, keys.threads)
+        if found is not None:
+            return found[None]
+    in_order, moved = (each.ravel() for each in sorted_arrays(keys, [weights]))
+    in_order, rows = contiguous_rows(in_order, keys.layout.rows, keys.threads)
+    moved, _ = contiguous_rows(moved, keys.layout.rows, keys.threads)
     places = weighted_places(moved, rows, counts, reached, keys.threads).reshape(
         counts.size, q.size
     )

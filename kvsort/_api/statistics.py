@@ -30,7 +30,8 @@ Method: TypeAlias = Literal[
 
 def _warm_up_quantile(call: Any, keys: np.ndarray) -> None:
     call(keys, 0.5, 0)
-    call(keys, 0.5, 0, method="inverted_cdf", weights=np.ones(len(keys)))
+    for q in 0, 0.3:
+        call(keys, q, 0, method="inverted_cdf", weights=np.ones(len(keys)))
 
 
 @operation(

@@ -92,6 +92,8 @@ def _finite_range(dtype: np.dtype) -> tuple[bool, Any, Any]:
 
 def round_one(query: Any, dtype: np.dtype, descending: bool, ordering: str, name: str) -> Any:
     """One number or time of any class, as an array with no dimensions, and its lean."""
+    if type(query) is dtype.type and query.dtype == dtype:
+        return np.asarray(query), 0
     if dtype.kind in "mM":
         return round_time(query, dtype, name)
     if type(query) is not int and type(query) is not float:

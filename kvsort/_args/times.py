@@ -2,6 +2,7 @@
 
 import datetime
 import functools
+import sys
 from typing import Any
 
 import numpy as np
@@ -77,7 +78,7 @@ def round_time(time: Any, dtype: np.dtype, name: str) -> tuple[np.ndarray, int]:
     """One of Python's, pandas' or NumPy's times, or an integer. Zoned times count in UTC."""
     source: np.dtype
     if isinstance(time, np.datetime64 | np.timedelta64):
-        source, ticks = time.dtype, np.asarray(time).view(np.int64).item()
+        source, ticks = time.dtype, int.from_bytes(time.data, sys.byteorder, signed=True)
         is_missing = ticks == _NAT
     elif time is None or time != time:
         source, is_missing = dtype, True

@@ -36,9 +36,7 @@ def closed_up(typing: Any, vector: Any, mask: Any) -> Any:
             words = resize(builder, given, sources.type)
             words = call_llvm(builder, "llvm.x86.avx2.permd", words.type, words, sources)
             return resize(builder, words, given.type)
-        if REGISTER_LANES == 16:
-            name = "llvm.x86.avx512.permvar.di.512"
-            return call_llvm(builder, name, given.type, given, builder.zext(sources, given.type))
+        # LLVM turns this into one shuffle, if the CPU has one that is wide enough.
         result = given
         for place in map(_INT32, range(LANES)):
             item = builder.extract_element(given, builder.extract_element(sources, place))

@@ -88,9 +88,14 @@ def _share(job: int, side: int, deal: _Deal, target: Span) -> Span:
 
 
 @inline
-def _append(target: Span, count: int, items: Vector, mask: int) -> int:
+def _append(target: Span, count: int, bits: Vector, mask: int, position: int) -> int:
+    """Write the chosen keys, or their positions if that of the first lane is not negative."""
     if count < target.size:
-        store(target, count, closed_up(items, mask))
+        if position < 0:
+            store(target, count, closed_up(bits, mask))
+        else:
+            lanes = closed_up(as_lanes(lane_numbers(), 32), mask)
+            store(target, count, as_lanes(lanes, target) + position)
     return count + bit_count(mask)
 
 
@@ -109,12 +114,10 @@ def _deal(
             prefetch(chunk, i + READ_AHEAD_KEYS)
             bits = load(chunk, i)
             a, b, c = _sides(code_of(bits, order), size - i, pivots[0], pivots[1], deal)
-            items = (
-                as_lanes(lane_numbers(), out) + (start + i) if positions else as_lanes(bits, out)
-            )
-            lower, higher = _append(lows, lower, items, a), _append(highs, higher, items, c)
+            at = start + i if positions else -1
+            lower, higher = _append(lows, lower, bits, a, at), _append(highs, higher, bits, c, at)
             if b:
-                tied = _append(ties, tied, items, b)
+                tied = _append(ties, tied, bits, b, at)
 
 
 @driver

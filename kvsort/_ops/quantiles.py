@@ -11,8 +11,7 @@ import numpy as np
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import driver, kernel, parallel
-from kvsort._jit.moves import as_float
-from kvsort._jit.scalar import bit_count, float_bits, least
+from kvsort._jit.scalar import bit_count, least
 from kvsort._jit.simd import LANES, lane_bits, load
 from kvsort._jit.span import Span, part, prefetch
 from kvsort._ops.sliver import READ_AHEAD_KEYS
@@ -126,39 +125,3 @@ def count_numbers(
     counts = np.zeros(row_count, np.int64)
     _count_numbers(threads, keys.size, keys, order, rows, counts)
     return counts
-
-
-@parallel
-@kernel
-def _weigh(
-    start: int, stop: int, weights: Span, rows: Rows, counts: Span, q: Span, places: Span
-) -> None:
-    for row in range(rows_before(start, rows), rows_before(stop, rows)):
-        line, total = part(weights, contiguous_row(row, rows)[0], counts[row]), 0.0
-        for i in range(line.size):
-            total += as_float(line[i])
-            line[i] = float_bits(total)
-        for number in range(q.size if line.size else 0):
-            low, high = 0, line.size - 1
-            while low < high:
-                middle = (low + high) >> 1
-                reached = as_float(line[middle])
-                if reached > 0 and reached / total >= as_float(q[number]):
-                    high = middle
-                else:
-                    low = middle + 1
-            places[row * q.size + number] = low if 0 < total < np.inf else -1
-
-
-@driver
-def weighted_places(
-    weights: np.ndarray, rows: Rows, counts: np.ndarray, q: np.ndarray, threads: int
-) -> np.ndarray:
-    """Where the running share of each row's first `counts` weights reaches each `q`.
-
-    The weights, float64 in their keys' sorted order, are overwritten. A row whose total is not
-    positive and finite gets -1.
-    """
-    places = np.zeros(counts.size * q.size, np.int64)
-    _weigh(threads_for(weights.size, threads), weights.size, weights, rows, counts, q, places)
-    return places

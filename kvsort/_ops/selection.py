@@ -12,7 +12,7 @@ from kvsort._jit.declare import driver, kernel, parallel
 from kvsort._jit.scalar import least, most, quotient
 from kvsort._jit.simd import LANES, load, store
 from kvsort._jit.span import Span, allocate, part, release
-from kvsort._ops.sliver import Bracket, bracket_of, cut_sliver, write_key
+from kvsort._ops.sliver import Bracket, bracket_of, fetch_sliver, mark_sliver, write_key
 from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_row, sort_windows
 from kvsort._sort.cached.stable import room_needed
 from kvsort._sort.cached.window import window_of
@@ -109,9 +109,10 @@ def _select_in_bracket(
 ) -> bool:
     """Find the keys at rising places, and say so, if the bracket holds them all."""
     places, found, count = wanted
-    sliver, first, start, end = cut_sliver(keys, order, ends, threads)
-    if _at(places, 0) < first or _at(places, count - 1) >= end:
+    marked = mark_sliver(keys, order, ends, threads)
+    if _at(places, 0) < marked.first or _at(places, count - 1) >= marked.end:
         return False
+    sliver, start = fetch_sliver(keys, marked, threads), marked.start
     low, high = _places_below(places, start), _places_below(places, start + sliver.size)
     write_key(ends.low, order, found[:low])
     write_key(ends.high, order, found[high:])
@@ -124,7 +125,8 @@ def _select_in_bracket(
 
 @driver
 def _select_in_long_row(keys: np.ndarray, order: KeyOrder, wanted: Wanted, threads: int) -> None:
-    count, size = wanted.each, max(keys.size // KEYS_PER_SAMPLE, MIN_SAMPLE)
+    count = wanted.each  # Several brackets share the cost of a larger sample.
+    size = max(keys.size // KEYS_PER_SAMPLE * (1 if count <= 2 else 2), MIN_SAMPLE)
     by_place = Outputs(empty(count, np.uint64), empty(count, np.uint64), 0)
     sort_windows(1, 1, 1, wanted.places, UNSIGNED, by_place)
     drawn, sample = empty(size, keys.dtype), empty(size, keys.dtype)

@@ -12,19 +12,30 @@ from kvsort._encoding.codes import code_at, code_of, key_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, kernel, parallel
-from kvsort._jit.scalar import bit_count, chunk_range, least, shift_right, trailing_zeros
-from kvsort._jit.simd import LANES, as_lanes, lane, lane_bits, load, load_whole
+from kvsort._jit.scalar import below, bit_count, chunk_range, least, quotient, trailing_zeros
+from kvsort._jit.simd import LANES, as_lanes, lane, lane_bits, load_whole
 from kvsort._jit.span import Span, part, prefetch
 from kvsort._sort.long.plan import CHUNKS_PER_THREAD
 
 # The hardware's own prefetching starts anew on each page.
 READ_AHEAD_KEYS = 1024
 _WORD = 64
+# Few words have more marks. Asking ahead for a fixed number takes no branch.
+_USUAL_MARKS = 3
 
 
 class Bracket(NamedTuple):
     low: int  # Codes.
     high: int
+
+
+class Sliver(NamedTuple):
+    marks: Span  # A bit for each key.
+    totals: Span  # The four counts, up to the end of each chunk.
+    first: int  # The place of the bracket's first key.
+    start: int  # The place of the sliver's.
+    size: int
+    end: int  # The place after the bracket's last key.
 
 
 @kernel
@@ -55,10 +66,9 @@ def _mark_sliver(
                     c, d = c | lane_bits(code < high) << i, d | lane_bits(code <= high) << i
             else:
                 for i in range(block.size):
-                    code = code_of(load(part(block, i, 1), 0), order)
-                    a, b = a << 1 | lane_bits(code < low) & 1, b | (lane_bits(code <= low) & 1) << i
-                    c = c | (lane_bits(code < high) & 1) << i
-                    d = d << 1 | lane_bits(code <= high) & 1
+                    one = code_at(block, i, order)
+                    a, b = a | below(one, low) << i, b | (not below(low, one)) << i
+                    c, d = c | below(one, high) << i, d | (not below(high, one)) << i
             marks[word] = c & ~b
             under, to_low = under + bit_count(a), to_low + bit_count(b)
             inside, to_high = inside + bit_count(c & ~b), to_high + bit_count(d)
@@ -83,8 +93,11 @@ def _fetch_marked(
     at, chunks = totals[4 * first - 2] if first else 0, totals.size >> 2
     start, stop = chunk_range(first, chunks, marks.size)[0], chunk_range(end, chunks, marks.size)[0]
     for word in range(start, stop):
-        marked, ahead = marks[word], least(word + shift_right(READ_AHEAD_KEYS, 6), stop - 1)
-        prefetch(keys, ahead * _WORD + trailing_zeros(marks[ahead]))
+        marked, ahead = marks[word], least(word + 2 * quotient(READ_AHEAD_KEYS, _WORD), stop - 1)
+        later = marks[ahead]
+        for _ in range(_USUAL_MARKS):
+            prefetch(keys, ahead * _WORD + (trailing_zeros(later) if later else 0))
+            later &= later - 1
         while marked:
             sliver[at] = keys[word * _WORD + trailing_zeros(marked)]
             at, marked = at + 1, marked & (marked - 1)
@@ -97,14 +110,17 @@ def write_key(code: int, order: KeyOrder, target: Span) -> None:
 
 
 @driver
-def cut_sliver(
-    keys: np.ndarray, order: KeyOrder, ends: Bracket, threads: int
-) -> tuple[np.ndarray, int, int, int]:
-    """The sliver, and the places where the bracket starts, it starts, and the bracket ends."""
+def mark_sliver(keys: np.ndarray, order: KeyOrder, ends: Bracket, threads: int) -> Sliver:
     chunks = 1 if threads == 1 else threads * CHUNKS_PER_THREAD
-    marks, counts = empty(-(-keys.size // _WORD), np.uint64), empty(4 * chunks, np.uint64)
-    _mark_sliver(threads, chunks, keys, order, ends, marks, counts)
-    first, start, size, end = _add_up(counts)
-    sliver = empty(size, keys.dtype)
-    _fetch_marked(threads, chunks, keys, marks, counts, sliver)
-    return sliver, first, start, end
+    marks, totals = empty(-(-keys.size // _WORD), np.uint64), empty(4 * chunks, np.uint64)
+    _mark_sliver(threads, chunks, keys, order, ends, marks, totals)
+    first, start, size, end = _add_up(totals)
+    return Sliver(marks, totals, first, start, size, end)
+
+
+@driver
+def fetch_sliver(items: np.ndarray, sliver: Sliver, threads: int) -> np.ndarray:
+    """Its keys, or the items that go with them, in their input order."""
+    found = empty(sliver.size, items.dtype)
+    _fetch_marked(threads, sliver.totals.size >> 2, items, sliver.marks, sliver.totals, found)
+    return found

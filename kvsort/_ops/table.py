@@ -12,8 +12,18 @@ from kvsort._encoding.codes import code_at, code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, inline, kernel, parallel
-from kvsort._jit.scalar import bit_length, least, least_unsigned
-from kvsort._jit.simd import LANES, as_lanes, load, store_whole
+from kvsort._jit.scalar import bit_length, least, trailing_zeros
+from kvsort._jit.simd import (
+    LANES,
+    as_lanes,
+    gather,
+    lane_bits,
+    load,
+    load_whole,
+    select,
+    store,
+    store_whole,
+)
 from kvsort._jit.span import Span, on_stack, part, prefetch
 from kvsort._sort.dispatch import threads_for
 
@@ -47,8 +57,7 @@ def _hash_block(keys: Span, order: KeyOrder, table: Table, codes: Span, homes: S
 
 @inline
 def _slot_of(code: int, slot: int, table: Table) -> int:
-    # One test of both, since which of them ends the search cannot be predicted.
-    while least_unsigned(table.slots[slot] ^ code, table.slots[slot] ^ table.vacant):
+    while table.slots[slot] != table.vacant and table.slots[slot] != code:
         slot = (slot + 1) & (table.slots.size - 1)
     return slot
 
@@ -79,10 +88,20 @@ def _look_up(start: int, stop: int, keys: Span, order: KeyOrder, table: Table, f
     for first in range(start, stop, _BLOCK):
         block = part(keys, first, least(_BLOCK, stop - first))
         _hash_block(block, order, table, codes, homes)
-        for i in range(block.size):
+        # Most searches end at their first slot, which is tried without a branch.
+        answers, unsettled = part(found, first, block.size), 0
+        for i in range(0, block.size, LANES):
+            home = load_whole(homes, i)
+            held = gather(table.slots, home)
+            is_found = held == load_whole(codes, i)
+            unsettled |= lane_bits((is_found ^ 1) & (held != table.vacant)) << i
+            label = gather(table.labels, home) if table.labels.size else as_lanes(1, table.labels)
+            store(answers, i, select(is_found, label, 0))
+        while unsettled and trailing_zeros(unsettled) < block.size:
+            i, unsettled = trailing_zeros(unsettled), unsettled & (unsettled - 1)
             slot = _slot_of(codes[i], homes[i], table)
-            label = table.labels[slot] if table.labels.size else 1
-            found[first + i] = label * (table.slots[slot] == codes[i])
+            if table.slots[slot] == codes[i]:
+                answers[i] = table.labels[slot] if table.labels.size else 1
 
 
 @driver

@@ -190,3 +190,13 @@ WEIGHED = {"q": 0.5, "method": "inverted_cdf"}
 def test_refusals(name, options, error, message):
     with pytest.raises(error, match=message):
         getattr(kvsort, name)(**{"a": [3, 1, 2]} | options)
+
+
+@pytest.mark.parametrize("pattern", [patterns.random, patterns.few_values, patterns.half_zeros])
+def test_weights_in_a_long_row(rng, pattern, threads):
+    keys = pattern(rng, LONG + 1, "f4")
+    for weights in rng.random(keys.size), np.full(keys.size, 0.1), rng.pareto(0.7, keys.size):
+        for q in 0, 0.5, [0.001, 0.3, 0.99], 1:
+            options = {"method": "inverted_cdf", "weights": weights}
+            found = kvsort.quantile(keys, q, threads=threads, **options)
+            assert_same(found, np.quantile(keys, q, **options)[()])

@@ -1,0 +1,134 @@
+"""Weighted quantiles: the first key at which the running share of the weights reaches `q`.
+
+The share is summed in sorted order, which fixes how it rounds. Selection sums in another order, so
+its answer is used only where no rounding could change it.
+"""
+
+import math
+
+import numpy as np
+
+from kvsort._encoding.codes import code_at, code_of
+from kvsort._encoding.rules import KeyOrder
+from kvsort._jit.declare import driver, inline, kernel, parallel
+from kvsort._jit.moves import as_float
+from kvsort._jit.scalar import below, chunk_range, float_bits
+from kvsort._jit.simd import LANES, Vector, lane, load_whole, select
+from kvsort._jit.span import Span, part
+from kvsort._ops.selection import DEVIATIONS, KEYS_PER_SAMPLE, MIN_SAMPLE
+from kvsort._ops.sliver import Bracket, bracket_of, fetch_sliver, mark_sliver
+from kvsort._sort.dispatch import sort_rows, threads_for
+from kvsort._sort.layout import NO_OFFSETS, Outputs, Rows, contiguous_row, rows_before
+from kvsort._sort.long.splitters import draw_sample
+
+# Each quantile takes passes of its own. With more of them, one sort is quicker.
+MAX_SELECTED = 4
+
+
+@parallel
+@kernel
+def _weigh(
+    start: int, stop: int, weights: Span, rows: Rows, counts: Span, q: Span, places: Span
+) -> None:
+    for row in range(rows_before(start, rows), rows_before(stop, rows)):
+        line, total = part(weights, contiguous_row(row, rows)[0], counts[row]), 0.0
+        for i in range(line.size):
+            total += as_float(line[i])
+            line[i] = float_bits(total)
+        for number in range(q.size if line.size else 0):
+            low, high = 0, line.size - 1
+            while low < high:
+                middle = (low + high) >> 1
+                reached = as_float(line[middle])
+                if reached > 0 and reached / total >= as_float(q[number]):
+                    high = middle
+                else:
+                    low = middle + 1
+            places[row * q.size + number] = low if 0 < total < np.inf else -1
+
+
+@driver
+def weighted_places(
+    weights: np.ndarray, rows: Rows, counts: np.ndarray, q: np.ndarray, threads: int
+) -> np.ndarray:
+    """Where the running share of each row's first `counts` weights reaches each `q`.
+
+    The weights, float64 in their keys' sorted order, are overwritten. A row whose total is not
+    positive and finite gets -1.
+    """
+    places = np.zeros(counts.size * q.size, np.int64)
+    _weigh(threads_for(weights.size, threads), weights.size, weights, rows, counts, q, places)
+    return places
+
+
+@inline
+def _sum_of(floats: Vector) -> float:
+    total = 0.0
+    for i in range(LANES >> 1):
+        total += as_float(lane(floats, i)) + as_float(lane(floats, i + (LANES >> 1)))
+    return total
+
+
+@parallel
+@kernel
+def _weigh_up_to(
+    first: int, end: int, keys: Span, order: KeyOrder, weights: Span, code: int, sums: Span
+) -> None:
+    """Each chunk sums all its weights, and those of its keys up to `code`, side by side."""
+    for chunk in range(first, end):
+        start, stop = chunk_range(chunk, sums.size >> 1, keys.size)
+        whole, lower, tail = 0.0, 0.0, stop - ((stop - start) & (LANES - 1))
+        for i in range(start, tail, LANES):
+            some = load_whole(weights, i)
+            whole += _sum_of(some)
+            lower += _sum_of(select(code_of(load_whole(keys, i), order) <= code, some, 0))
+        for i in range(tail, stop):
+            whole += as_float(weights[i])
+            lower += 0.0 if below(code, code_at(keys, i, order)) else as_float(weights[i])
+        sums[2 * chunk], sums[2 * chunk + 1] = float_bits(whole), float_bits(lower)
+
+
+def _in_order(
+    keys: np.ndarray, order: KeyOrder, weights: np.ndarray, threads: int
+) -> tuple[np.ndarray, np.ndarray]:
+    done = Outputs(np.empty(keys.size, np.int64), np.empty_like(keys), 0)
+    sort_rows(keys, order, Rows(keys.size, 1, NO_OFFSETS), done, threads)
+    return done.keys, weights[done.positions]
+
+
+def select_weighted(
+    keys: np.ndarray, order: KeyOrder, weights: np.ndarray, q: np.ndarray, threads: int
+) -> np.ndarray | None:
+    """For one long row with no NaN. None if a bracket misses, or rounding could decide."""
+    size, threads = max(keys.size // KEYS_PER_SAMPLE, MIN_SAMPLE), threads_for(keys.size, threads)
+    drawn, drawn_weights = np.empty(size, keys.dtype), np.empty(size)
+    for source, target in (keys, drawn), (weights, drawn_weights):
+        draw_sample(source, drawn.ctypes.data, target)
+    sample, shares = _in_order(drawn, order, drawn_weights, 1)
+    if not 0 < shares.sum() < math.inf:
+        return None
+    shares /= shares.sum()
+    # Uneven weights make the sample worth fewer keys.
+    reach, running = DEVIATIONS * math.sqrt((shares * shares).sum()) / 2, shares.cumsum()
+    found, sums, doubt = np.empty(q.size, keys.dtype), np.empty(2 * threads), keys.size * 2.0**-51
+    for number, share in enumerate(q.tolist()):
+        first, last = (int((running < each).sum()) for each in (share - reach, share + reach))
+        low, high = (code % 2**64 for code in bracket_of(sample, order, first - 1, last))
+        # A sliver leaves out the keys that tie with its ends, and here they are needed.
+        if not low:
+            return None
+        low, high = low - 1, min(high + 1, 2 ** (8 * keys.itemsize) - 1)
+        ends = Bracket(*np.array([low, high], np.uint64).view(np.int64).tolist())
+        sliver = mark_sliver(keys, order, ends, threads)
+        _weigh_up_to(threads, threads, keys, order, weights, ends.low, sums)
+        inside, own = (fetch_sliver(each, sliver, threads) for each in (keys, weights))
+        inside, own = _in_order(inside, order, own, threads)
+        reached = np.append(sums[1::2].sum(), own).cumsum() / sums[::2].sum()
+        before, after = (reached < share - doubt).sum(), (reached <= share + doubt).sum()
+        if not 0 < before <= after <= inside.size:
+            return None
+        doubtful = inside[before - 1 : after].view(f"u{keys.itemsize}")
+        if (doubtful != doubtful[0]).any():
+            return None
+        found[number] = inside[after - 1]
+    return found
