@@ -20,7 +20,8 @@ from kvsort._encoding.rules import is_ml_float, key_order
 from kvsort._host.loading import load
 from kvsort._ops.rounding import Rounded, as_ordinary, limits_of, rounding
 
-_EXACT_OBJECTS = (numbers.Real, Decimal, np.bool_, np.datetime64, *PYTHON_TIMES)
+_TIMES = (np.datetime64, np.timedelta64, *PYTHON_TIMES)
+_EXACT_OBJECTS = (numbers.Real, Decimal, np.bool_, *_TIMES)
 
 
 def _is_exact_object(item: Any) -> bool:
@@ -97,7 +98,7 @@ def round_one(query: Any, dtype: np.dtype, descending: bool, ordering: str, name
     if dtype.kind in "mM":
         return round_time(query, dtype, name)
     if type(query) is not int and type(query) is not float:
-        if isinstance(query, (np.timedelta64, np.datetime64, *PYTHON_TIMES)):
+        if isinstance(query, _TIMES):
             raise TypeError(
                 f"{name} of {type(query).__name__} cannot be compared with {dtype} keys"
             )

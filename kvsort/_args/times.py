@@ -2,7 +2,7 @@
 
 import datetime
 import functools
-import sys
+import struct
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,10 @@ _MICROSECOND = datetime.timedelta(microseconds=1)
 _EPOCH = datetime.datetime(1970, 1, 1)
 # The calendar repeats every 400 years, which takes any date into the range of Python's.
 _CYCLE_MONTHS, _CYCLE_DAYS = 4800, 146_097
+_TICKS, _INT64 = struct.Struct("q"), np.dtype(np.int64)
 _NAT, _LAST = -(2**63), 2**63 - 1
 
+_NUMPY_TIMES = (np.datetime64, np.timedelta64)
 PYTHON_TIMES = (datetime.date, datetime.timedelta)
 Unit = tuple[bool, int]  # Whether it is counted in months, and its size. 0 fits any unit.
 
@@ -77,8 +79,8 @@ _PYTHON_DTYPES = np.dtype("m8[ns]"), np.dtype("M8[ns]")
 def round_time(time: Any, dtype: np.dtype, name: str) -> tuple[np.ndarray, int]:
     """One of Python's, pandas' or NumPy's times, or an integer. Zoned times count in UTC."""
     source: np.dtype
-    if isinstance(time, np.datetime64 | np.timedelta64):
-        source, ticks = time.dtype, int.from_bytes(time.data, sys.byteorder, signed=True)
+    if isinstance(time, _NUMPY_TIMES):
+        source, ticks = time.dtype, _TICKS.unpack(time.data)[0]
         is_missing = ticks == _NAT
     elif time is None or time != time:
         source, is_missing = dtype, True
@@ -92,12 +94,12 @@ def round_time(time: Any, dtype: np.dtype, name: str) -> tuple[np.ndarray, int]:
             time = time - _EPOCH.date()
         ticks = time // _MICROSECOND * 1000
     elif isinstance(time, int | np.integer):
-        source, ticks, is_missing = np.dtype(np.int64), int(time), False
+        source, ticks, is_missing = _INT64, int(time), False
     else:
         raise _refusal(name, type(time).__name__, dtype)
     units = _units(source, dtype, name)
     ticks, lean = (_NAT, 0) if is_missing else _round_ticks(ticks, *units)
-    return np.array(ticks, np.int64), lean
+    return np.array(ticks, _INT64), lean
 
 
 def round_times(times: np.ndarray, dtype: np.dtype, name: str) -> tuple[np.ndarray, np.ndarray]:
