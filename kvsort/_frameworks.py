@@ -1,8 +1,4 @@
-"""What `kvsort.torch` and `kvsort.jax` share.
-
-Each asks kvsort for positions alone, and lets its framework gather by them. So every kind of
-derivative is the framework's own.
-"""
+"""What `kvsort.torch` and `kvsort.jax` share."""
 
 import contextlib
 from collections.abc import Iterator, Sequence

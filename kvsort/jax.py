@@ -1,6 +1,7 @@
 """JAX's stable sorts of CPU arrays, under `jit`, `vmap` and `grad` too.
 
 Subnormal numbers keep their order here, though JAX's CPU sort ties them with zero.
+kvsort supplies only the positions, and JAX gathers by them, so every derivative is its own.
 """
 
 import functools

@@ -9,7 +9,7 @@ import numpy as np
 
 from kvsort._args.adapters import as_array
 from kvsort._args.options import check_k, flag, integer
-from kvsort._eager import first_keys, sorted_positions
+from kvsort._eager import first_keys, sorted_arrays, sorted_positions
 from kvsort._frameworks import checked_axis, framework_keys, needing_extra
 
 with needing_extra("torch"):
@@ -17,38 +17,73 @@ with needing_extra("torch"):
 
 __all__ = ["argsort", "sort", "topk"]
 
-# PyTorch sorts these but cannot gather them, so they are gathered as their signed twins.
-_SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
-_HALVES = torch.float16, torch.bfloat16
-_FLOATS = *_HALVES, torch.float32, torch.float64
-_DTYPES = {torch.bool, torch.uint8, torch.int8, *_SIGNED, *_SIGNED.values(), *_FLOATS}
+_DTYPES = {
+    *(getattr(torch, f"{kind}{bits}") for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
+    *(torch.bool, torch.float16, torch.bfloat16, torch.float32, torch.float64),
+}
+
+Pair = tuple[torch.Tensor, torch.Tensor]
 
 
-def _unfilled(keys: torch.Tensor, k: int, dim: int, descending: bool) -> torch.Tensor:
-    return keys.new_empty((*keys.shape[:dim], k, *keys.shape[dim + 1 :]), dtype=torch.int64)
+def _unfilled(keys: torch.Tensor, k: int, dim: int, descending: bool, with_values: bool) -> Pair:
+    shape = *keys.shape[:dim], k, *keys.shape[dim + 1 :]
+    return keys.new_empty(shape if with_values else 0), keys.new_empty(shape, dtype=torch.int64)
 
 
-@torch.library.custom_op("kvsort::positions", mutates_args=(), device_types="cpu")
-def _positions(keys: torch.Tensor, k: int, dim: int, descending: bool) -> torch.Tensor:
-    """The first `k` positions of each row's sort. Contiguous, as the compiler has been told."""
+@torch.library.custom_op("kvsort::first", mutates_args=(), device_types="cpu")
+def _first(keys: torch.Tensor, k: int, dim: int, descending: bool, with_values: bool) -> Pair:
+    """The first `k` values and indices of each row's sort. Contiguous, as the compiler is told."""
     if not (k and keys.numel()):
-        return _unfilled(keys, k, dim, descending)
+        return _unfilled(keys, k, dim, descending, with_values)
     checked = framework_keys([as_array(keys, "input")], dim, descending, torch.get_num_threads())
     if k < keys.shape[dim]:
-        positions = first_keys(checked, k, np.int64)[1]
+        (values,), positions = first_keys(checked, k, np.int64)
+    elif with_values:
+        flat = np.empty(keys.numel(), np.int64)
+        (values,), positions = sorted_arrays(checked, (), flat), checked.layout.shaped(flat)
     else:
         positions = sorted_positions(checked, np.int64)
-    return torch.from_numpy(positions).contiguous()
+    indices = torch.from_numpy(positions).contiguous()
+    if not with_values:
+        return keys.new_empty(0), indices
+    bits = torch.from_numpy(values.view(f"i{values.itemsize}"))  # PyTorch takes no NumPy bfloat16.
+    return bits.contiguous().view(keys.dtype), indices
 
 
-def _batched_positions(
-    info: Any, batch_dims: Any, keys: torch.Tensor, k: int, dim: int, descending: bool
-) -> tuple[torch.Tensor, int]:
-    return _positions(keys.movedim(batch_dims[0], 0), k, dim + 1, descending), 0
+def _batched(
+    info: Any, batch_dims: Any, keys: torch.Tensor, k: int, dim: int, down: bool, with_values: bool
+) -> tuple[Pair, Any]:
+    results = _first(keys.movedim(batch_dims[0], 0), k, dim + 1, down, with_values)
+    return results, (0 if with_values else None, 0)
 
 
-_positions.register_fake(_unfilled)
-_positions.register_vmap(_batched_positions)
+_first.register_fake(_unfilled)
+_first.register_vmap(_batched)
+
+
+class _Differentiable(torch.autograd.Function):
+    """An operator's own `register_autograd` would serve neither `torch.func` nor forward mode."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(keys: torch.Tensor, k: int, dim: int, descending: bool) -> Pair:
+        return _first(keys.detach(), k, dim, descending, True)
+
+    @staticmethod
+    def setup_context(context: Any, inputs: Any, output: Pair) -> None:
+        context.shape, context.dim = inputs[0].shape, inputs[2]
+        context.save_for_backward(output[1])
+        context.save_for_forward(output[1])
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor, _: Any) -> Any:
+        zeros = gradient.new_zeros(context.shape)
+        return zeros.scatter(context.dim, *context.saved_tensors, gradient), None, None, None
+
+    @staticmethod
+    def jvp(context: Any, tangent: torch.Tensor, *_: Any) -> Any:
+        return tangent.gather(context.dim, *context.saved_tensors), None
 
 
 def _check(input: Any) -> None:
@@ -64,27 +99,23 @@ def _check(input: Any) -> None:
         )
 
 
-def _first_positions(input: torch.Tensor, k: int | None, dim: int, down: bool) -> torch.Tensor:
+def _sorted(input: torch.Tensor, k: int | None, dim: int, down: bool, with_values: bool) -> Pair:
     _check(input)
-    keys = input.detach() if input.ndim else input.detach()[None]
-    dim = checked_axis(dim, "dim", keys.ndim)
+    dim = checked_axis(dim, "dim", max(input.ndim, 1))
+    length = input.shape[dim] if input.ndim else 1
     if k is None:
-        k = keys.shape[dim]
+        k = length
     else:
-        check_k(k, keys.shape[dim])
-    # PyTorch gives a scalar back as it is, even for a `k` of 0.
-    return _positions(keys, k, dim, down) if input.ndim else _positions(keys, 1, 0, down)[0]
-
-
-def _gathered(input: torch.Tensor, dim: int, indices: torch.Tensor) -> torch.Tensor:
-    if input.dtype in _SIGNED:
-        return input.view(_SIGNED[input.dtype]).gather(dim, indices).view(input.dtype)
-    if input.dtype not in _HALVES or not input.ndim:
-        return input.gather(dim, indices)
-    # Indexing is slower, but `gather` takes halves through float32, which changes a NaN's bits.
-    grid = [*torch.meshgrid([torch.arange(n, device="cpu") for n in indices.shape], indexing="ij")]
-    grid[dim] = indices
-    return input[tuple(grid)]
+        check_k(k, length)
+    if not input.ndim:  # PyTorch gives a scalar back as it is, even for a `k` of 0.
+        return input.clone(), torch.zeros_like(input, dtype=torch.int64)
+    if not (with_values and input.is_floating_point()):
+        return _first(input.detach(), k, dim, down, with_values)
+    if not torch.compiler.is_compiling():
+        return _Differentiable.apply(input, k, dim, down)
+    # The compiler refuses a custom `jvp`, but can fuse this gather with whatever reads it.
+    indices = _first(input.detach(), k, dim, down, False)[1]
+    return input.gather(dim, indices), indices
 
 
 def argsort(input: torch.Tensor, dim: int = -1, descending: bool = False) -> torch.Tensor:
@@ -104,7 +135,7 @@ def argsort(input: torch.Tensor, dim: int = -1, descending: bool = False) -> tor
     >>> argsort(torch.tensor([0, 1, 0]), descending=True)
     tensor([1, 0, 2])
     """
-    return _first_positions(input, None, dim, flag(descending, "descending"))
+    return _sorted(input, None, dim, flag(descending, "descending"), False)[1]
 
 
 def sort(input: torch.Tensor, dim: int = -1, descending: bool = False) -> torch.return_types.sort:
@@ -124,8 +155,7 @@ def sort(input: torch.Tensor, dim: int = -1, descending: bool = False) -> torch.
     >>> sort(torch.tensor([2.5, -1.0, 0.5])).values
     tensor([-1.0000,  0.5000,  2.5000])
     """
-    indices = argsort(input, dim, descending)
-    return torch.return_types.sort((_gathered(input, dim, indices), indices))
+    return torch.return_types.sort(_sorted(input, None, dim, flag(descending, "descending"), True))
 
 
 def topk(
@@ -149,5 +179,5 @@ def topk(
     >>> topk(torch.tensor([3, 9, 1, 9]), 2).indices
     tensor([1, 3])
     """
-    indices = _first_positions(input, integer(k, "k"), dim, flag(largest, "largest"))
-    return torch.return_types.topk((_gathered(input, dim, indices), indices))
+    k, largest = integer(k, "k"), flag(largest, "largest")
+    return torch.return_types.topk(_sorted(input, k, dim, largest, True))

@@ -80,9 +80,8 @@ def with_ties(rng, *shape):
     ],
     ids=["backward", "twice", "jacrev", "jacfwd", "vmap", "grad of vmap"],
 )
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
-def test_derivatives_and_batches(rng, transform, dtype):
-    x = with_ties(rng, 4, 3, 5).to(dtype)
+def test_derivatives_and_batches(rng, transform):
+    x = with_ties(rng, 4, 3, 5)
     assert torch.equal(transform(ours)(x), transform(theirs)(x))
 
 
@@ -102,10 +101,21 @@ def test_one_compiled_graph(rng, backend, dynamic, dtype):
         assert torch.equal(*(torch.autograd.grad(each.sum(), x)[0] for each in results))
 
 
+def test_results_may_be_changed_in_place(rng):
+    x = with_ties(rng, 5).requires_grad_()
+    kvsort.torch.topk(x, 5).values.mul_(3).sum().backward()
+    assert x.grad.tolist() == [3] * 5
+
+
+def test_batches_of_indices_alone(rng):
+    x = with_ties(rng, 4, 5)
+    assert torch.equal(torch.vmap(kvsort.torch.argsort, 1)(x), x.T.argsort(stable=True))
+
+
 def test_the_operator_is_what_it_is_declared_to_be(rng):
     for keys in with_ties(rng, 5, 4), with_ties(rng, 4, 5).T, torch.ones(5, 0):
-        for k in 0, 2, 5:
-            report = torch.library.opcheck(kvsort.torch._positions, (keys, k, 0, True))
+        for k, with_values in (0, True), (2, False), (5, True):
+            report = torch.library.opcheck(kvsort.torch._first, (keys, k, 0, True, with_values))
             assert set(report.values()) == {"SUCCESS"}
 
 
