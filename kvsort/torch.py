@@ -11,6 +11,7 @@ from kvsort._args.adapters import as_array
 from kvsort._args.options import check_k, flag, integer
 from kvsort._eager import first_keys, sorted_arrays, sorted_positions
 from kvsort._frameworks import checked_axis, framework_keys, needing_extra
+from kvsort._host.tracing import keep_untraced
 
 with needing_extra("torch"):
     import torch
@@ -30,8 +31,7 @@ def _unfilled(keys: torch.Tensor, k: int, dim: int, descending: bool, with_value
     return keys.new_empty(shape if with_values else 0), keys.new_empty(shape, dtype=torch.int64)
 
 
-@torch.library.custom_op("kvsort::first", mutates_args=(), device_types="cpu")
-def _first(keys: torch.Tensor, k: int, dim: int, descending: bool, with_values: bool) -> Pair:
+def _on_cpu(keys: torch.Tensor, k: int, dim: int, descending: bool, with_values: bool) -> Pair:
     """The first `k` values and indices of each row's sort. Contiguous, as the compiler is told."""
     if not (k and keys.numel()):
         return _unfilled(keys, k, dim, descending, with_values)
@@ -57,8 +57,17 @@ def _batched(
     return results, (0 if with_values else None, 0)
 
 
-_first.register_fake(_unfilled)
-_first.register_vmap(_batched)
+# `torch.library.custom_op` would do the same, but adds several layers of Python to each call.
+torch.library.define(
+    "kvsort::first",
+    "(Tensor keys, SymInt k, int dim, bool descending, bool with_values) -> (Tensor, Tensor)",
+    tags=[torch.Tag.pt2_compliant_tag],
+)
+torch.library.impl("kvsort::first", "cpu", _on_cpu)
+torch.library.register_fake("kvsort::first", _unfilled)
+torch.library.register_vmap("kvsort::first", _batched)
+keep_untraced(_on_cpu)
+_first = torch.ops.kvsort.first.default
 
 
 class _Differentiable(torch.autograd.Function):
@@ -86,6 +95,15 @@ class _Differentiable(torch.autograd.Function):
         return tangent.gather(context.dim, *context.saved_tensors), None
 
 
+def _may_have_derivatives(input: torch.Tensor) -> bool:
+    """Otherwise `_Differentiable` is left out: it takes as long as sorting thousands of keys."""
+    return input.is_floating_point() and (
+        input.requires_grad
+        or torch._C._are_functorch_transforms_active()
+        or torch.autograd.forward_ad.unpack_dual(input).tangent is not None
+    )
+
+
 def _check(input: Any) -> None:
     if not isinstance(input, torch.Tensor):
         raise TypeError(f"input must be a torch.Tensor, not {type(input)}")
@@ -109,7 +127,7 @@ def _sorted(input: torch.Tensor, k: int | None, dim: int, down: bool, with_value
         check_k(k, length)
     if not input.ndim:  # PyTorch gives a scalar back as it is, even for a `k` of 0.
         return input.clone(), torch.zeros_like(input, dtype=torch.int64)
-    if not (with_values and input.is_floating_point()):
+    if not (with_values and _may_have_derivatives(input)):
         return _first(input.detach(), k, dim, down, with_values)
     if not torch.compiler.is_compiling():
         return _Differentiable.apply(input, k, dim, down)

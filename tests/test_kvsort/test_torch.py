@@ -101,6 +101,20 @@ def test_one_compiled_graph(rng, backend, dynamic, dtype):
         assert torch.equal(*(torch.autograd.grad(each.sum(), x)[0] for each in results))
 
 
+def test_dual_numbers(rng):
+    x, tangent, forward = with_ties(rng, 4, 5), with_ties(rng, 4, 5), torch.autograd.forward_ad
+    with forward.dual_level():
+        dual = forward.make_dual(x, tangent)
+        assert torch.equal(*(forward.unpack_dual(f(dual)).tangent for f in (ours, theirs)))
+
+
+def test_transforms_and_inference_in_a_compiled_graph(rng):
+    x = with_ties(rng, 4, 5)
+    for transform in (lambda f: f), lambda f: torch.func.grad(lambda y: f(y).sum()):
+        compiled = torch.compile(transform(ours), fullgraph=True, backend="aot_eager")
+        assert torch.equal(compiled(x), transform(theirs)(x))
+
+
 def test_results_may_be_changed_in_place(rng):
     x = with_ties(rng, 5).requires_grad_()
     kvsort.torch.topk(x, 5).values.mul_(3).sum().backward()
