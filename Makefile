@@ -1,9 +1,11 @@
 # Each target makes the environment it needs. Set PYTHON to choose the interpreter.
 PYTHON ?= python3
 VENV ?= .venv
+QUICK = (test_core and (long_row and 32 or sort_by_key or rows and 256)) or (random_keys and float32) \
+    or (arrow_text and words) or argsort_table
 RUN = $(VENV)/bin/python -m
 
-.PHONY: demo test test-slow test-numba test-arm lint vqsort bench bench-avx2 report clean
+.PHONY: demo test test-slow test-numba test-arm lint vqsort bench bench-quick bench-avx2 report clean
 
 demo: $(VENV)/installed
 	$(RUN) kvsort
@@ -40,6 +42,10 @@ bench: $(VENV)/installed-bench
 	mkdir -p .benchmarks
 	$(RUN) pytest tests/benchmarks/$(ONLY) --benchmark-quiet --benchmark-json .benchmarks/last.json
 	$(RUN) tests.benchmarks.report .benchmarks/last.json
+
+# The headline cases, in a few minutes and with no model to download.
+bench-quick:
+	$(MAKE) bench ONLY=" -k '$(QUICK)'"
 
 # Both kvsort and vqsort with AVX2 alone, on a CPU that has more.
 bench-avx2:

@@ -8,8 +8,9 @@ from importlib import metadata
 from pathlib import Path
 from statistics import median
 
-PAGE = Path(__file__).parents[2] / "docs/performance.md"
+PAGE = Path(__file__).parents[2] / "docs/benchmarks.md"
 PACKAGES = ["numba", "numpy", "torch", "polars", "pyarrow", "jax", "scipy", "dask", "protobuf"]
+PACKAGES += ["pandas", "onnxruntime"]
 
 
 def figure(number):

@@ -117,3 +117,27 @@ def test_start_up(measure, tmp_path, size, cache, bound):
         }
 
     measure("Start-up", f"{size:,} float32, {cache} cache", columns)
+
+
+def test_compiling_ahead(measure, tmp_path):
+    """And then a script's first `@njit` caller, beside one of Numba's own stable argsort."""
+
+    def run(*arguments):
+        return seconds(lambda: finish(start_python(*arguments, NUMBA_CACHE_DIR=tmp_path)))
+
+    def caller(call):
+        function = f"numba.njit(lambda keys: {call})"
+        return run("-c", f"import numba, numpy as np, kvsort; {function}(np.ones(9, 'f4'))")
+
+    def columns():
+        ahead = run("-m", "kvsort", "--compile")
+        ours, theirs = map(caller, ["kvsort.argsort(keys)", "np.argsort(keys, kind='mergesort')"])
+        missed = ", **missed**"
+        return {
+            "`--compile`": f"{ahead:.0f} s (bound 180{missed * (ahead > 180)})",
+            "First `@njit` caller": f"{ours:.2f} s",
+            "Numba mergesort": f"{theirs:.2f} s",
+            "Ours over Numba's": f"**{ours / theirs:.2f}x** (bound 1.5x{missed * (ours > 1.5 * theirs)})",
+        }
+
+    measure("Compiling ahead", "`argsort`, float32", columns)
