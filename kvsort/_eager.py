@@ -4,20 +4,28 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy import empty, ndarray
 
 from kvsort._args.keys import Keys
 from kvsort._args.options import check_k, index_type
 from kvsort._ops.top_k import select_rows
 from kvsort._sort.compound import sort_columns
 from kvsort._sort.layout import NO_POSITIONS, Outputs, Rows
-from kvsort._sort.pairs import sort_pairs
+from kvsort._sort.pairs import KEYS_IN_BATCH, sort_pairs
+
+# A call on a hundred keys feels a slice, and a named tuple's own constructor.
+_NO_KEYS = {size: empty(0, f"u{size}") for size in (1, 2, 4, 8)}
+_new = tuple.__new__
 
 
 def sorted_positions(keys: Keys, index_dtype: Any) -> np.ndarray:
-    bits, layout = keys.columns[0][0], keys.layout
-    positions = np.empty(bits.size, index_type(index_dtype, layout.rows.length))
-    sort_columns(keys.columns, layout.rows, Outputs(positions, bits[:0], 0), keys.threads)
-    return layout.shaped(positions)
+    columns, (shape, _, rows, _) = keys.columns, keys.layout
+    bits = columns[0][0]
+    positions = empty(bits.size, index_type(index_dtype, rows[0]))
+    sort_columns(
+        columns, rows, _new(Outputs, (positions, _NO_KEYS[bits.itemsize], 0)), keys.threads
+    )
+    return positions if len(shape) == 1 else keys.layout.shaped(positions)
 
 
 def _flat_positions(positions: np.ndarray, rows: Rows, k: int) -> np.ndarray:
@@ -29,14 +37,15 @@ def _flat_positions(positions: np.ndarray, rows: Rows, k: int) -> np.ndarray:
     return (starts + np.arange(rows.stride) + rows.stride * blocks.astype(np.int64)).ravel()
 
 
-def _empty_like(source: np.ndarray, payloads: list[Any], objects: list[Any]) -> np.ndarray:
-    """A target for `source`. Both join the payloads, or else the arrays of references."""
-    if type(source) is not np.ndarray:
+def _target_for(source: np.ndarray, payloads: list[Any], objects: list[Any]) -> np.ndarray:
+    """Both join the payloads, or else the arrays of references."""
+    if type(source) is not ndarray:
         parts = np.ma.getdata(source), np.ma.getmaskarray(source)
-        data, mask = (_empty_like(np.ascontiguousarray(p), payloads, objects) for p in parts)
+        data, mask = (_target_for(np.ascontiguousarray(p), payloads, objects) for p in parts)
         return np.ma.MaskedArray(data, mask, keep_mask=False)
-    target = np.empty(source.shape, source.dtype)
-    (objects if source.dtype.hasobject else payloads).append((source, target))
+    dtype = source.dtype
+    target = empty(source.shape, dtype)
+    (objects if dtype.hasobject else payloads).append((source, target))
     return target
 
 
@@ -44,25 +53,29 @@ def sorted_arrays(
     keys: Keys, values: Sequence[np.ndarray], positions: np.ndarray = NO_POSITIONS
 ) -> list[np.ndarray]:
     """The sorted keys, and then the values moved with them. Fills flat `positions`, if given."""
-    bits, layout = keys.columns[0][0], keys.layout
+    columns, layout = keys.columns, keys.layout
+    bits, rows, ndim = columns[0][0], layout.rows, len(keys.shape)
     payloads: list[Any] = []
     objects: list[Any] = []
     if keys.is_own_column():
-        sorted_keys = np.empty(bits.size, bits.dtype)
+        sorted_keys = empty(bits.size, bits.dtype)
         results = [sorted_keys]
     else:
-        sorted_keys, results = bits[:0], [_empty_like(a, payloads, objects) for a in keys.arrays]
+        sorted_keys, results = _NO_KEYS[bits.itemsize], []
+        for array in keys.arrays:
+            results.append(_target_for(array, payloads, objects))
     for array in values:
-        results.append(_empty_like(layout.flat(array, len(keys.shape)), payloads, objects))
-    if objects and not positions.size:
-        positions = np.empty(bits.size, np.int64)
-    outputs = Outputs(positions, sorted_keys, 0)
+        flat = array.ravel() if array.ndim == 1 == ndim else layout.flat(array, ndim)
+        results.append(_target_for(flat, payloads, objects))
+    if (objects or (payloads and bits.size <= KEYS_IN_BATCH)) and not positions.size:
+        positions = empty(bits.size, NO_POSITIONS.dtype)
+    outputs = _new(Outputs, (positions, sorted_keys, 0))
     if payloads:
-        sort_pairs(keys.columns, layout.rows, outputs, payloads, keys.threads)
+        sort_pairs(columns, rows, outputs, payloads, keys.threads)
     else:
-        sort_columns(keys.columns, layout.rows, outputs, keys.threads)
+        sort_columns(columns, rows, outputs, keys.threads)
     for source, target in objects:  # References must be counted, which needs NumPy and the GIL.
-        target[...] = source.take(_flat_positions(positions, layout.rows, layout.rows.length), 0)
+        target[...] = source.take(_flat_positions(positions, rows, rows.length), 0)
     return results if len(layout.shape) == 1 else list(map(layout.shaped, results))
 
 
@@ -71,12 +84,11 @@ def first_keys(keys: Keys, k: int, index_dtype: Any) -> tuple[Any, np.ndarray]:
     (bits, order), rows = keys.columns[0], keys.layout.rows
     check_k(k, rows.length)
     size, layout = bits.size // (rows.length or 1) * k, keys.layout.with_length(k)
-    positions = np.empty(size, index_type(index_dtype, rows.length))
-    values = np.empty(size, bits.dtype)
+    positions, values = empty(size, index_type(index_dtype, rows.length)), empty(size, bits.dtype)
     if len(keys.columns) == 1:
-        select_rows(bits, order, rows, k, Outputs(positions, values, 0), keys.threads)
+        select_rows(bits, order, rows, k, _new(Outputs, (positions, values, 0)), keys.threads)
     elif size:
-        ranking = np.empty(bits.size, positions.dtype)
+        ranking = empty(bits.size, positions.dtype)
         sort_columns(keys.columns, rows, Outputs(ranking, values[:0], 0), keys.threads)
         positions = ranking.reshape(-1, rows.length, rows.stride)[:, :k].flatten()
     if keys.is_own_column():

@@ -16,8 +16,8 @@ from kvsort._api.operation import (
     operation,
 )
 from kvsort._args.adapters import as_values
-from kvsort._args.forms import is_lazy, named_keys, named_values, values_like
-from kvsort._args.keys import Keys, check_value_shape
+from kvsort._args.forms import is_lazy, like_pairs, named_keys, named_values
+from kvsort._args.keys import Keys, read_values
 from kvsort._args.options import flag
 from kvsort._args.targets import check_targets, commit
 from kvsort._eager import sorted_arrays, sorted_positions
@@ -255,26 +255,23 @@ def sort_by_key(
     >>> sort_by_key([2, 1, 2], ["b", "a", "c"])
     (array([1, 2, 2]), array(['a', 'b', 'c'], dtype='<U1'))
     """
-    inplace = flag(inplace, "inplace")
+    inplace = inplace is not False and flag(inplace, "inplace")
     if out is not None:
         if inplace:
             raise TypeError("out cannot go with inplace=True: pass one or the other")
         given = _named(axis, descending, ordering, offsets, threads)
         return sort_into(out, sort_by_key, (keys, values), **given)
-    if is_lazy(keys) or is_lazy(values):
+    if is_lazy(keys, values):
         options = axis, descending, ordering, offsets, threads
         return load("kvsort._dask").sort_by_key(keys, values, inplace, *options)
-    checked, arrays = Keys(keys, axis, descending, ordering, offsets, threads), []
-    for name, given in named_values(values).items():
-        arrays.append(as_values(given, name))
-        check_value_shape(arrays[-1], name, checked.shape)
+    checked = Keys(keys, axis, descending, ordering, offsets, threads)
+    arrays = read_values(values, checked.shape)
     if inplace:
         targets = named_keys(keys) | named_values(values)
         check_targets(targets)
         commit([*targets.values()], sorted_arrays(checked, arrays))
         return keys, values
-    results, count = sorted_arrays(checked, arrays), len(checked.arrays)
-    return checked.like_given(results[:count]), values_like(values, results[count:])
+    return like_pairs(sorted_arrays(checked, arrays), checked.several, values, len(arrays))
 
 
 @driver

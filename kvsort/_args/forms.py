@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 _SCALARS = (int, float, complex, str, bytes, np.generic, type(None))
 _CACHED_TYPES = 256
@@ -52,11 +53,12 @@ def named_values(values: Any) -> dict[str, Any]:
     return {} if values is None else {"values": values}
 
 
-def values_like(values: Any, results: Sequence[Any]) -> Any:
-    """Results in the form that `values` had."""
+def like_pairs(results: list[Any], several_keys: bool, values: Any, count: int) -> tuple[Any, Any]:
+    """Sorted keys and then `count` values, in the forms that they came in."""
+    new_keys = tuple(results[: len(results) - count]) if several_keys else results[0]
     if isinstance(values, tuple) and are_several_values(values):
-        return tuple(results)
-    return results[0] if results else None
+        return new_keys, tuple(results[len(results) - count :])
+    return new_keys, results[-1] if count else None
 
 
 def is_dask_array(value: Any) -> bool:
@@ -64,11 +66,14 @@ def is_dask_array(value: Any) -> bool:
     return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))
 
 
-def is_lazy(argument: Any) -> bool:
-    """Whether this is a Dask array, or a tuple of arrays with one among them."""
-    if type(argument) is np.ndarray or "dask.array" not in sys.modules:
+def is_lazy(keys: Any, values: Any = None) -> bool:
+    """Whether either is a Dask array, or a tuple of arrays with one among them."""
+    if type(keys) is ndarray and (values is None or type(values) is ndarray):
         return False
-    return any(map(is_dask_array, argument)) if is_several(argument) else is_dask_array(argument)
+    return "dask.array" in sys.modules and any(
+        any(map(is_dask_array, each)) if is_several(each) else is_dask_array(each)
+        for each in (keys, values)
+    )
 
 
 def refuse_compound(keys: Any, name: str) -> None:

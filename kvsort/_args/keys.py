@@ -1,12 +1,15 @@
 """A call's keys and the options that go with them: checked, flattened and encoded."""
 
+import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
-from kvsort._args.adapters import as_column
-from kvsort._args.encoders import Direction, encode, encoder_for
+from kvsort._args.adapters import as_column, as_values
+from kvsort._args.encoders import Direction, Encoder, encode, encoder_for
 from kvsort._args.foreign import (
     Categories,
     Foreign,
@@ -15,18 +18,21 @@ from kvsort._args.foreign import (
     materialized,
     nulls_as_nan,
 )
-from kvsort._args.forms import is_several
-from kvsort._args.layout import Layout, read_layout, with_contiguous_rows
+from kvsort._args.forms import is_several, named_values
+from kvsort._args.layout import Layout, layout_of, with_offsets
 from kvsort._args.options import ORDERINGS, choice, directions, flag, thread_limit
 from kvsort._args.shared import shared_columns as shared_columns
 from kvsort._encoding.codes import mark_nans
-from kvsort._encoding.rules import Column, Columns
+from kvsort._encoding.rules import Columns
 from kvsort._sort.dispatch import MIN_KEYS_PER_THREAD
+
+# Checking a call takes longer than sorting a hundred keys, and loops repeat their calls.
+_CACHED_CALLS = 1024
 
 
 def key_array(keys: Any, name: str) -> Any:
     """An ndarray, masked if it was or has integers or bools with nulls, or a `Foreign` column."""
-    if type(keys) is np.ndarray:
+    if type(keys) is ndarray or isinstance(keys, Foreign):
         return keys
     column = as_column(keys, name)
     if isinstance(column, Foreign):
@@ -50,6 +56,44 @@ def check_value_shape(values: Any, name: str, shape: tuple[int, ...]) -> None:
         )
 
 
+def read_values(values: Any, shape: tuple[int, ...]) -> list[np.ndarray]:
+    if type(values) is ndarray and values.shape == shape:
+        return [values]
+    arrays = {name: as_values(given, name) for name, given in named_values(values).items()}
+    for name, array in arrays.items():
+        check_value_shape(array, name, shape)
+    return [*arrays.values()]
+
+
+def _compound(keys: Sequence[Any], descending: Any, primary: int) -> list[tuple[Any, bool]]:
+    """Each array with its direction, the primary one last."""
+    arrays = [
+        each if type(each) is ndarray else key_array(each, f"keys[{number}]")
+        for number, each in enumerate(keys)
+    ]
+    check_same_shapes(arrays)
+    pairs = list(zip(arrays, directions(descending, len(arrays))))  # noqa: B905
+    return pairs if primary else pairs[::-1]
+
+
+@functools.lru_cache(_CACHED_CALLS, typed=True)
+def _plan(
+    dtype: np.dtype,
+    shape: tuple[int, ...],
+    is_fortran: bool,
+    axis: Any,
+    descending: Any,
+    ordering: Any,
+    threads: Any,
+) -> tuple[Layout, Encoder, bool]:
+    """Check the options, and find the layout, the encoder, and whether one thread will do."""
+    choice(ordering, "ordering", ORDERINGS)
+    encoder = encoder_for(dtype, flag(descending, "descending"), ordering, "keys")
+    thread_limit(threads)
+    is_alone = threads == 1 or math.prod(shape) < MIN_KEYS_PER_THREAD
+    return layout_of(shape, is_fortran, axis), encoder, is_alone
+
+
 class Keys:
     """What every operation starts from. `primary=-1` reads any sequence as `lexsort` does."""
 
@@ -71,41 +115,39 @@ class Keys:
         offsets: Any,
         threads: Any,
         primary: int = 0,
-        contiguous_rows: bool = False,
     ) -> None:
-        choice(ordering, "ordering", ORDERINGS)
-        self.several = several = primary < 0 or (type(keys) is not np.ndarray and is_several(keys))
+        self.several = several = primary < 0 or (type(keys) is not ndarray and is_several(keys))
         if several:
-            arrays = [key_array(each, f"keys[{number}]") for number, each in enumerate(keys)]
-            check_same_shapes(arrays)
-            first, each_descending = arrays[0], directions(descending, len(arrays))
-            if primary < 0:
-                arrays, each_descending = arrays[::-1], each_descending[::-1]
-        else:
-            first, descending = key_array(keys, "keys"), flag(descending, "descending")
-        layout = read_layout(first, axis, offsets)
-        self.layout = layout = with_contiguous_rows(layout) if contiguous_rows else layout
-        self.shape = first.shape
-        # Finding how many CPUs there are takes as long as sorting a few hundred keys.
-        is_small = threads is None and first.size < MIN_KEYS_PER_THREAD
-        self.threads = 1 if is_small else thread_limit(threads)
-        if not several and type(first) is np.ndarray:
-            flat: Any = first.ravel() if first.ndim == 1 else layout.flat(first, first.ndim)
-            self._flat = [flat]
-            self.columns = encoder_for(flat.dtype, descending, ordering, "keys")(flat, self.threads)
-            return
-        if not several:
-            arrays, each_descending = [first], [descending]
-        self._flat = []
-        columns: list[Column] = []
-        for array, down in zip(arrays, each_descending, strict=True):
-            flat = array if isinstance(array, Foreign) else layout.flat(array, first.ndim)
-            self._flat.append(flat)
-            if type(flat) is np.ndarray:
-                columns += encoder_for(flat.dtype, down, ordering, "keys")(flat, self.threads)
+            others = _compound(keys, descending, primary)
+            keys, descending = others.pop()
+        elif type(keys) is not ndarray:
+            keys = key_array(keys, "keys")
+        self.shape = shape = keys.shape
+        dtype, is_fortran = keys.dtype, len(shape) > 1 and keys.flags.fnc
+        try:
+            plan = _plan(dtype, shape, is_fortran, axis, descending, ordering, threads)
+        except TypeError:  # Perhaps only because an option cannot be hashed.
+            plan = None
+        if plan is None:
+            plan = _plan.__wrapped__(dtype, shape, is_fortran, axis, descending, ordering, threads)
+        layout, encoder, is_alone = plan
+        self.layout = layout if offsets is None else with_offsets(layout, offsets, shape)
+        self.threads = threads = 1 if is_alone else thread_limit(threads)
+        flats = []
+        columns: Columns = ()
+        while True:
+            if type(keys) is ndarray:
+                flat = layout.flat(keys, len(shape)) if is_fortran else keys.ravel()
+                columns += encoder(flat, threads)
             else:
-                columns += encode(flat, Direction(down, ordering, "keys"), self.threads)
-        self.columns = tuple(columns)
+                flat = keys if isinstance(keys, Foreign) else layout.flat(keys, len(shape))
+                columns += encode(flat, Direction(descending, ordering, "keys"), threads)
+            flats.append(flat)
+            if not several or not others:
+                break
+            keys, descending = others.pop()
+            encoder = encoder_for(keys.dtype, descending, ordering, "keys")
+        self._flat, self.columns = flats, columns
 
     @property
     def arrays(self) -> list[np.ndarray]:

@@ -80,21 +80,12 @@ def _read_offsets(offsets: Any, shape: tuple[int, ...]) -> np.ndarray:
     return own
 
 
-def read_layout(keys: np.ndarray, axis: Any, offsets: Any = None) -> Layout:
+def layout_of(shape: tuple[int, ...], is_fortran: bool, axis: Any) -> Layout:
     """Keys in Fortran's order are sorted where they lie, and give results in that order."""
-    if axis is not None and type(axis) is not int:
-        axis = integer(axis, "axis")
-    shape = keys.shape
-    is_fortran = len(shape) > 1 and axis is not None and keys.flags.fnc
-    layout = _layout(shape, axis, tuple(range(len(shape)))[::-1] if is_fortran else ())
-    if offsets is None:
-        return layout
+    if axis is None:
+        return _layout(shape, None, ())
+    return _layout(shape, integer(axis, "axis"), tuple(range(len(shape)))[::-1] * is_fortran)
+
+
+def with_offsets(layout: Layout, offsets: Any, shape: tuple[int, ...]) -> Layout:
     return layout._replace(rows=Rows(layout.rows.length, 1, _read_offsets(offsets, shape)))
-
-
-def with_contiguous_rows(layout: Layout) -> Layout:
-    """For operations that take no stride. The keys are then copied, if they have one."""
-    if layout.rows.stride == 1:
-        return layout
-    others = (axis for axis in range(len(layout.shape)) if axis != layout.axis)
-    return _layout(layout.shape, layout.axis, (*others, layout.axis))

@@ -11,6 +11,7 @@ from kvsort._host import threads as host
 
 ORDERINGS = ("total", "numpy")
 MODES = ("largest", "smallest")
+_INT64 = np.dtype(np.int64)
 
 
 def integer(value: Any, name: str) -> int:
@@ -38,6 +39,8 @@ def choice(value: Any, name: str, choices: Sequence[str]) -> str:
 
 def directions(descending: Any, count: int) -> list[bool]:
     """One direction for each of `count` key columns."""
+    if descending is False or descending is True:
+        return [descending] * count
     if not isinstance(descending, (list, tuple)) and not getattr(descending, "ndim", 0):
         return [flag(descending, "descending")] * count
     if len(descending) != count:
@@ -63,6 +66,8 @@ def _index_dtype(index_dtype: Any) -> np.dtype:
 
 def index_type(index_dtype: Any, length: int) -> np.dtype:
     """The dtype of indices into `length` keys."""
+    if index_dtype is _INT64.type:
+        return _INT64
     try:
         dtype = _index_dtype(index_dtype)
     except TypeError:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from kvsort._args.adapters import as_array
-from kvsort._args.forms import is_several, named_keys, named_values, values_like
+from kvsort._args.forms import is_several, like_pairs, named_keys, named_values
 from kvsort._args.keys import check_same_shapes, check_value_shape
-from kvsort._args.layout import read_layout
+from kvsort._args.layout import layout_of
 from kvsort._args.options import check_k, index_type
 from kvsort._blocks import Order, read_order
 from kvsort._dask.blocks import Array, as_dask_arrays, flattened
@@ -33,7 +33,7 @@ def _read(
     shape = next(iter(arrays.values())).shape
     for name in each_value:
         check_value_shape(arrays[name], name, shape)
-    along = read_layout(np.broadcast_to(False, shape), axis).axis
+    along = layout_of(shape, False, axis).axis
     checked = flattened([*arrays.values()]) if axis is None else [*arrays.values()]
     return checked, along, order
 
@@ -42,9 +42,8 @@ def sort_by_key(keys: Any, values: Any, inplace: bool, *options: Any) -> tuple[A
     if inplace:
         raise TypeError("inplace has no lazy form: use the Dask arrays that are returned")
     arrays, axis, order = _read(keys, values, *options)
-    results, count = sort_along(arrays, axis, order), len(order.descending)
-    new_keys = tuple(results[:count]) if is_several(keys) else results[0]
-    return new_keys, values_like(values, results[count:])
+    count = len(arrays) - len(order.descending)
+    return like_pairs(sort_along(arrays, axis, order), is_several(keys), values, count)
 
 
 def argsort(keys: Any, index_dtype: Any, *options: Any) -> Array:

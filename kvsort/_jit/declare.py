@@ -56,34 +56,36 @@ def _bind(handle: Any, compilations: Compilations, *, ranged: bool = False) -> A
     return handle
 
 
-class _Entries(dict[tuple[int, ...], Callable[..., Any]]):
-    """A kernel's compiled functions, by the item sizes of its spans."""
-
-    def __init__(self, compilations: Compilations) -> None:
-        self.compilations = compilations
-
-    def __missing__(self, item_sizes: tuple[int, ...]) -> Callable[..., Any]:
-        sizes = iter(item_sizes)
-        parameters = tuple(declared_type(kind, sizes) for kind in self.compilations.annotations)
-        return self.setdefault(item_sizes, self.compilations.get(parameters).result.entry_point)
-
-
 def _parameter_names(function: Any) -> list[str]:
     return [name for name in function.__annotations__ if name != "return"]
 
 
-def _written_out(function: Any, body: str, **names: Any) -> Any:
+def _written_out(function: Any, preparation: str, result: str, names: dict[str, Any]) -> Any:
     """A function with the same parameters. Looping over `*arguments` would double a call's cost."""
-    call = eval(f"lambda {', '.join(_parameter_names(function))}: {body}", names)
-    return functools.wraps(function)(call)
+    names = dict(names)
+    exec(
+        f"def call({', '.join(_parameter_names(function))}):{preparation}\n    return {result}",
+        names,
+    )
+    return functools.wraps(function)(names["call"])
 
 
 def kernel(function: Function) -> Function:
     compilations, names = Compilations(function, _nrt=False), _parameter_names(function)
+    entries: dict[tuple[int, ...], Callable[..., Any]] = {}
+
+    def add_entry(item_sizes: tuple[int, ...]) -> Callable[..., Any]:
+        sizes = iter(item_sizes)
+        parameters = tuple(declared_type(kind, sizes) for kind in compilations.annotations)
+        return entries.setdefault(item_sizes, compilations.get(parameters).result.entry_point)
+
     paths = [path for name in names for path in span_paths(name, function.__annotations__[name])]
-    entry = f"_entries[({''.join(f'{path}.itemsize, ' for path in paths)})]"
-    call = _written_out(function, f"{entry}({', '.join(names)})", _entries=_Entries(compilations))
-    call.callee = entry, call.__globals__
+    lookup = f"""
+    _sizes = ({"".join(f"{path}.itemsize, " for path in paths)})
+    _callee = _entries.get(_sizes) or _add_entry(_sizes)"""
+    scope = {"_entries": entries, "_add_entry": add_entry}
+    call = _written_out(function, lookup, f"_callee({', '.join(names)})", scope)
+    call.lookup = lookup, scope
     return _bind(call, compilations)
 
 
@@ -123,11 +125,11 @@ def parallel(function: Function) -> Function:
     From Python, threads take pieces of `range(total)`. Compiled callers run it all themselves.
     """
     threads, total, *others = _parameter_names(function)
-    callee, names = getattr(function, "callee", ("_function", {"_function": function}))
+    lookup, scope = getattr(function, "lookup", ("", {"_callee": function}))
     rest = "".join(f"{name}, " for name in others)
-    alone, shared = f"{callee}(0, {total}, {rest})", f"_run({callee}, {total}, {threads}, ({rest}))"
-    body = f"{alone} if {threads} == 1 else {shared}"
-    call = _written_out(function, body, _run=run_ranges, **names)
+    alone, shared = f"_callee(0, {total}, {rest})", f"_run(_callee, {total}, {threads}, ({rest}))"
+    result = f"{alone} if {threads} == 1 else {shared}"
+    call = _written_out(function, lookup, result, scope | {"_run": run_ranges})
     return _bind(call, compilations_of(function), ranged=True)
 
 

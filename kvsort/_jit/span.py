@@ -67,7 +67,9 @@ def span_as(context: Any, builder: Any, span: Any, old: SpanType, new: SpanType)
 @unbox(SpanType)
 def _unbox_array(span: SpanType, array: Any, c: Any) -> Any:
     layout = types.Array(types.uint8, _MAX_DIMENSIONS, "A")
-    fields = c.context.make_array(layout)(c.context, c.builder)
+    with c.builder.goto_entry_block():  # Numba's own room would first be cleared.
+        room = c.builder.alloca(c.context.get_value_type(layout))
+    fields = c.context.make_array(layout)(c.context, c.builder, ref=room)
     target = c.builder.bitcast(fields._getpointer(), c.pyapi.voidptr)
     failed = cgutils.is_not_null(c.builder, c.pyapi.numba_array_adaptor(array, target))
     with cgutils.if_unlikely(c.builder, failed):

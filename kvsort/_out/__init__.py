@@ -14,7 +14,7 @@ import numpy as np
 from kvsort._args.adapters import as_values
 from kvsort._args.forms import is_lazy, named_keys, named_values
 from kvsort._args.keys import check_same_shapes, check_value_shape
-from kvsort._args.layout import read_layout
+from kvsort._args.layout import layout_of
 from kvsort._args.mappings import is_mapped
 from kvsort._args.options import index_type
 from kvsort._args.targets import check_out, commit, data_fields, named_like
@@ -81,7 +81,8 @@ def sort_into(
     check_same_shapes(columns)
     for name, array in each_value.items():
         check_value_shape(array, name, columns[0].shape)
-    layout, ndim = read_layout(columns[0], options["axis"]), columns[0].ndim
+    shape, ndim = columns[0].shape, columns[0].ndim
+    layout = layout_of(shape, ndim > 1 and columns[0].flags.fnc, options["axis"])
     sources, positions = [*map(np.asarray, inputs.values())], "index_dtype" in options
     if positions:
         targets = {"out": out}

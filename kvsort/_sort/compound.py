@@ -11,6 +11,7 @@ from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, kernel, parallel
 from kvsort._jit.scalar import remainder
 from kvsort._jit.span import Span
+from kvsort._sort.cached.rows import sort_again
 from kvsort._sort.dispatch import sort_rows, threads_for
 from kvsort._sort.layout import (
     Outputs,
@@ -20,6 +21,9 @@ from kvsort._sort.layout import (
     rows_before,
 )
 from kvsort._sort.take import take
+
+# In a row this short, a sort for each column costs less than the calls that packing takes.
+MAX_LENGTH_UNPACKED = 512
 
 
 class Ties(NamedTuple):
@@ -112,10 +116,20 @@ def _sort_compound(columns: Columns, rows: Rows, positions: np.ndarray, threads:
 
 
 @driver
+def _sort_by_each(backwards: Columns, positions: np.ndarray) -> None:
+    is_first = True
+    for column in literal_unroll(backwards):
+        sort_again(column[0], column[1], is_first, positions)
+        is_first = False
+
+
+@driver
 def sort_columns(columns: Columns, rows: Rows, outputs: Outputs, threads: int) -> None:
     """As `sort_rows`, with the first column primary. Several columns give positions only."""
     if len(columns) == 1:
         keys, order = columns[0]
         sort_rows(keys, order, rows, outputs, threads)
+    elif 0 < outputs.positions.size == rows.length <= MAX_LENGTH_UNPACKED and not rows.offsets.size:
+        _sort_by_each(columns[::-1], outputs.positions)
     elif outputs.positions.size:
         _sort_compound(columns, rows, outputs.positions, threads)

@@ -50,9 +50,12 @@ def sort_pairs(
     positions, size = outputs.positions, columns[0][0].size
     if not size:
         return
-    threads = threads_for(size, threads)
-    if size > KEYS_IN_BATCH and len(columns) == 1 and not positions.size:
-        movement = movement_for(columns[0], rows, payloads, threads)
+    if threads > 1:
+        threads = threads_for(size, threads)
+    if not positions.size:
+        movement = (
+            movement_for(columns[0], rows, payloads, threads) if len(columns) == 1 else FETCHED
+        )
         if movement == CARRIED:
             _sort_and_carry(columns[0], outputs.keys, payloads, threads_in_row(size, threads))
             return
@@ -60,9 +63,9 @@ def sort_pairs(
             blocks = size // (rows.length * rows.stride)
             _sort_batches(threads, blocks, columns[0], rows, outputs, payloads)
             return
-    if not positions.size:
         positions = empty(size, positions.dtype)
-    sort_columns(columns, rows, Outputs(positions, outputs.keys, 0), threads)
+        outputs = Outputs(positions, outputs.keys, 0)
+    sort_columns(columns, rows, outputs, threads)
     for source, target in payloads:
         if target.nbytes:
             take(threads, size, source, positions, rows, target)

@@ -1,4 +1,4 @@
-"""Sorting networks on 4, 8 or 16 registers of 32-bit words, generated for the CPU's width.
+"""Sorting networks on 4 to 32 registers of 32-bit words, generated for the CPU's width.
 
 A word's place in the result has as many bits as its register's number and its lane's together.
 Comparing two registers compares the places that differ in one bit of the register's number, with
@@ -16,8 +16,8 @@ from kvsort._jit.registers import REGISTER, constant_register, register_address,
 from kvsort._jit.span import INT64, Span, call_llvm
 from kvsort._jit.target import REGISTER_LANES
 
-# AVX2 has 16 registers. With twice as many, spills cost what one level of partitions does.
-MAX_NETWORK_LENGTH = 16 * REGISTER_LANES
+# Twice what AVX2 has. The spills cost less than one more level of splits, but not at twice again.
+MAX_NETWORK_LENGTH = 32 * REGISTER_LANES
 _LANE_BITS = REGISTER_LANES.bit_length() - 1
 _EACH_LANE = range(REGISTER_LANES)
 
@@ -140,13 +140,16 @@ def _network(count: int, filled: int) -> Any:
     return apply
 
 
-_sort_4, _sort_8, _sort_16 = _network(4, 0), _network(8, 4), _network(16, 8)
+_sort_4, _sort_8 = _network(4, 0), _network(8, 4)
+_sort_16, _sort_32 = _network(16, 8), _network(32, 16)
 
 
 @routine
 def network_sort(words: Span, size: int, target: Span) -> None:
     """Sort `size` words into `target`. Both spans need room for `MAX_NETWORK_LENGTH`."""
-    if size > 8 * REGISTER_LANES:
+    if size > 16 * REGISTER_LANES:
+        _sort_32(words, size, target)
+    elif size > 8 * REGISTER_LANES:
         _sort_16(words, size, target)
     elif size > 4 * REGISTER_LANES:
         _sort_8(words, size, target)

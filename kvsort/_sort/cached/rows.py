@@ -4,10 +4,10 @@ from kvsort._encoding.codes import decodes_exactly, has_tied_code, key_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel, parallel, routine
 from kvsort._jit.scalar import chunk_range, least, most
-from kvsort._jit.simd import LANES, as_lanes, lane_numbers, load_whole, store, store_whole
+from kvsort._jit.simd import LANES, as_lanes, lane_numbers, load, load_whole, store, store_whole
 from kvsort._jit.span import Span, allocate, as_items, part, release
 from kvsort._sort.cached.prefixes import write_prefixes
-from kvsort._sort.cached.stable import CUT, UNMOVED, Part, room_in, room_needed, sort_parts
+from kvsort._sort.cached.stable import CUT, STALE, UNMOVED, Part, room_in, room_needed, sort_parts
 from kvsort._sort.cached.window import Window, window_of
 from kvsort._sort.cached.words import sort_words
 from kvsort._sort.lanes import MAX_LANE_LENGTH
@@ -61,6 +61,20 @@ def sort_windows(
     scratch = allocate(room_needed(keys.size), 32)
     results = part_of_outputs(outputs, start, stop - start, outputs.origin)
     sort_row(keys, order, window_of(results, start), scratch)
+    release(scratch)
+
+
+@kernel
+def sort_again(keys: Span, order: KeyOrder, is_first: bool, positions: Span) -> None:
+    """Stably reorder one row's `positions` by these keys. At first they are 0, 1, 2..."""
+    scratch = allocate(room_needed(keys.size), 32)
+    room = room_in(scratch, keys.size)
+    for i in range(0, keys.size, LANES):
+        store_whole(
+            room.indices, i, lane_numbers() + i if is_first else as_lanes(load(positions, i), 64)
+        )
+    window = window_of(Outputs(positions, part(keys, 0, 0), 0), 0)
+    sort_parts(keys, order, room, Part(0, keys.size, 0, 0, STALE), window)
     release(scratch)
 
 

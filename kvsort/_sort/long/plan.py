@@ -31,8 +31,8 @@ from kvsort._sort.long.splitters import (
     draw_sample,
 )
 
-# A bucket's scratch takes half of a 512 KiB second-level cache.
-BUCKET_LENGTH = 1 << 14
+# Halving it saves a level of splits, but doubles the sample and the scatter's write streams.
+BUCKET_LENGTH = 1 << 12
 # A larger table of cells saves steps of binary search, but has to be filled first.
 MIN_KEYS_PER_CELL = 2
 MAX_CELLS = 1 << 22
