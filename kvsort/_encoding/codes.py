@@ -19,6 +19,8 @@ from kvsort._jit.span import Span, bits_of
 
 @inline
 def code_of(bits: Vector, order: KeyOrder) -> Vector:
+    if not order.nan_mask | order.flip:  # Integers.
+        return (bits + order.add) ^ order.direction
     negative = sign_fill(bits)
     number = (bits ^ (negative & order.flip)) + (negative & order.negative_add) + order.add
     nan = (negative & (order.negative_nan ^ order.positive_nan)) ^ order.positive_nan
@@ -40,6 +42,8 @@ def is_nan_at(keys: Span, index: int, order: KeyOrder) -> bool:
 def key_of(code: Vector, order: KeyOrder) -> Vector:
     """A key with this code. Where several have it, it is the usual one."""
     signed = (code ^ order.direction) - order.add
+    if not order.nan_mask | order.flip:
+        return signed
     negative = sign_fill(signed)
     number = (signed - (negative & order.negative_add)) ^ (negative & order.flip)
     return select(code == order.positive_nan, order.usual_nan, number)

@@ -13,8 +13,8 @@ from kvsort._jit.scalar import least, most, quotient
 from kvsort._jit.simd import LANES, load, store
 from kvsort._jit.span import Span, allocate, part, release
 from kvsort._ops.sliver import Bracket, bracket_of, fetch_sliver, mark_sliver, write_key
+from kvsort._sort.cached.parts import room_needed
 from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_row, sort_windows
-from kvsort._sort.cached.stable import room_needed
 from kvsort._sort.cached.window import window_of
 from kvsort._sort.dispatch import share_threads, threads_for
 from kvsort._sort.lanes import MAX_LANE_LENGTH, MIN_ROWS_FOR_LANES, sort_short_rows

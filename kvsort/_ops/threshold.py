@@ -11,8 +11,8 @@ from kvsort._jit.declare import inline, kernel, parallel
 from kvsort._jit.scalar import least, quotient, remainder, trailing_zeros
 from kvsort._jit.simd import LANES, as_lanes, lane_bits, load, load_whole, minimum, store_whole
 from kvsort._jit.span import Span, allocate, part, prefetch, release
+from kvsort._sort.cached.parts import room_needed
 from kvsort._sort.cached.rows import sort_row
-from kvsort._sort.cached.stable import room_needed
 from kvsort._sort.cached.window import window_of
 from kvsort._sort.layout import Outputs
 

@@ -9,8 +9,8 @@ from kvsort._jit.scalar import least
 from kvsort._jit.span import Span, allocate, part, release
 from kvsort._ops.selection import number_long_rows
 from kvsort._ops.threshold import keep_first, select_in_pieces
+from kvsort._sort.cached.parts import room_needed
 from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_cached_rows, sort_row
-from kvsort._sort.cached.stable import room_needed
 from kvsort._sort.cached.window import window_of
 from kvsort._sort.dispatch import sort_rows, threads_for
 from kvsort._sort.lanes import MAX_LANE_LENGTH

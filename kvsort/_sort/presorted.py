@@ -22,8 +22,8 @@ from kvsort._jit.simd import (
 from kvsort._jit.span import Span, copy, part
 from kvsort._sort.layout import Outputs
 
-# A stray costs about six times what sorting a key does. Up to twice the fewest are taken out.
-KEYS_PER_STRAY = 6
+# A stray costs about ten times what sorting a key does, and threads share less of that.
+KEYS_PER_STRAY = 16
 # One vector of neighbours is probed for this many keys. One in 700 passes a random row.
 KEYS_PER_PROBE = 1 << 12
 MAX_PROBES = 16
@@ -157,9 +157,10 @@ def find_gaps(keys: Span, order: KeyOrder, strays: Strays) -> None:
             while at < end:
                 codes = code_of(load(keys, at), order)
                 later = lane_bits(codes > code if at < position else as_lanes(code, keys) <= codes)
-                at += trailing_zeros(later | 1 << LANES)
                 if later:
+                    at += trailing_zeros(later)
                     break
+                at += LANES
             passed += least(at, end) - start
             if at < end:
                 break

@@ -132,12 +132,12 @@ def test_compiling_ahead(measure, tmp_path):
     def columns():
         ahead = run("-m", "kvsort", "--compile")
         ours, theirs = map(caller, ["kvsort.argsort(keys)", "np.argsort(keys, kind='mergesort')"])
-        missed = ", **missed**"
+        missed, ratio = ", **missed**", ours / theirs
         return {
             "`--compile`": f"{ahead:.0f} s (bound 180{missed * (ahead > 180)})",
             "First `@njit` caller": f"{ours:.2f} s",
             "Numba mergesort": f"{theirs:.2f} s",
-            "Ours over Numba's": f"**{ours / theirs:.2f}x** (bound 1.5x{missed * (ours > 1.5 * theirs)})",
+            "Ours over Numba's": f"**{ratio:.2f}x** (bound 1.5x{missed * (ratio > 1.5)})",
         }
 
     measure("Compiling ahead", "`argsort`, float32", columns)

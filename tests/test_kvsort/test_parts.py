@@ -8,11 +8,12 @@ import pytest
 from kvsort._encoding.rules import UNSIGNED, key_order
 from kvsort._host import threads as host
 from kvsort._jit.declare import kernel
-from kvsort._jit.span import Span
+from kvsort._jit.span import Span, on_stack
 from kvsort._jit.target import REGISTER_LANES
 from kvsort._sort import dispatch, pairs
-from kvsort._sort.cached.counting import count_prefixes
+from kvsort._sort.cached.counting import place_digits, scatter_indices
 from kvsort._sort.cached.network import MAX_NETWORK_LENGTH, network_sort
+from kvsort._sort.cached.parts import REVERSED, Part
 from kvsort._sort.cached.rows import sort_windows
 from kvsort._sort.cached.split import choose_pivot, split
 from kvsort._sort.cached.words import SLACK, sort_words
@@ -48,7 +49,9 @@ def run_words(room: Span, size: int, first: int, end: int, target: Span) -> None
 
 @kernel
 def run_counting(words: Span, indices: Span, backwards: bool, new_words: Span, new: Span) -> None:
-    count_prefixes(words, indices, 1000, 1299, backwards, new_words, new)
+    places, current = on_stack(512, 32), Part(0, words.size, 1000, 1299, REVERSED * backwards)
+    place_digits(words, 1000, 0, places)
+    scatter_indices(words, indices, current, places, new_words, new)
 
 
 def test_networks_of_every_size(rng):

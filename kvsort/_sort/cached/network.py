@@ -1,11 +1,11 @@
-"""Sorting networks on 4 to 32 registers of 32-bit words, generated for the CPU's width.
+"""Sorting networks on 4, 8 or 16 registers of 32-bit words, generated for the CPU's width.
 
 A word's place in the result has as many bits as its register's number and its lane's together.
 Comparing two registers compares the places that differ in one bit of the register's number, with
 no shuffle. So before a bit is compared, it is traded into that number, at one shuffle a register.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from numba import types
@@ -16,21 +16,29 @@ from kvsort._jit.registers import REGISTER, constant_register, register_address,
 from kvsort._jit.span import INT64, Span, call_llvm
 from kvsort._jit.target import REGISTER_LANES
 
-# Twice what AVX2 has. The spills cost less than one more level of splits, but not at twice again.
-MAX_NETWORK_LENGTH = 32 * REGISTER_LANES
+# With twice as many, the padding costs what one more level of splits does.
+MAX_NETWORK_LENGTH = 16 * REGISTER_LANES
 _LANE_BITS = REGISTER_LANES.bit_length() - 1
+# Eight registers leave AVX2 as many for work.
+_BITS_IN_GROUP = 3
 _EACH_LANE = range(REGISTER_LANES)
 
 
-def _odd_even_pairs(count: int) -> Iterator[tuple[int, int]]:
+def _odd_even_merge(numbers: range) -> Iterator[tuple[int, int]]:
+    if len(numbers) > 2:
+        yield from _odd_even_merge(numbers[::2])
+        yield from _odd_even_merge(numbers[1::2])
+        yield from zip(numbers[1:-1:2], numbers[2::2], strict=True)
+    else:
+        yield numbers[0], numbers[1]
+
+
+def _odd_even_sort(numbers: range) -> Iterator[tuple[int, int]]:
     """Batcher's network, which has fewer comparisons than the bitonic one."""
-    for level in range(count.bit_length() - 1):
-        run = 1 << level
-        for gap in (run >> step for step in range(level + 1)):
-            for low in range(gap % run, count - gap):
-                in_one_merge = low // (2 * run) == (low + gap) // (2 * run)
-                if in_one_merge and (low - gap % run) // gap % 2 == 0:
-                    yield low, low + gap
+    if half := len(numbers) // 2:
+        yield from _odd_even_sort(numbers[:half])
+        yield from _odd_even_sort(numbers[half:])
+        yield from _odd_even_merge(numbers)
 
 
 class _Network:
@@ -40,10 +48,24 @@ class _Network:
         self.builder, self.registers = builder, registers
         self.in_number = list(range(len(registers).bit_length() - 1))
         self.in_lane = [len(self.in_number) + bit for bit in range(_LANE_BITS)]
+        # Steps on pairs of registers, with the difference of their numbers.
+        self.steps: list[tuple[int, Callable[[int, int], None]]] = []
 
-    def pairs(self, bit: int) -> list[tuple[int, int]]:
-        step = 1 << self.in_number.index(bit)
-        return [(low, low + step) for low in range(len(self.registers)) if not low & step]
+    def flush(self) -> None:
+        """Write all the steps for one group of registers at a time, which then need no spills."""
+        within = sum({gap for gap, _ in self.steps})
+        numbers = range(len(self.registers))
+        for group in (number for number in numbers if not number & within):
+            for gap, step in self.steps:
+                for low in (n for n in numbers if n & ~within == group and not n & gap):
+                    step(low, low + gap)
+        self.steps.clear()
+
+    def on_pairs(self, bit: int, step: Callable[[int, int], None]) -> None:
+        gap = 1 << self.in_number.index(bit)
+        if len({gap, *(other for other, _ in self.steps)}) > _BITS_IN_GROUP:
+            self.flush()
+        self.steps.append((gap, step))
 
     def compare(self, low: int, high: int) -> None:
         both = self.registers[low], self.registers[high]
@@ -51,13 +73,18 @@ class _Network:
             name = f"llvm.{name}.v{REGISTER_LANES}i32"
             self.registers[number] = call_llvm(self.builder, name, REGISTER, *both)
 
-    def invert(self, *bits: int) -> None:
-        """Invert the words whose places have an odd count of these bits, so that they sort down."""
+    def inverter(self, *bits: int) -> Callable[..., None]:
+        """Inverts the words whose places have an odd count of these bits, so that they sort down."""
         where = self.in_lane + self.in_number
         mask = sum(1 << where.index(bit) for bit in bits if bit in where)
-        for number, register in enumerate(self.registers):
-            ones = (-(((number << _LANE_BITS | i) & mask).bit_count() % 2) for i in _EACH_LANE)
-            self.registers[number] = self.builder.xor(register, constant_register(ones))
+
+        def invert(*numbers: int) -> None:
+            for number in numbers:
+                ones = (-(((number << _LANE_BITS | i) & mask).bit_count() % 2) for i in _EACH_LANE)
+                inverted = self.builder.xor(self.registers[number], constant_register(ones))
+                self.registers[number] = inverted
+
+        return invert
 
     def rotate(self, bit: int, *lane_bits: int) -> None:
         """`bit` leaves the number for the first of `lane_bits`, whose own goes on to the next."""
@@ -70,10 +97,13 @@ class _Network:
             for place in range(2 * REGISTER_LANES)
         ]
         halves = [constant_register(sources[at:][:REGISTER_LANES]) for at in (0, REGISTER_LANES)]
-        for pair in self.pairs(bit):
+
+        def shuffle(*pair: int) -> None:
             both = [self.registers[number] for number in pair]
             for number, half in zip(pair, halves, strict=True):
                 self.registers[number] = self.builder.shuffle_vector(*both, half)
+
+        self.on_pairs(bit, shuffle)
         place = self.in_number.index(bit)
         for lane_bit in lane_bits:
             self.in_lane[lane_bit], bit = bit, self.in_lane[lane_bit]
@@ -90,15 +120,14 @@ class _Network:
         first, bits = len(self.in_number), len(self.in_number) + _LANE_BITS
         uses = [bit for top in range(first, bits) for bit in range(top, -1, -1)]
         uses += [*range(2, _LANE_BITS), 1, 0]
-        self.invert(first)
-        for pair in _odd_even_pairs(len(self.registers)):
+        self.inverter(first)(*range(len(self.registers)))
+        for pair in _odd_even_sort(range(len(self.registers))):
             self.compare(*pair)
         for top in range(first, bits):
-            self.invert(top, top + 1)
+            self.on_pairs(0, self.inverter(top, top + 1))
             for _ in range(top + 1):
                 self.bring(bit := uses.pop(0), uses)
-                for pair in self.pairs(bit):
-                    self.compare(*pair)
+                self.on_pairs(bit, self.compare)
         # The lowest bits go to the lanes, so that each register is a stretch of the result.
         for bit in range(2, _LANE_BITS):
             self.bring(bit, [1, 0])
@@ -107,6 +136,7 @@ class _Network:
         self.bring(0, [1])
         self.rotate(1, 0, 1)
         self.rotate(0, 0, 1)
+        self.flush()
         weights = [1 << (bit - _LANE_BITS) for bit in self.in_number]
         places = [
             sum(weight for at, weight in enumerate(weights) if number >> at & 1)
@@ -140,16 +170,13 @@ def _network(count: int, filled: int) -> Any:
     return apply
 
 
-_sort_4, _sort_8 = _network(4, 0), _network(8, 4)
-_sort_16, _sort_32 = _network(16, 8), _network(32, 16)
+_sort_4, _sort_8, _sort_16 = _network(4, 0), _network(8, 4), _network(16, 8)
 
 
 @routine
 def network_sort(words: Span, size: int, target: Span) -> None:
     """Sort `size` words into `target`. Both spans need room for `MAX_NETWORK_LENGTH`."""
-    if size > 16 * REGISTER_LANES:
-        _sort_32(words, size, target)
-    elif size > 8 * REGISTER_LANES:
+    if size > 8 * REGISTER_LANES:
         _sort_16(words, size, target)
     elif size > 4 * REGISTER_LANES:
         _sort_8(words, size, target)

@@ -6,8 +6,9 @@ from kvsort._jit.declare import inline, kernel, parallel, routine
 from kvsort._jit.scalar import chunk_range, least, most
 from kvsort._jit.simd import LANES, as_lanes, lane_numbers, load, load_whole, store, store_whole
 from kvsort._jit.span import Span, allocate, as_items, part, release
+from kvsort._sort.cached.parts import CUT, STALE, UNMOVED, Part, room_in, room_needed
 from kvsort._sort.cached.prefixes import write_prefixes
-from kvsort._sort.cached.stable import CUT, STALE, UNMOVED, Part, room_in, room_needed, sort_parts
+from kvsort._sort.cached.stable import sort_parts
 from kvsort._sort.cached.window import Window, window_of
 from kvsort._sort.cached.words import sort_words
 from kvsort._sort.lanes import MAX_LANE_LENGTH

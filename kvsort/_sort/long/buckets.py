@@ -17,8 +17,9 @@ from kvsort._jit.simd import (
     store_whole,
 )
 from kvsort._jit.span import Bytes, Span, allocate, copy, part, release
+from kvsort._sort.cached.parts import CUT, Part, room_in, room_needed
 from kvsort._sort.cached.rows import sort_row
-from kvsort._sort.cached.stable import CUT, Part, room_in, room_needed, sort_parts
+from kvsort._sort.cached.stable import sort_parts
 from kvsort._sort.cached.window import window_of
 from kvsort._sort.layout import Outputs, part_of_outputs
 from kvsort._sort.long.scatter import Partition

@@ -32,7 +32,7 @@ from kvsort._sort.long.splitters import (
 )
 
 # Halving it saves a level of splits, but doubles the sample and the scatter's write streams.
-BUCKET_LENGTH = 1 << 12
+BUCKET_LENGTH = 1 << 13
 # A larger table of cells saves steps of binary search, but has to be filled first.
 MIN_KEYS_PER_CELL = 2
 MAX_CELLS = 1 << 22

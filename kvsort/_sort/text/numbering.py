@@ -14,8 +14,8 @@ from kvsort._jit.declare import inline, kernel, parallel, routine
 from kvsort._jit.foreign import bytes_at, leading_bytes
 from kvsort._jit.scalar import below, bit_length, chunk_range, least, quotient
 from kvsort._jit.span import Span, allocate, as_items, copy, part, prefetch, release
+from kvsort._sort.cached.parts import room_needed
 from kvsort._sort.cached.rows import sort_row
-from kvsort._sort.cached.stable import room_needed
 from kvsort._sort.cached.window import window_of
 from kvsort._sort.dispatch import threads_for
 from kvsort._sort.layout import NO_OFFSETS, NO_POSITIONS, Outputs, Rows

@@ -1,0 +1,106 @@
+"""Finishing a part as words: a short one at once, and an evenly spread one in groups of digits."""
+
+from typing import NamedTuple
+
+from kvsort._encoding.codes import has_tied_code
+from kvsort._encoding.rules import KeyOrder
+from kvsort._jit.declare import inline, routine
+from kvsort._jit.scalar import bit_length, least, most
+from kvsort._jit.simd import (
+    LANES,
+    as_lanes,
+    gather,
+    lane_bits,
+    lane_numbers,
+    load_whole,
+    minimum,
+    store_whole,
+)
+from kvsort._jit.span import Span, bits_of, copy, on_stack, part
+from kvsort._sort.cached.network import MAX_NETWORK_LENGTH
+from kvsort._sort.cached.parts import CUT, REVERSED, SIDE, STALE, UNMOVED, Part, Room, push
+from kvsort._sort.cached.ties import MAX_FEW, MAX_PACKED_LENGTH, settle_ties
+from kvsort._sort.cached.window import Window, write_part
+from kvsort._sort.cached.words import SLACK, sort_words
+
+# A group spans as many digits of 8 keys as fill a network. Its words keep that much of a digit.
+_GROUP_BITS = (MAX_NETWORK_LENGTH // 8 - 1).bit_length()
+_BLOCK = 256
+_TILE = MAX_PACKED_LENGTH + SLACK
+_TWO_TILES = 2 * _TILE
+_RUNS = 2 * (MAX_PACKED_LENGTH // MAX_FEW)
+
+
+class Digits(NamedTuple):
+    places: Span  # Where each starts. With none, the part is one group.
+    shift: int  # The bits of a prefix below its digit.
+
+
+@inline
+def _scatter_words(prefixes: Span, current: Part, digits: Digits, cut: int, words: Span) -> None:
+    """Each digit's place moves on to its end."""
+    places, bits, lanes = digits.places, bit_length(current.size - 1), as_lanes(lane_numbers(), 32)
+    flip = (1 << bits) - 1 if current.state & REVERSED else 0
+    made, leading = on_stack(_BLOCK, 32), on_stack(_BLOCK, 32)
+    for first in range(0, current.size, _BLOCK):
+        count = least(_BLOCK, current.size - first)
+        for i in range(0, count, LANES):
+            prefix = load_whole(prefixes, first + i) - current.low
+            store_whole(made, i, (prefix >> cut) << bits | (lanes + (first + i)) ^ flip)
+            store_whole(leading, i, (prefix >> digits.shift) & (places.size - 1))
+        for i in range(count):
+            digit = leading[i]
+            place = places[digit]
+            places[digit], words[place] = place + 1, made[i]
+
+
+@routine
+def sort_packed(
+    keys: Span, order: KeyOrder, room: Room, current: Part, digits: Digits, window: Window
+) -> None:
+    """No group may have over `MAX_PACKED_LENGTH` keys. Long runs of ties are left waiting."""
+    start, size, low, high, state = current
+    half, (places, shift) = room.prefixes.size >> 1, digits
+    here, there = start + (state & SIDE) * half, start + (~state & SIDE) * half
+    prefixes, indices = part(room.prefixes, here, size + LANES), part(room.indices, here, size)
+    scattered, tiles = part(room.prefixes, there, size + LANES), on_stack(_TWO_TILES, 32)
+    words, found, runs = on_stack(_TILE, 32), on_stack(_TILE, 32), on_stack(_RUNS, 32)
+    lanes, bits = as_lanes(lane_numbers(), 32), bit_length(size - 1)
+    cut = most((shift + _GROUP_BITS if places.size else bit_length(high - low)) + bits - 32, 0)
+    mask = (1 << bits) - 1
+    flip = mask if state & REVERSED else 0
+    decodes = bits_of(keys) <= 32 and window.keys.size > 0 and not cut
+    decodes = decodes and not has_tied_code(keys, order, low, high)
+    if places.size:
+        _scatter_words(prefixes, current, digits, cut, scattered)
+    first, digit = 0, 0
+    while first < size:
+        count, base = size, digit << shift
+        if places.size:
+            limit, digit = least(digit + (1 << _GROUP_BITS), places.size), digit + 1
+            while digit < limit and places[digit] - first <= MAX_NETWORK_LENGTH:
+                digit += 1
+            count = places[digit - 1] - first
+            for i in range(0, count, LANES):
+                store_whole(tiles, i, load_whole(scattered, first + i) - ((base >> cut) << bits))
+        else:
+            for i in range(0, size, LANES):
+                prefix = (load_whole(prefixes, i) - low) >> cut
+                store_whole(tiles, i, prefix << bits | ((lanes + i) ^ flip) & mask)
+        sort_words(tiles, count, 0, count, words)
+        tied = 0
+        for i in range(0, count, LANES):
+            word = load_whole(words, i)
+            tied |= lane_bits(((word ^ load_whole(words, i + 1)) <= mask) & (lanes < count - 1 - i))
+            index = minimum((word & mask) ^ flip, size - 1)
+            store_whole(found, i, index if state & UNMOVED else gather(indices, index))
+            if decodes:
+                store_whole(tiles, i, (word >> bits) + (low + base))
+        if tied and (cut or state & CUT):
+            for run in range(0, settle_ties(keys, order, words, count, mask, found, runs), 2):
+                at, length = runs[run], runs[run + 1] - runs[run]
+                copy(part(found, at, length), part(room.indices, there + first + at, length))
+                push(room.waiting, Part(start + first + at, length, 0, 0, ~state & SIDE | STALE))
+        codes = part(tiles, 0, count if decodes else 0)
+        write_part(keys, order, part(found, 0, count), codes, start + first, window)
+        first += count
