@@ -19,7 +19,7 @@ from kvsort._jit.simd import (
     load_whole,
     store,
 )
-from kvsort._jit.span import Span, copy, part
+from kvsort._jit.span import Span, copy, part, prefetch
 from kvsort._sort.layout import Outputs
 
 # A stray costs about ten times what sorting a key does, and threads share less of that.
@@ -155,6 +155,7 @@ def find_gaps(keys: Span, order: KeyOrder, strays: Strays) -> None:
             while at + _LEAP < end and below(code_at(keys, at + _LEAP, order), code):
                 at += _LEAP
             while at < end:
+                prefetch(keys, at + 2 * _LEAP)
                 codes = code_of(load(keys, at), order)
                 later = lane_bits(codes > code if at < position else as_lanes(code, keys) <= codes)
                 if later:

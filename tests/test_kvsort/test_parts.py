@@ -11,9 +11,8 @@ from kvsort._jit.declare import kernel
 from kvsort._jit.span import Span, on_stack
 from kvsort._jit.target import REGISTER_LANES
 from kvsort._sort import dispatch, pairs
-from kvsort._sort.cached.counting import place_digits, scatter_indices
+from kvsort._sort.cached.counting import place_digits, scatter_by_digits
 from kvsort._sort.cached.network import MAX_NETWORK_LENGTH, network_sort
-from kvsort._sort.cached.parts import REVERSED, Part
 from kvsort._sort.cached.rows import sort_windows
 from kvsort._sort.cached.split import choose_pivot, split
 from kvsort._sort.cached.words import SLACK, sort_words
@@ -48,10 +47,11 @@ def run_words(room: Span, size: int, first: int, end: int, target: Span) -> None
 
 
 @kernel
-def run_counting(words: Span, indices: Span, backwards: bool, new_words: Span, new: Span) -> None:
-    places, current = on_stack(512, 32), Part(0, words.size, 1000, 1299, REVERSED * backwards)
-    place_digits(words, 1000, 0, places)
-    scatter_indices(words, indices, current, places, new_words, new)
+def run_counting(words: Span, indices: Span, digits: Span, target: Span) -> int:
+    places = on_stack(512, 32)
+    largest = place_digits(words, 1000, 3, digits, places)
+    scatter_by_digits(indices, digits, places, target)
+    return largest
 
 
 def test_networks_of_every_size(rng):
@@ -87,12 +87,11 @@ def test_any_window_of_words(rng, pattern):
         assert_same_bits(target[first:end], np.sort(words)[first:end])
 
 
-@pytest.mark.parametrize("backwards", [False, True])
-def test_a_counting_pass(rng, backwards):
-    words, step = rng.integers(1000, 1300, 2000, np.uint32), -1 if backwards else 1
-    indices, results = np.arange(2000, dtype=np.uint32), np.empty((2, 2000), np.uint32)
-    run_counting(words[::step].copy(), indices[::step].copy(), backwards, *results)
-    assert_same_bits(results, np.uint32([np.sort(words), np.argsort(words, kind="stable")]))
+def test_a_counting_pass(rng):
+    words, indices = rng.integers(1000, 5000, 2001, np.uint32), np.arange(2001, dtype=np.uint32)
+    results, digits = np.empty((2, 2001), np.uint32), (words - 1000) >> 3
+    assert run_counting(words, indices, *results) == np.bincount(digits).max()
+    assert_same_bits(results, np.uint32([digits, np.argsort(digits, kind="stable")]))
 
 
 @pytest.mark.parametrize("dtype", ["u1", "f4", "f8"])

@@ -10,10 +10,10 @@ from kvsort._jit.simd import (
     load_whole,
     maximum,
     running_sum,
+    store,
     store_whole,
 )
 from kvsort._jit.span import Span, clear
-from kvsort._sort.cached.parts import REVERSED, Part
 
 # With more, the counters and the places written outgrow the first-level cache.
 DIGIT_BITS = 11
@@ -38,12 +38,19 @@ def digit_bits(size: int) -> int:
 
 
 @routine
-def place_digits(prefixes: Span, low: int, shift: int, places: Span) -> int:
-    """Find where each digit starts, and return the largest count. `places` is a power of two long."""
+def place_digits(prefixes: Span, low: int, shift: int, digits: Span, places: Span) -> int:
+    """Write each prefix's digit, and where each digit starts. Returns the largest count.
+
+    `places` is a power of two long.
+    """
+    mask, last = places.size - 1, prefixes.size - LANES
+    for i in range(0, prefixes.size, LANES):
+        # The mask matters only if another thread has changed the keys.
+        some = ((load_whole(prefixes, least(i, last)) - low) >> shift) & mask
+        store_whole(digits, least(i, last), some)
     clear(places)
-    mask = places.size - 1  # It matters only if another thread has changed the keys.
     for i in range(prefixes.size):
-        places[((prefixes[i] - low) >> shift) & mask] += 1
+        places[digits[i]] += 1
     before, largest = as_lanes(0, places), as_lanes(0, places)
     for digit in range(0, places.size, LANES):
         counts = load_whole(places, digit)
@@ -53,16 +60,20 @@ def place_digits(prefixes: Span, low: int, shift: int, places: Span) -> int:
     return highest_lane(largest)
 
 
-@inline
-def scatter_indices(
-    prefixes: Span, indices: Span, current: Part, places: Span, new_prefixes: Span, new: Span
-) -> None:
-    """Sort a part whose prefixes are one digit each. `new_prefixes` may be empty."""
-    i, step = (prefixes.size - 1, -1) if current.state & REVERSED else (0, 1)
-    for _ in range(prefixes.size):
-        prefix = prefixes[i]
-        digit = (prefix - current.low) & (places.size - 1)
+@routine
+def scatter_by_digits(items: Span, digits: Span, places: Span, target: Span) -> None:
+    """Each digit's place moves on to its end."""
+    for i in range(items.size):
+        digit = digits[i]
         place = places[digit]
-        places[digit], new[place], i = place + 1, indices[i], i + step
-        if new_prefixes.size:
-            new_prefixes[place] = prefix
+        places[digit], target[place] = place + 1, items[i]
+
+
+@inline
+def write_values(places: Span, low: int, prefixes: Span) -> None:
+    """Write the sorted prefixes that were one digit each, from where each digit ends."""
+    start = 0
+    for digit in range(places.size):
+        for i in range(start, places[digit], LANES):
+            store(prefixes, i, low + digit)
+        start = places[digit]

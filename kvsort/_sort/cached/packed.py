@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from kvsort._encoding.codes import has_tied_code
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import inline, routine
+from kvsort._jit.declare import routine
 from kvsort._jit.scalar import bit_length, least, most
 from kvsort._jit.simd import (
     LANES,
@@ -14,9 +14,11 @@ from kvsort._jit.simd import (
     lane_numbers,
     load_whole,
     minimum,
+    store,
     store_whole,
 )
 from kvsort._jit.span import Span, bits_of, copy, on_stack, part
+from kvsort._sort.cached.counting import scatter_by_digits
 from kvsort._sort.cached.network import MAX_NETWORK_LENGTH
 from kvsort._sort.cached.parts import CUT, REVERSED, SIDE, STALE, UNMOVED, Part, Room, push
 from kvsort._sort.cached.ties import MAX_FEW, MAX_PACKED_LENGTH, settle_ties
@@ -25,33 +27,16 @@ from kvsort._sort.cached.words import SLACK, sort_words
 
 # A group spans as many digits of 8 keys as fill a network. Its words keep that much of a digit.
 _GROUP_BITS = (MAX_NETWORK_LENGTH // 8 - 1).bit_length()
-_BLOCK = 256
 _TILE = MAX_PACKED_LENGTH + SLACK
 _TWO_TILES = 2 * _TILE
 _RUNS = 2 * (MAX_PACKED_LENGTH // MAX_FEW)
 
 
 class Digits(NamedTuple):
-    places: Span  # Where each starts. With none, the part is one group.
+    """Each key's digit is in the part's spare indices. With no places, the part is one group."""
+
+    places: Span  # Where each digit starts.
     shift: int  # The bits of a prefix below its digit.
-
-
-@inline
-def _scatter_words(prefixes: Span, current: Part, digits: Digits, cut: int, words: Span) -> None:
-    """Each digit's place moves on to its end."""
-    places, bits, lanes = digits.places, bit_length(current.size - 1), as_lanes(lane_numbers(), 32)
-    flip = (1 << bits) - 1 if current.state & REVERSED else 0
-    made, leading = on_stack(_BLOCK, 32), on_stack(_BLOCK, 32)
-    for first in range(0, current.size, _BLOCK):
-        count = least(_BLOCK, current.size - first)
-        for i in range(0, count, LANES):
-            prefix = load_whole(prefixes, first + i) - current.low
-            store_whole(made, i, (prefix >> cut) << bits | (lanes + (first + i)) ^ flip)
-            store_whole(leading, i, (prefix >> digits.shift) & (places.size - 1))
-        for i in range(count):
-            digit = leading[i]
-            place = places[digit]
-            places[digit], words[place] = place + 1, made[i]
 
 
 @routine
@@ -67,12 +52,18 @@ def sort_packed(
     words, found, runs = on_stack(_TILE, 32), on_stack(_TILE, 32), on_stack(_RUNS, 32)
     lanes, bits = as_lanes(lane_numbers(), 32), bit_length(size - 1)
     cut = most((shift + _GROUP_BITS if places.size else bit_length(high - low)) + bits - 32, 0)
-    mask = (1 << bits) - 1
+    mask, is_cut = (1 << bits) - 1, cut | state & CUT
     flip = mask if state & REVERSED else 0
     decodes = bits_of(keys) <= 32 and window.keys.size > 0 and not cut
     decodes = decodes and not has_tied_code(keys, order, low, high)
     if places.size:
-        _scatter_words(prefixes, current, digits, cut, scattered)
+        # The words replace the prefixes, but not those of the next part.
+        for i in range(0, size, LANES):
+            prefix = (load_whole(prefixes, i) - low) >> cut
+            store(part(prefixes, 0, size), i, prefix << bits | (lanes + i) ^ flip)
+        scatter_by_digits(
+            part(prefixes, 0, size), part(room.indices, there, size), places, scattered
+        )
     first, digit = 0, 0
     while first < size:
         count, base = size, digit << shift
@@ -91,12 +82,15 @@ def sort_packed(
         tied = 0
         for i in range(0, count, LANES):
             word = load_whole(words, i)
-            tied |= lane_bits(((word ^ load_whole(words, i + 1)) <= mask) & (lanes < count - 1 - i))
+            if is_cut:
+                tied |= lane_bits(
+                    ((word ^ load_whole(words, i + 1)) <= mask) & (lanes < count - 1 - i)
+                )
             index = minimum((word & mask) ^ flip, size - 1)
             store_whole(found, i, index if state & UNMOVED else gather(indices, index))
             if decodes:
                 store_whole(tiles, i, (word >> bits) + (low + base))
-        if tied and (cut or state & CUT):
+        if tied:
             for run in range(0, settle_ties(keys, order, words, count, mask, found, runs), 2):
                 at, length = runs[run], runs[run + 1] - runs[run]
                 copy(part(found, at, length), part(room.indices, there + first + at, length))

@@ -28,11 +28,13 @@ MAX_CACHED_LENGTH = 1 << 17
 
 
 @routine
-def sort_row(keys: Span, order: KeyOrder, window: Window, scratch: Span) -> None:
-    """Sort a row that is not empty, in `room_needed` of scratch, whatever order it has."""
+def sort_between(
+    keys: Span, order: KeyOrder, bottom: int, top: int, window: Window, scratch: Span
+) -> None:
+    """As `sort_row`, for keys whose codes are known to be from `bottom` to `top`."""
     size, room = keys.size, room_in(scratch, keys.size)
     nothing, prefixes = part(scratch, 0, 0), part(room.prefixes, 0, size)
-    low, high, base, cut = write_prefixes(keys, order, nothing, prefixes)
+    low, high, base, cut = write_prefixes(keys, order, nothing, bottom, top, prefixes)
     bare = not window.positions.size and not cut
     if bare and has_tied_code(keys, order, base + low, base + high):
         bare = decodes_exactly(keys, order)
@@ -49,6 +51,12 @@ def sort_row(keys: Span, order: KeyOrder, window: Window, scratch: Span) -> None
         store_whole(room.indices, i, as_lanes(lane_numbers(), 32) + i)
     whole = Part(0, size, low, high, UNMOVED | (CUT if cut else 0))
     sort_parts(keys, order, room, whole, window)
+
+
+@inline
+def sort_row(keys: Span, order: KeyOrder, window: Window, scratch: Span) -> None:
+    """Sort a row that is not empty, in `room_needed` of scratch and O(n log n) time at worst."""
+    sort_between(keys, order, 0, -1, window, scratch)
 
 
 @parallel

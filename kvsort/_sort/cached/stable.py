@@ -17,7 +17,8 @@ from kvsort._sort.cached.counting import (
     digit_bits,
     is_one_digit,
     place_digits,
-    scatter_indices,
+    scatter_by_digits,
+    write_values,
 )
 from kvsort._sort.cached.packed import Digits, sort_packed
 from kvsort._sort.cached.parts import (
@@ -46,7 +47,7 @@ MAX_LENGTH_FOR_DIGITS = 1 << 15
 VALUES_PER_SMALLER_SIDE = 5
 
 
-@inline
+@routine
 def _reverse(indices: Span, target: Span) -> None:
     whole = indices.size & -LANES
     for i in range(0, whole, LANES):
@@ -77,7 +78,7 @@ def sort_parts(keys: Span, order: KeyOrder, room: Room, whole: Part, window: Win
         prefixes, indices = part(room.prefixes, here, size), part(room.indices, here, size)
         spare, moved = part(room.prefixes, there, size), part(room.indices, there, size)
         if state & STALE:
-            low, high, _, cut = write_prefixes(keys, order, indices, prefixes)
+            low, high, _, cut = write_prefixes(keys, order, indices, 0, -1, prefixes)
             state = state & (SIDE | REVERSED) | (CUT if cut else 0)
         counted, pivot = not state & CUT and is_one_digit(size, high - low + 1), 0
         is_long = size > (MAX_PACKED_LENGTH if high - low > 1 else MAX_PACKED_LENGTH_OF_TWO)
@@ -89,25 +90,24 @@ def sort_parts(keys: Span, order: KeyOrder, room: Room, whole: Part, window: Win
             push(room.waiting, Part(start, size, 0, 0, state | STALE))
             continue
         if low == high or counted:
+            if state & REVERSED:  # Both move to the other buffer, in their input order.
+                _reverse(prefixes, spare)
+                _reverse(indices, moved)
+                prefixes, indices, spare, moved = spare, moved, prefixes, indices
             decodes = bits_of(keys) <= 32 and window.keys.size > 0
             codes = prefixes if decodes and not has_tied_code(keys, order, low, high) else nothing
             if counted:
-                codes, used = (
-                    part(spare, 0, codes.size),
-                    part(places, 0, 1 << bit_length(high - low)),
-                )
-                place_digits(prefixes, low, 0, used)
-                scatter_indices(prefixes, indices, current, used, codes, moved)
-            elif state & REVERSED:
-                _reverse(indices, moved)
-            write_part(
-                keys, order, moved if counted or state & REVERSED else indices, codes, start, window
-            )
+                used = part(places, 0, 1 << bit_length(high - low))
+                place_digits(prefixes, low, 0, spare, used)
+                scatter_by_digits(indices, spare, used, moved)
+                if codes.size:
+                    write_values(used, low, codes)
+            write_part(keys, order, moved if counted else indices, codes, start, window)
             continue
         if is_long and _suits_digits(current, pivot, window):
             shift = most(bit_length(high - low) - digit_bits(size), 0)
             used = part(places, 0, 1 << digit_bits(size))
-            if place_digits(prefixes, low, shift, used) <= MAX_PACKED_LENGTH:
+            if place_digits(prefixes, low, shift, moved, used) <= MAX_PACKED_LENGTH:
                 digits, is_long = Digits(used, shift), False
         if not is_long:
             sort_packed(keys, order, room, current, digits, window)

@@ -18,7 +18,7 @@ from kvsort._jit.simd import (
 )
 from kvsort._jit.span import Bytes, Span, allocate, copy, part, release
 from kvsort._sort.cached.parts import CUT, Part, room_in, room_needed
-from kvsort._sort.cached.rows import sort_row
+from kvsort._sort.cached.rows import sort_between
 from kvsort._sort.cached.stable import sort_parts
 from kvsort._sort.cached.window import window_of
 from kvsort._sort.layout import Outputs, part_of_outputs
@@ -99,7 +99,8 @@ def sort_key_buckets(
             first, size = starts[bucket], starts[bucket + 1] - starts[bucket]
             results = part_of_outputs(Outputs(moves, keys, 0), first, size, 0)
             copy(results.keys, spare)
-            sort_row(part(spare, 0, size), order, window_of(results, 0), scratch)
+            low, high = bounds[bucket] + 1, bounds[bucket + 1]
+            sort_between(part(spare, 0, size), order, low, high, window_of(results, 0), scratch)
     release(spare)
     release(scratch)
 

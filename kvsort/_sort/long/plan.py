@@ -31,8 +31,8 @@ from kvsort._sort.long.splitters import (
     draw_sample,
 )
 
-# Halving it saves a level of splits, but doubles the sample and the scatter's write streams.
-BUCKET_LENGTH = 1 << 13
+# A bucket's scratch takes half of a 512 KiB second-level cache. Smaller ones mean more streams.
+BUCKET_LENGTH = 1 << 14
 # A larger table of cells saves steps of binary search, but has to be filled first.
 MIN_KEYS_PER_CELL = 2
 MAX_CELLS = 1 << 22
