@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy import empty, ndarray
+from numpy import empty, int64, ndarray
 
 from kvsort._args.keys import Keys
 from kvsort._args.options import check_k, index_type
@@ -15,17 +15,18 @@ from kvsort._sort.pairs import KEYS_IN_BATCH, sort_pairs
 
 # A call on a hundred keys feels a slice, and a named tuple's own constructor.
 _NO_KEYS = {size: empty(0, f"u{size}") for size in (1, 2, 4, 8)}
+_INT64 = np.dtype(int64)
 _new = tuple.__new__
 
 
 def sorted_positions(keys: Keys, index_dtype: Any) -> np.ndarray:
-    columns, (shape, _, rows, _) = keys.columns, keys.layout
-    bits = columns[0][0]
-    positions = empty(bits.size, index_type(index_dtype, rows[0]))
-    sort_columns(
-        columns, rows, _new(Outputs, (positions, _NO_KEYS[bits.itemsize], 0)), keys.threads
-    )
-    return positions if len(shape) == 1 else keys.layout.shaped(positions)
+    columns, layout = keys.columns, keys.layout
+    bits, rows = columns[0][0], layout.rows
+    dtype = _INT64 if index_dtype is int64 else index_type(index_dtype, rows.length)
+    positions = empty(bits.size, dtype)
+    outputs = _new(Outputs, (positions, _NO_KEYS[bits.itemsize], 0))
+    sort_columns(columns, rows, outputs, keys.threads)
+    return positions if len(keys.shape) == 1 else layout.shaped(positions)
 
 
 def _flat_positions(positions: np.ndarray, rows: Rows, k: int) -> np.ndarray:
@@ -68,7 +69,7 @@ def sorted_arrays(
         flat = array.ravel() if array.ndim == 1 == ndim else layout.flat(array, ndim)
         results.append(_target_for(flat, payloads, objects))
     if (objects or (payloads and bits.size <= KEYS_IN_BATCH)) and not positions.size:
-        positions = empty(bits.size, NO_POSITIONS.dtype)
+        positions = empty(bits.size, _INT64)
     outputs = _new(Outputs, (positions, sorted_keys, 0))
     if payloads:
         sort_pairs(columns, rows, outputs, payloads, keys.threads)

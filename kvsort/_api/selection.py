@@ -111,7 +111,7 @@ def top_k(
     """
     k, descending = integer(k, "k"), choice(mode, "mode", MODES) == "largest"
     options = axis, descending, ordering, offsets, threads
-    if is_lazy(keys):
+    if type(keys) is not np.ndarray and is_lazy(keys):
         refuse_compound(keys, "keys")
         return TopK(*load("kvsort._dask").top_k(keys, k, index_dtype, *options))
     if offsets is not None:

@@ -3,6 +3,7 @@
 from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
+from numpy import ndarray
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from kvsort._api.operation import (
@@ -113,7 +114,7 @@ def sort(
     if out is not None:
         given = _named(axis, descending, ordering, offsets, threads)
         return sort_into(out, sort, (keys,), **given)
-    if is_lazy(keys):
+    if type(keys) is not ndarray and is_lazy(keys):
         options = axis, descending, ordering, offsets, threads
         return load("kvsort._dask").sort_by_key(keys, None, False, *options)[0]
     checked = Keys(keys, axis, descending, ordering, offsets, threads)
@@ -174,7 +175,7 @@ def argsort(
     if out is not None:
         given = _named(axis, descending, ordering, offsets, threads)
         return sort_into(out, argsort, (keys,), index_dtype=index_dtype, **given)
-    if is_lazy(keys):
+    if type(keys) is not ndarray and is_lazy(keys):
         options = axis, descending, ordering, offsets, threads
         return load("kvsort._dask").argsort(keys, index_dtype, *options)
     return sorted_positions(Keys(keys, axis, descending, ordering, offsets, threads), index_dtype)

@@ -133,21 +133,24 @@ class Keys:
         layout, encoder, is_alone = plan
         self.layout = layout if offsets is None else with_offsets(layout, offsets, shape)
         self.threads = threads = 1 if is_alone else thread_limit(threads)
-        flats = []
-        columns: Columns = ()
-        while True:
-            if type(keys) is ndarray:
-                flat = layout.flat(keys, len(shape)) if is_fortran else keys.ravel()
-                columns += encoder(flat, threads)
-            else:
-                flat = keys if isinstance(keys, Foreign) else layout.flat(keys, len(shape))
-                columns += encode(flat, Direction(descending, ordering, "keys"), threads)
-            flats.append(flat)
-            if not several or not others:
-                break
-            keys, descending = others.pop()
-            encoder = encoder_for(keys.dtype, descending, ordering, "keys")
-        self._flat, self.columns = flats, columns
+        if type(keys) is ndarray:
+            flat = layout.flat(keys, len(shape)) if is_fortran else keys.ravel()
+            self._flat, self.columns = [flat], encoder(flat, threads)
+        else:
+            self._flat, self.columns = [], ()
+            self._add(keys, descending, ordering)
+        while several and others:
+            self._add(*others.pop(), ordering)
+
+    def _add(self, keys: Any, descending: bool, ordering: str) -> None:
+        flat = keys if type(keys) is Foreign else self.layout.flat(keys, len(self.shape))
+        self._flat.append(flat)
+        if type(flat) is ndarray:
+            self.columns += encoder_for(flat.dtype, descending, ordering, "keys")(
+                flat, self.threads
+            )
+        else:
+            self.columns += encode(flat, Direction(descending, ordering, "keys"), self.threads)
 
     @property
     def arrays(self) -> list[np.ndarray]:

@@ -11,7 +11,6 @@ from kvsort._host import threads as host
 
 ORDERINGS = ("total", "numpy")
 MODES = ("largest", "smallest")
-_INT64 = np.dtype(np.int64)
 
 
 def integer(value: Any, name: str) -> int:
@@ -66,8 +65,6 @@ def _index_dtype(index_dtype: Any) -> np.dtype:
 
 def index_type(index_dtype: Any, length: int) -> np.dtype:
     """The dtype of indices into `length` keys."""
-    if index_dtype is _INT64.type:
-        return _INT64
     try:
         dtype = _index_dtype(index_dtype)
     except TypeError:

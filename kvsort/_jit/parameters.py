@@ -8,9 +8,10 @@ from numba import types
 from numba.core import cgutils
 from numba.np.numpy_support import as_dtype
 
-from kvsort._jit.span import Bytes, Span, SpanType, make_span, span_as
+from kvsort._jit.span import Bytes, Span, Span64, SpanType, make_span, span_as
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
+_FIXED_SPANS = {Bytes: SpanType(8), Span64: SpanType(64)}
 
 
 def span_paths(name: str, annotation: Any) -> Iterator[str]:
@@ -23,8 +24,10 @@ def span_paths(name: str, annotation: Any) -> Iterator[str]:
 
 def declared_type(annotation: Any, item_sizes: Iterator[int]) -> Any:
     """The type of an argument from Python, given the item sizes of its `span_paths`."""
-    if annotation is Span or annotation is Bytes:
-        return SpanType(8 * next(item_sizes) if annotation is Span else 8)
+    if annotation is Span:
+        return SpanType(8 * next(item_sizes))
+    if annotation in _FIXED_SPANS:
+        return _FIXED_SPANS[annotation]
     if annotation in _SCALARS:
         return _SCALARS[annotation]
     fields = [declared_type(kind, item_sizes) for kind in annotation.__annotations__.values()]
@@ -34,7 +37,7 @@ def declared_type(annotation: Any, item_sizes: Iterator[int]) -> Any:
 def parameter_type(kind: Any, annotation: Any, as_spans: bool) -> Any:
     """The type of an argument from compiled code."""
     if annotation is Bytes:
-        return SpanType(8)
+        return _FIXED_SPANS[annotation]
     if isinstance(kind, types.Integer):
         return types.int64
     if isinstance(kind, types.Array) and as_spans:

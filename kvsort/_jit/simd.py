@@ -348,3 +348,29 @@ def scatter(typing: Any, span: Any, indices: Any, value: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(span, indices, value), generate
+
+
+@intrinsic
+def transpose(
+    typing: Any, source: Any, start: Any, step: Any, target: Any, to: Any, gap: Any
+) -> Any:
+    """Copy a square of eight vectors, `step` apart, to vectors `gap` apart, mirrored."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def pointers(span: Any, first: Any, distance: Any) -> list[Any]:
+            places = (builder.add(first, builder.mul(distance, INT64(i))) for i in range(LANES))
+            return [vector_address(context, builder, source.bits, span, at) for at in places]
+
+        vectors = [builder.load(pointer, align=1) for pointer in pointers(*arguments[:3])]
+        for bit in 1, 2, 4:  # Trade that bit of a vector's number for the same bit of a lane's.
+            low = [i + LANES - bit if i & bit else i for i in range(LANES)]
+            for number in (i for i in range(LANES) if not i & bit):
+                both = vectors[number], vectors[number + bit]
+                vectors[number] = shuffle(builder, *both, low)
+                vectors[number + bit] = shuffle(builder, *both, [i + bit for i in low])
+        for vector, pointer in zip(vectors, pointers(*arguments[3:]), strict=True):
+            builder.store(vector, pointer, align=1)
+        return context.get_dummy_value()
+
+    number = types.int64
+    return types.none(source, number, number, target, number, number), generate

@@ -30,6 +30,8 @@ from numba.extending import (
 Span: TypeAlias = Annotated[np.ndarray, "items"]
 # The same seen as bytes, so that one compilation serves items of any size.
 Bytes: TypeAlias = Annotated[np.ndarray, "bytes"]
+# One whose items always have 64 bits, which spares each call from Python a look at them.
+Span64: TypeAlias = Annotated[np.ndarray, 64]
 
 INT64 = ir.IntType(64)
 _BYTE_POINTER = ir.IntType(8).as_pointer()

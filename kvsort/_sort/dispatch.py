@@ -79,7 +79,7 @@ def sort_rows(
     elif strategy == ONE_BY_ONE:
         _sort_long_rows(keys, order, rows, rows.length, outputs, threads)
     elif strategy == PANELS:
-        panels = -(-size // (_rows_in_panel(rows.length) * rows.length))
+        panels = -(-size // (rows_in_panel(rows.length) * rows.length))
         outer, inner = share_threads(panels, threads)
         _sort_panels(outer, panels, keys, order, rows, outputs, inner)
     else:
@@ -125,7 +125,7 @@ def _sort_listed_rows(
 
 
 @driver
-def _rows_in_panel(length: int) -> int:
+def rows_in_panel(length: int) -> int:
     return max(MIN_PANEL_ROWS, PANEL_KEYS // length // MIN_PANEL_ROWS * MIN_PANEL_ROWS)
 
 
@@ -140,7 +140,7 @@ def _sort_panels(
     outputs: Outputs,
     threads: int,
 ) -> None:
-    length, count = rows.length, _rows_in_panel(rows.length)
+    length, count = rows.length, rows_in_panel(rows.length)
     positions, sorted_keys, _ = outputs
     contiguous = Rows(length, 1, rows.offsets)
     for first in range(start * count, stop * count, count):

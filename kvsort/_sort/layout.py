@@ -6,11 +6,13 @@ import numpy as np
 
 from kvsort._jit.declare import driver, inline, kernel, parallel
 from kvsort._jit.scalar import least, most, quotient, remainder
-from kvsort._jit.simd import LANES, gather, lane_numbers, load, scatter, select, store
-from kvsort._jit.span import Bytes, Span, clear, copy, part
+from kvsort._jit.simd import LANES, transpose
+from kvsort._jit.span import Bytes, Span, Span64, clear, copy, part, prefetch
 
 NO_OFFSETS = np.empty(0, np.uint64)
 NO_POSITIONS = np.empty(0, np.int64)
+# Hardware does not foresee strides longer than a page.
+_STEPS_AHEAD = 16
 
 
 class Rows(NamedTuple):
@@ -22,7 +24,7 @@ class Rows(NamedTuple):
 
     length: int
     stride: int
-    offsets: Span
+    offsets: Span64
 
 
 class Outputs(NamedTuple):
@@ -95,18 +97,28 @@ def copy_panel(
 
     The range counts along the rows. All rows advance together, since they share cache lines.
     """
-    count = quotient(panel.size, rows.length)
-    first_block, first_place = row_start(first_row, rows)
+    length, stride, _ = rows
+    count, (first_block, first_place) = quotient(panel.size, length), row_start(first_row, rows)
     for i in range(start, stop, LANES):
-        steps = select(lane_numbers() + i < stop, lane_numbers() + i, i) * rows.stride
-        block, place = first_block, first_place
-        for row in range(count):
-            line = part(panel, row * rows.length, stop)
-            if to_panel:
-                store(line, i, gather(array, steps + (block + place)))
+        block, place, row = first_block, first_place, 0
+        while row < count:
+            at, line, taken = block + place + i * stride, row * length + i, 1
+            if i + LANES <= stop and row + LANES <= count and place + LANES <= stride:
+                for step in range(_STEPS_AHEAD, _STEPS_AHEAD + LANES):
+                    prefetch(array, at + step * stride)
+                if to_panel:
+                    transpose(array, at, stride, panel, line, length)
+                else:
+                    transpose(panel, line, length, array, at, stride)
+                taken = LANES
             else:
-                scatter(array, steps + (block + place), load(line, i))
-            block, place = next_row_start(block, place, rows)
+                for step in range(least(LANES, stop - i)):
+                    if to_panel:
+                        panel[line + step] = array[at + step * stride]
+                    else:
+                        array[at + step * stride] = panel[line + step]
+            block, place = next_row_start(block, place + taken - 1, rows)
+            row += taken
 
 
 @parallel

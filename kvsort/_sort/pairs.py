@@ -8,8 +8,15 @@ from kvsort._encoding.rules import Column, Columns
 from kvsort._jit.arrays import as_bytes, empty
 from kvsort._jit.declare import driver, parallel
 from kvsort._sort.compound import sort_columns
-from kvsort._sort.dispatch import MIN_JOBS_PER_THREAD, sort_rows, threads_for
-from kvsort._sort.layout import Outputs, Rows
+from kvsort._sort.dispatch import (
+    MIN_JOBS_PER_THREAD,
+    PANELS,
+    rows_in_panel,
+    sort_rows,
+    strategy_for,
+    threads_for,
+)
+from kvsort._sort.layout import Outputs, Rows, copy_panel
 from kvsort._sort.long.dispatch import threads_in_row
 from kvsort._sort.long.plan import carry, plan_partition, sort_keys_apart, sorted_sample
 from kvsort._sort.presorted import UNORDERED, trend
@@ -25,7 +32,7 @@ MIN_LENGTH_TO_CARRY = 1 << 19
 # microseconds under the GIL.
 KEYS_IN_BATCH = 1 << 15
 
-FETCHED, CARRIED, BATCHED = range(3)
+FETCHED, CARRIED, BATCHED, IN_PANELS = range(4)
 
 
 @driver
@@ -33,13 +40,19 @@ def movement_for(column: Column, rows: Rows, payloads: Payloads, threads: int) -
     keys, order = column
     if rows.offsets.size:
         return FETCHED
+    is_narrow = True
+    for source, _ in payloads:
+        is_narrow = is_narrow and source.nbytes // keys.size in (0, 1, 2, 4, 8)
     if keys.size == rows.length >= MIN_LENGTH_TO_CARRY:
-        for source, _ in payloads:
-            if source.nbytes // keys.size not in (0, 1, 2, 4, 8):
-                return FETCHED
-        return CARRIED if trend(keys, order) == UNORDERED else FETCHED
-    batch = max(rows.length * rows.stride, KEYS_IN_BATCH)
-    return BATCHED if keys.size >= MIN_JOBS_PER_THREAD * threads * batch else FETCHED
+        return CARRIED if is_narrow and trend(keys, order) == UNORDERED else FETCHED
+    enough = MIN_JOBS_PER_THREAD * threads
+    if is_narrow and strategy_for(keys.size, rows) == PANELS:
+        return (
+            IN_PANELS if keys.size >= enough * rows_in_panel(rows.length) * rows.length else FETCHED
+        )
+    return (
+        BATCHED if keys.size >= enough * max(rows.length * rows.stride, KEYS_IN_BATCH) else FETCHED
+    )
 
 
 @driver
@@ -62,6 +75,10 @@ def sort_pairs(
         if movement == BATCHED:
             blocks = size // (rows.length * rows.stride)
             _sort_batches(threads, blocks, columns[0], rows, outputs, payloads)
+            return
+        if movement == IN_PANELS:
+            panels = -(-size // (rows_in_panel(rows.length) * rows.length))
+            _sort_in_panels(threads, panels, columns[0], rows, outputs, payloads)
             return
         positions = empty(size, positions.dtype)
         outputs = Outputs(positions, outputs.keys, 0)
@@ -102,3 +119,43 @@ def _sort_batches(
                 where = slice(first * size, end * size)
                 items, moved = as_bytes(source)[where], as_bytes(target)[where]
                 take(1, positions.size, items, positions, rows, moved)
+
+
+@driver
+def _copy_items(
+    items: np.ndarray, size: int, rows: Rows, first: int, panel: np.ndarray, to_panel: bool
+) -> None:
+    """`copy_panel`, for bytes that are items of 1, 2, 4 or 8."""
+    length = rows.length
+    if size == 8:
+        copy_panel(1, length, items.view(np.uint64), rows, first, panel.view(np.uint64), to_panel)
+    elif size == 4:
+        copy_panel(1, length, items.view(np.uint32), rows, first, panel.view(np.uint32), to_panel)
+    elif size == 2:
+        copy_panel(1, length, items.view(np.uint16), rows, first, panel.view(np.uint16), to_panel)
+    else:
+        copy_panel(1, length, items, rows, first, panel, to_panel)
+
+
+@parallel
+@driver
+def _sort_in_panels(
+    start: int, stop: int, column: Column, rows: Rows, outputs: Outputs, payloads: Payloads
+) -> None:
+    keys, order = column
+    length, count = rows.length, rows_in_panel(rows.length)
+    contiguous = Rows(length, 1, rows.offsets)
+    for first in range(start * count, stop * count, count):
+        size = min(count * length, keys.size - first * length)
+        panel, positions = empty(size, keys.dtype), empty(size, outputs.positions.dtype)
+        in_order = empty(min(size, outputs.keys.size), keys.dtype)
+        copy_panel(1, length, keys, rows, first, panel, True)
+        sort_rows(panel, order, contiguous, Outputs(positions, in_order, 0), 1)
+        if in_order.size:
+            copy_panel(1, length, outputs.keys, rows, first, in_order, False)
+        for source, target in payloads:
+            if item := target.nbytes // keys.size:
+                items, moved = empty(size * item, np.uint8), empty(size * item, np.uint8)
+                _copy_items(as_bytes(source), item, rows, first, items, True)
+                take(1, size, items, positions, contiguous, moved)
+                _copy_items(as_bytes(target), item, rows, first, moved, False)

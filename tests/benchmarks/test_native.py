@@ -1,6 +1,8 @@
 """Beside the best native sort, core for core."""
 
 import functools
+from concurrent.futures import ThreadPoolExecutor
+from operator import call
 from statistics import geometric_mean, median
 
 import numpy as np
@@ -82,14 +84,18 @@ def test_real_and_skewed_keys(measure, rng, name, kind):
 def test_a_second_thread(race, rng, name, size):
     rows = list(patterns.random(rng, KEYS_TIMED // size * size, "float32").reshape(-1, size))
 
-    def on(threads):
+    def on(threads, rows=rows):
         function = functools.partial(getattr(kvsort, name), threads=threads)
         return lambda: sum(function(row).size for row in rows)
 
     np.testing.assert_array_equal(kvsort.sort(rows[0], threads=2), np.sort(rows[0]))
     on(2)()
     case = f"`{name}`, {size:,} float32"
-    race("A second thread", case, on(2), {"one thread": on(1)}, target=1.4, calls=len(rows))
+    with ThreadPoolExecutor(2) as pool:
+        halves = [on(1, rows[::2]), on(1, rows[1::2])]
+        ceiling = {"half of the calls on each thread": lambda: list(pool.map(call, halves))}
+        options = {"target": 1.4, "calls": len(rows), "shown": ceiling, "rounds": 15}
+        race("A second thread", case, on(2), {"one thread": on(1)}, **options)
 
 
 @pytest.mark.parametrize("name", ["sort", "argsort"])

@@ -128,7 +128,14 @@ def test_refused_targets_are_untouched(arguments, error, message):
 
 @pytest.mark.parametrize("item_bytes", range(1, 41))
 def test_every_item_size_with_trailing_dimensions(rng, item_bytes):
-    for shape, axis in ((7,), 0), ((300,), 0), ((9, 40), 0), ((2000, 70), 1), ((CARRIED,), 0):
+    for shape, axis in (
+        ((7,), 0),
+        ((300,), 0),
+        ((9, 40), 0),
+        ((2000, 70), 1),
+        ((70, 8000), 0),
+        ((CARRIED,), 0),
+    ):
         keys = rng.integers(0, 50, shape, np.int32)
         flat = np.arange(keys.size).reshape(shape)
         sources = np.take_along_axis(flat, np.argsort(keys, axis, kind="stable"), axis)

@@ -11,12 +11,31 @@ from kvsort._args.adapters._tables import Table, as_matrix
 from kvsort._args.foreign import Categories, Foreign, as_foreign, materialized, with_nulls
 
 _MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
+_MAX_INSERTIONS = 50
+
+
+def _take(frame: Any, positions: np.ndarray) -> Any:
+    arrays = [column.array for _, column in frame.items()]
+    is_arrow = [isinstance(array, pd.arrays.ArrowExtensionArray) for array in arrays]
+    # pandas warns of a frame made by more than a hundred insertions.
+    if not 0 < sum(is_arrow) <= _MAX_INSERTIONS or type(frame) is not pd.DataFrame:
+        return frame.take(positions)
+    result = frame.iloc[:, np.flatnonzero(np.logical_not(is_arrow))].take(positions)
+    result.columns = pd.RangeIndex(-result.shape[1], 0)
+    for number in np.flatnonzero(is_arrow).tolist():
+        stored = arrays[number].__arrow_array__()
+        taken = adapters.adapter_for(stored, "table").take_column(stored, positions)
+        result.insert(number, number, arrays[number].dtype.__from_arrow__(taken))
+    result.columns = frame.columns
+    return result
 
 
 def table(value: Any) -> Table | None:
     if not isinstance(value, pd.DataFrame):
         return None
-    return Table(list(value.columns), lambda number: value.iloc[:, number], value.take)
+    return Table(
+        list(value.columns), lambda number: value.iloc[:, number], functools.partial(_take, value)
+    )
 
 
 def _array_of(value: Any) -> Any:

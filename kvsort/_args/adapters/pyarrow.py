@@ -1,6 +1,7 @@
 """Arrow's arrays and tables."""
 
 import functools
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ from kvsort._args.adapters import _arrow
 from kvsort._args.adapters._tables import Table, as_matrix
 from kvsort._args.foreign import Foreign, materialized
 from kvsort._host.loading import load
+from kvsort._sort.text.extents import take_strings
 
 _COLUMNS = (pa.Array, pa.ChunkedArray)
 _WITHOUT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+_LARGE = dict.fromkeys([pa.string(), pa.large_string()], pa.large_string())
 
 
 def _take(column: Any, positions: Any) -> Any:
@@ -28,9 +31,21 @@ def _take(column: Any, positions: Any) -> Any:
         return pa.concat_arrays([whole[:0], *(whole.slice(at, 1) for at in positions.tolist())])
 
 
+def take_column(column: Any, positions: np.ndarray) -> Any:
+    """Arrow fetches text several times more slowly, since it waits for each string in turn."""
+    large = _LARGE.get(column.type) if isinstance(column.type, Hashable) else None
+    if large is None or not positions.size or column.nbytes >= 2**31:
+        return _take(column, positions)
+    text: Any = _arrow.read_column(column, "table", column.to_numpy)
+    buffers = [None, *map(pa.py_buffer, take_strings(text.source.strings, positions))]
+    if column.null_count:
+        buffers[0] = pa.py_buffer(np.packbits(~text.source.nulls[positions], bitorder="little"))
+    return pa.Array.from_buffers(large, positions.size, buffers).cast(column.type)
+
+
 def table(value: Any) -> Table | None:
     def take(positions: np.ndarray) -> Any:
-        columns = [_take(column, positions) for column in value.columns]
+        columns = [take_column(column, positions) for column in value.columns]
         return type(value).from_arrays(columns, schema=value.schema)
 
     is_table = isinstance(value, pa.Table | pa.RecordBatch)

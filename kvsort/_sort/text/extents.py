@@ -8,8 +8,10 @@ import numpy as np
 
 from kvsort._jit.declare import kernel
 from kvsort._jit.foreign import address_of, bytes_at, call_address
-from kvsort._jit.scalar import below, bit_length, quotient
-from kvsort._jit.span import Bytes, Span, bits_of, copy, on_stack, part
+from kvsort._jit.scalar import below, bit_length, least, quotient
+from kvsort._jit.span import Bytes, Span, bits_of, copy, on_stack, part, prefetch
+from kvsort._sort.layout import NO_OFFSETS, Rows
+from kvsort._sort.take import PREFETCH_DISTANCE, take
 
 # Arrow's views hold strings up to this long themselves.
 _INLINE_BYTES = 12
@@ -116,4 +118,27 @@ def warm_up_arrow() -> None:
     """Compile the kernels that only Arrow's columns reach."""
     nothing = np.empty(0, np.uint64)
     locate_by_offsets(np.zeros(1, np.int32), nothing, nothing)
+    _copy_strings(nothing, np.zeros(1, np.int64), nothing)
     locate_by_views(np.empty(0, np.uint32), np.empty(0, bool), nothing, nothing)
+
+
+@kernel
+def _copy_strings(extents: Span, offsets: Span, data: Bytes) -> None:
+    last = extents.size - 2
+    for i in range(offsets.size - 1):
+        prefetch(bytes_at(extents[least(2 * (i + PREFETCH_DISTANCE), last)], 0), 0)
+        length = extents[2 * i + 1]
+        copy(bytes_at(extents[2 * i], length), part(data, offsets[i], length))
+
+
+def take_strings(strings: Strings, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The int64 offsets and the bytes of the strings at some positions, at least one."""
+    size, extents = positions.size, np.empty(2 * positions.size, np.int64)
+    take(
+        1, size, strings.extents, positions, Rows(strings.extents.size // 2, 1, NO_OFFSETS), extents
+    )
+    offsets = np.zeros(size + 1, np.int64)
+    np.cumsum(extents[1::2], out=offsets[1:])
+    data = np.empty(offsets[-1], np.uint8)
+    _copy_strings(extents, offsets, data)
+    return offsets, data
