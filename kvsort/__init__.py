@@ -40,10 +40,7 @@ def _find(name: str) -> Any:
         if importlib.util.find_spec(f"kvsort.{name}"):
             return _load(f"kvsort.{name}")
         if name in _public_names():
-            found = getattr(_load("kvsort._api"), name)
-            if not isinstance(found, type):
-                _keep_untraced(found)
-            return globals().setdefault(name, found)
+            return globals().setdefault(name, getattr(_load("kvsort._api"), name))
     raise AttributeError(f"module 'kvsort' has no attribute {name!r}")
 
 

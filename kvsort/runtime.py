@@ -13,6 +13,7 @@ from kvsort._args.options import integer
 from kvsort._args.targets import check_targets
 from kvsort._encoding.rules import KeyOrder, key_order
 from kvsort._host.loading import with_room
+from kvsort._host.tracing import keep_untraced
 from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver
 from kvsort._sort.layout import Outputs, Rows, copy_bytes
@@ -144,3 +145,7 @@ def entry_point(dtype: DTypeLike) -> Any:
     if not dtype.isnative or not (dtype.kind in "biu" or dtype.char in "efd"):
         raise TypeError(f"dtype must be native bool, int8-64, uint8-64 or float16-64, not {dtype}")
     return _compile_entry_point(dtype)
+
+
+keep_untraced(key_value_sort)
+keep_untraced(entry_point)

@@ -15,6 +15,7 @@ from kvsort._api.statistics import Axes
 from kvsort._args.reductions import read_q
 from kvsort._args.stand_ins import by_fields
 from kvsort._encoding.rules import is_number
+from kvsort._host.tracing import keep_untraced
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Out = NDArray[Any] | None
@@ -40,6 +41,7 @@ def _or_numpy(function: Function) -> Function:
 
     call.__module__ = "kvsort.numpy"
     call.__doc__ = f"As `numpy.{name}`, by kvsort's kernels. What they do not serve goes to NumPy."
+    keep_untraced(call)
     return call  # type: ignore[return-value]
 
 

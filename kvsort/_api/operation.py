@@ -9,6 +9,7 @@ from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from kvsort._host.tracing import keep_untraced
 from kvsort._jit.callers import Kinds, admit_compiled_callers
 from kvsort._njit.checks import check_types
 
@@ -107,6 +108,7 @@ def operation(
         function.__doc__ = text.substitute(_PARAMETERS)
         if compiled:
             admit_compiled_callers(function, resolve)
+        keep_untraced(function)
         return public(function)
 
     return declare

@@ -60,8 +60,15 @@ def trend(keys: Span, order: KeyOrder) -> int:
 
 
 @inline
-def words_of_marks(size: int) -> int:
-    return (size + 62) >> 6
+def whole_trend(keys: Span, order: KeyOrder) -> int:
+    """RISING if no key falls, FALLING if all do. Most other rows take one vector."""
+    last, expected = keys.size - LANES - 1, 0
+    for i in range(0, keys.size - 1 if last >= 0 else 0, LANES):
+        falls = _falls_at(keys, order, least(i, last))
+        expected = falls if not i and falls == (1 << LANES) - 1 else expected
+        if falls != expected:
+            return UNORDERED
+    return UNORDERED if last < 0 else FALLING if expected else RISING
 
 
 @parallel

@@ -5,7 +5,7 @@ from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel, parallel, routine
 from kvsort._jit.scalar import chunk_range, least, most
 from kvsort._jit.simd import LANES, as_lanes, lane_numbers, load, load_whole, store, store_whole
-from kvsort._jit.span import Span, allocate, as_items, part, release
+from kvsort._jit.span import Span, allocate, part, release
 from kvsort._sort.cached.parts import CUT, STALE, UNMOVED, Part, room_in, room_needed
 from kvsort._sort.cached.prefixes import write_prefixes
 from kvsort._sort.cached.stable import sort_parts
@@ -14,11 +14,9 @@ from kvsort._sort.cached.words import sort_words
 from kvsort._sort.lanes import MAX_LANE_LENGTH
 from kvsort._sort.layout import Outputs, Rows, contiguous_row, part_of_outputs, rows_before
 from kvsort._sort.presorted import (
+    FALLING,
     UNORDERED,
-    count_falls,
-    mark_falls,
-    trend,
-    words_of_marks,
+    whole_trend,
     write_run,
 )
 
@@ -87,20 +85,6 @@ def sort_again(keys: Span, order: KeyOrder, is_first: bool, positions: Span) -> 
     release(scratch)
 
 
-@inline
-def _used_order(keys: Span, order: KeyOrder, outputs: Outputs, scratch: Span) -> bool:
-    """Write a row that never falls or always does, and say whether it was one."""
-    if trend(keys, order) == UNORDERED:
-        return False
-    marks = part(as_items(scratch, 64), 0, words_of_marks(keys.size))
-    mark_falls(1, marks.size, keys, order, marks)
-    falls = count_falls(marks)
-    if 0 < falls < keys.size - 1:
-        return False
-    write_run(1, most(outputs.positions.size, outputs.keys.size), keys, falls > 0, outputs)
-    return True
-
-
 @parallel
 @kernel
 def sort_cached_rows(
@@ -118,6 +102,10 @@ def sort_cached_rows(
             continue
         place, count, origin = (first, size, first) if segments else (row * kept, kept, 0)
         results = part_of_outputs(outputs, place, count, origin)
-        if not _used_order(part(keys, first, size), order, results, scratch):
-            sort_row(part(keys, first, size), order, window_of(results, 0), scratch)
+        given = part(keys, first, size)
+        shape = whole_trend(given, order)
+        if shape == UNORDERED:
+            sort_between(given, order, 0, -1, window_of(results, 0), scratch)
+        else:
+            write_run(1, count, given, shape == FALLING, results)
     release(scratch)
