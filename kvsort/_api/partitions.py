@@ -119,7 +119,7 @@ def partition(
     """
     choice(kind, "kind", ("introselect",))
     array: Any = key_array(a, "a")
-    keys = as_numpy_keys(a, by_fields(array, order), axis, threads)
+    keys = as_numpy_keys(by_fields(array, order), axis, threads)
     if not keys.is_own_column():
         items = keys.layout.shaped(
             keys.arrays[0] if order is None else keys.layout.flat(array, array.ndim)
@@ -155,4 +155,4 @@ def argpartition(
     """
     choice(kind, "kind", ("introselect",))
     records = by_fields(key_array(a, "a"), order)
-    return _positions(as_numpy_keys(a, records, axis, threads), kth)
+    return _positions(as_numpy_keys(records, axis, threads), kth)

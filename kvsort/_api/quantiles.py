@@ -184,7 +184,7 @@ def answer(a: Any, question: Question, axis: Any, out: Any, keepdims: Any, *opti
     reduction, items = read_axes(array.shape, axis), None
     _check_dtype(array.dtype, question)
     if not is_plain(array):
-        given = as_numpy_keys(a, array, None, threads)
+        given = as_numpy_keys(array, None, threads)
         numbers, firsts = numbered(given)
         last = np.flatnonzero(np.isnan(numbers))[:1]
         array, items = numbers.reshape(given.shape), given.arrays[0][np.append(firsts, last)]

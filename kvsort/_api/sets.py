@@ -152,7 +152,7 @@ def unique(
     (array([3, 7]), array([1, 0, 1]), array([1, 2]))
     """
     wanted = bool(return_index), bool(return_inverse), bool(return_counts)
-    keys = as_numpy_keys(ar, key_array(ar, "ar"), None, threads)
+    keys = as_numpy_keys(key_array(ar, "ar"), None, threads)
     if axis is not None:
         axis = normalize_axis_index(integer(axis, "axis"), len(keys.shape))
     if axis is None or len(keys.shape) == 1:

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from kvsort._args.foreign import Foreign
 from kvsort._args.keys import Keys
 from kvsort._encoding.rules import UNSIGNED, Column, is_number, key_order
 from kvsort._ops.distinct import distinct_of_columns
@@ -15,9 +14,9 @@ def is_plain(array: Any) -> bool:
     return type(array) is np.ndarray and is_number(array.dtype)
 
 
-def as_numpy_keys(given: Any, array: Any, axis: Any, threads: Any) -> Keys:
-    """From an argument and its `key_array`, which has read a tuple of arrays as NumPy does."""
-    return Keys(given if isinstance(array, Foreign) else array, axis, False, "numpy", None, threads)
+def as_numpy_keys(array: Any, axis: Any, threads: Any) -> Keys:
+    """From the result of `key_array`, which has read a tuple of arrays as NumPy does."""
+    return Keys(array, axis, False, "numpy", None, threads)
 
 
 def numbered(keys: Keys) -> tuple[np.ndarray, np.ndarray]:

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from kvsort._args.adapters import as_array
 from kvsort._args.forms import is_several, like_pairs, named_keys, named_values
 from kvsort._args.keys import check_same_shapes, check_value_shape

@@ -7,8 +7,8 @@
 - `@parallel`, above `@kernel` or `@driver`: shares a range of work between threads.
 - `@for_each`, above `@driver`: maps it over a tuple, whose items may differ in type.
 
-A kernel's annotations are its signature: `Span`, `Span64`, `Bytes`, `int`, `float`, `bool`, or named tuples
-of those.
+A kernel's annotations are its signature: `Span`, `Span64`, `Bytes`, `int`, `float`, `bool`, or
+named tuples of those.
 """
 
 import functools

@@ -1,8 +1,8 @@
 """Beside the best native sort, core for core."""
 
 import functools
+import operator
 from concurrent.futures import ThreadPoolExecutor
-from operator import call
 from statistics import geometric_mean, median
 
 import numpy as np
@@ -93,7 +93,9 @@ def test_a_second_thread(race, rng, name, size):
     case = f"`{name}`, {size:,} float32"
     with ThreadPoolExecutor(2) as pool:
         halves = [on(1, rows[::2]), on(1, rows[1::2])]
-        ceiling = {"half of the calls on each thread": lambda: list(pool.map(call, halves))}
+        ceiling = {
+            "half of the calls on each thread": lambda: list(pool.map(operator.call, halves))
+        }
         options = {"target": 1.4, "calls": len(rows), "shown": ceiling, "rounds": 15}
         race("A second thread", case, on(2), {"one thread": on(1)}, **options)
 

@@ -74,7 +74,7 @@ class _Network:
             self.registers[number] = call_llvm(self.builder, name, REGISTER, *both)
 
     def inverter(self, *bits: int) -> Callable[..., None]:
-        """Inverts the words whose places have an odd count of these bits, so that they sort down."""
+        """Inverts the words whose places have an odd count of these bits: they then sort down."""
         where = self.in_lane + self.in_number
         mask = sum(1 << where.index(bit) for bit in bits if bit in where)
 

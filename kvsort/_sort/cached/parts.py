@@ -1,4 +1,4 @@
-"""A *part* of a row in cache: keys, as prefixes and indices, whose places are next to each other."""
+"""A *part* of a row in cache: keys, as prefixes and indices, whose places are neighbours."""
 
 from typing import NamedTuple
 
