@@ -1,15 +1,16 @@
 """Keys that are no NumPy array, and are ordered without becoming one."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from kvsort._sort.text.extents import Strings
+if TYPE_CHECKING:  # `registries` reads arrays without importing Numba.
+    from kvsort._sort.text.extents import Strings
 
 
 class Text(NamedTuple):
-    strings: Strings
+    strings: "Strings"
     nulls: np.ndarray | None
     is_bytes: bool
     owners: Any  # Whatever keeps the strings' memory.

@@ -19,7 +19,7 @@ from kvsort._sort.layout import (
 from kvsort._sort.long.dispatch import sort_long_row, threads_in_row
 
 # Waking a thread takes about as long as sorting a third of this many keys.
-MIN_KEYS_PER_THREAD = 24_000
+MIN_KEYS_PER_THREAD = 1 << 15
 # With this many jobs each, threads that take whole jobs finish close together. With fewer, they
 # share each job instead.
 MIN_JOBS_PER_THREAD = 4
@@ -68,7 +68,7 @@ def sort_rows(
     if not size:
         return
     strategy = strategy_for(size, rows)
-    if threads > 1:
+    if threads > 1 and strategy != ONE_BY_ONE:
         threads = threads_for(size, threads)
     if strategy == CACHED:
         sort_cached_rows(threads, size, keys, order, rows, rows.length, outputs)

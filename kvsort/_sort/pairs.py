@@ -154,7 +154,8 @@ def _sort_in_panels(
         if in_order.size:
             copy_panel(1, length, outputs.keys, rows, first, in_order, False)
         for source, target in payloads:
-            if item := target.nbytes // keys.size:
+            item = target.nbytes // keys.size
+            if item:
                 items, moved = empty(size * item, np.uint8), empty(size * item, np.uint8)
                 _copy_items(as_bytes(source), item, rows, first, items, True)
                 take(1, size, items, positions, contiguous, moved)

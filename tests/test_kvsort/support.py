@@ -31,6 +31,7 @@ _CUT_OVERS = [
     stable.MAX_LENGTH_FOR_DIGITS,
     dispatch.MIN_LENGTH_TO_EXAMINE,
     plan.BUCKET_LENGTH,
+    2 * long_row.MIN_KEYS_PER_WINDOW,
     2 * dispatch.MIN_KEYS_PER_THREAD,
     rows.MAX_CACHED_LENGTH,
     2 * long_row.MIN_KEYS_PER_THREAD_IN_ROW,

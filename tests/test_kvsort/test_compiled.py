@@ -77,6 +77,15 @@ def test_payloads(rng):
         sort_pairs(keys, (values[0][1:], values[1]), 0)
 
 
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((1, 4 * LONG), 1), ((2000, 100), 1), ((100, 3000), 0)]
+)
+def test_every_way_that_payloads_move(rng, shape, axis):
+    keys, values = oracle.awkward(rng, shape, "f4"), rng.random(shape)
+    expected = np.take_along_axis(values, oracle.argsort(keys, axis), axis)
+    assert_same_bits(sort_pairs(keys, values, axis)[1], expected)
+
+
 def test_in_place_writes_only_the_given_fields_and_keeps_their_bits():
     compiled = numba.njit(lambda keys, values: kvsort.sort_by_key(keys, values, inplace=True))
     table = np.array([(2, 20, 7, 200), (1, 10, 8, 100)], "f4,i8,i8,i8")

@@ -6,6 +6,7 @@ import pytest
 from numpy.exceptions import AxisError
 
 import kvsort
+from kvsort._args import keys as key_arguments
 from tests.test_kvsort import oracle
 from tests.test_kvsort.oracle import assert_same_bits
 from tests.test_kvsort.support import LONG, run_script
@@ -137,7 +138,8 @@ def test_arrays_sharded_over_cpu_devices():
 
 def test_xlas_thread_setting_is_kept(monkeypatch):
     asked, keys = [], jnp.ones(3)
-    monkeypatch.setattr("kvsort._args.keys.thread_limit", lambda count: asked.append(count) or 1)
+    plan = key_arguments._plan
+    monkeypatch.setattr(key_arguments, "_plan", lambda *call: asked.append(call[-1]) or plan(*call))
     monkeypatch.delenv("PJRT_NPROC", raising=False)
     for name, count in ("NPROC", "5"), ("PJRT_NPROC", "1"):
         monkeypatch.setenv(name, count)

@@ -6,6 +6,7 @@ import pytest
 from numpy.exceptions import AxisError
 
 import kvsort
+from kvsort._args import keys as key_arguments
 from tests.test_kvsort import oracle
 from tests.test_kvsort.support import LONG, run_script
 
@@ -135,7 +136,8 @@ def test_the_operator_is_what_it_is_declared_to_be(rng):
 
 def test_torchs_thread_setting_is_kept(monkeypatch):
     asked, usual = [], torch.get_num_threads()
-    monkeypatch.setattr("kvsort._args.keys.thread_limit", lambda count: asked.append(count) or 1)
+    plan = key_arguments._plan
+    monkeypatch.setattr(key_arguments, "_plan", lambda *call: asked.append(call[-1]) or plan(*call))
     try:
         for count in 1, 2:
             torch.set_num_threads(count)

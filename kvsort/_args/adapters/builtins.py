@@ -14,7 +14,7 @@ import numpy as np
 
 from kvsort._args.adapters import as_array, as_values
 from kvsort._args.adapters._tables import Table
-from kvsort._args.objects import read_objects
+from kvsort._host.loading import load
 
 _SEQUENCES = (list, tuple, collections.deque)
 _EXACT_DTYPES: dict[type, type] = {float: np.float64, int: np.int64, bool: np.bool_}
@@ -102,9 +102,9 @@ def read_keys(value: Any, name: str) -> np.ndarray:
         next((x for x in array.flat if x is not None), 0), str | bytes
     ):
         return array
-    found = read_objects(array.ravel(), name)
+    found = load("kvsort._args.objects").read_objects(array.ravel(), name)
     is_numbers = isinstance(found, np.ndarray) and found.dtype.kind in "biuf"
-    return found.reshape(array.shape) if is_numbers else array  # type: ignore[union-attr]
+    return found.reshape(array.shape) if is_numbers else array
 
 
 def table(value: Any) -> Table | None:

@@ -28,6 +28,8 @@ from kvsort._sort.presorted import (
 MIN_KEYS_PER_THREAD_IN_ROW = 1 << 16
 # Each window repeats the row's first splits, so more threads than this add nothing.
 MAX_WINDOWS = 4
+# A shorter one is done before its thread has woken.
+MIN_KEYS_PER_WINDOW = 24_000
 
 WINDOWS, COUNTING, PARTITION = range(3)
 
@@ -59,7 +61,7 @@ def strategy_for_row(keys: np.ndarray, order: KeyOrder, outputs: Outputs) -> int
 def _sort_unordered(keys: np.ndarray, order: KeyOrder, outputs: Outputs, threads: int) -> None:
     strategy = strategy_for_row(keys, order, outputs)
     if strategy == WINDOWS:
-        windows = min(threads, MAX_WINDOWS)
+        windows = max(1, min(threads, MAX_WINDOWS, keys.size // MIN_KEYS_PER_WINDOW))
         sort_windows(windows, windows, windows, keys, order, outputs)
     elif strategy == COUNTING:
         sort_by_counting(keys, order, outputs, threads_in_row(keys.size, threads))
