@@ -10,8 +10,10 @@ from kvsort._args.keys import Keys
 from kvsort._args.options import check_k, index_type
 from kvsort._ops.top_k import select_rows
 from kvsort._sort.compound import sort_columns
-from kvsort._sort.layout import NO_POSITIONS, Outputs, Rows
+from kvsort._sort.dispatch import threads_for
+from kvsort._sort.layout import NO_OFFSETS, NO_POSITIONS, Outputs, Rows
 from kvsort._sort.pairs import KEYS_IN_BATCH, sort_pairs
+from kvsort._sort.take import take
 
 # A call on a hundred keys feels a slice, and a named tuple's own constructor.
 _NO_KEYS = {size: empty(0, f"u{size}") for size in (1, 2, 4, 8)}
@@ -98,3 +100,13 @@ def first_keys(keys: Keys, k: int, index_dtype: Any) -> tuple[Any, np.ndarray]:
     return keys.like_given([layout.shaped(a[sources]) for a in keys.arrays]), layout.shaped(
         positions
     )
+
+
+def items_at(array: np.ndarray, positions: np.ndarray, threads: int) -> np.ndarray:
+    """`array[positions]`, for a flat array. NumPy would wait for each cache miss in turn."""
+    is_plain = type(array) is ndarray and array.flags.c_contiguous and not array.dtype.hasobject
+    if not is_plain or not array.itemsize * positions.size:
+        return array[positions]
+    items, size = empty(positions.size, array.dtype), positions.size
+    take(threads_for(size, threads), size, array, positions, Rows(array.size, 1, NO_OFFSETS), items)
+    return items

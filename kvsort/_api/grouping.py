@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 from kvsort._api.operation import AnyKeys, Indices, Ordering, operation, public
 from kvsort._args.keys import Keys
 from kvsort._args.options import index_type, integer
+from kvsort._eager import items_at
 from kvsort._jit.arrays import bits_of_array, empty
 from kvsort._jit.callers import Kinds
 from kvsort._jit.declare import driver, for_each
@@ -136,6 +137,6 @@ def group(
     indices = np.empty(checked.shape, index_type(index_dtype, checked.shape[0] + 1))
     offsets = np.flatnonzero(sorted_runs(checked.columns, indices, checked.threads))
     firsts = indices[offsets[:-1]]
-    distinct = checked.like_given([array[firsts] for array in checked.arrays])
+    distinct = checked.like_given([items_at(a, firsts, checked.threads) for a in checked.arrays])
     groups = Groups(distinct, offsets.astype(indices.dtype, copy=False), indices)
     return groups if size is None else _fill_empty_groups(groups, size)
