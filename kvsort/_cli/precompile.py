@@ -32,6 +32,7 @@ def _inputs(dtype: np.dtype) -> list[np.ndarray]:
     rows = [
         spread[:9],
         spread[:99],
+        spread[:9999],
         *(spread.reshape(length, -1) for length in (8, 512, size // 2)),
     ]
     return [spread, crowded, rising[::-1], appended, appended[: 2 * size + 9], *rows]
