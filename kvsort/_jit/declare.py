@@ -93,23 +93,6 @@ def routine(function: Function) -> Function:
     return _bind(function, Compilations(function, _nrt=False, no_cpython_wrapper=True))
 
 
-def routine_for_64_bit_keys(function: Function) -> Function:
-    """Where `keys` are narrower, a call does nothing, and takes no time to compile."""
-    place, wide = _parameter_names(function).index("keys"), compilations_of(routine(function))
-
-    @intrinsic
-    def call(typing: Any, *arguments: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
-            if arguments[place].bits == 64:
-                values = cgutils.unpack_tuple(builder, packed[0])
-                wide.call(context, builder, signature.args[0].types, values)
-            return context.get_dummy_value()
-
-        return types.none(types.StarArgTuple.from_types(arguments)), generate
-
-    return call
-
-
 def inline(function: Function) -> Function:
     options = {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
     return _bind(function, Compilations(function, **options))
