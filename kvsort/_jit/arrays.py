@@ -9,10 +9,11 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.cpython.unsafe.tuple import tuple_setitem
-from numba.extending import intrinsic, lower_builtin, type_callable
+from numba.extending import lower_builtin, type_callable
 from numba.np.arrayobj import populate_array
 from numba.np.numpy_support import as_dtype
 
+from kvsort._jit.intrinsic import intrinsic
 from kvsort._jit.span import INT64, call_llvm
 
 __all__ = ["as_bytes", "as_dtype", "bits_of_array", "copy_fields", "empty", "tuple_setitem"]

@@ -18,10 +18,11 @@ from typing import Any, TypeVar
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin
+from numba.extending import lower_builtin
 
 from kvsort._host.threads import run_ranges
 from kvsort._jit.compilation import Compilations
+from kvsort._jit.intrinsic import intrinsic
 from kvsort._jit.parameters import declared_type, span_paths
 from kvsort._jit.span import INT64
 

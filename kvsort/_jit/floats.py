@@ -9,8 +9,8 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
+from kvsort._jit.intrinsic import intrinsic
 from kvsort._jit.simd import LANES, VectorType, llvm_vector, shuffle
 from kvsort._jit.span import INT64, address
 

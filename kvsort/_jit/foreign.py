@@ -5,8 +5,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
+from kvsort._jit.intrinsic import intrinsic
 from kvsort._jit.span import INT64, SpanType, make_span
 
 # The least size of a page. A read cannot fault if it stays in one that holds a valid byte.

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, lower_builtin, type_callable
+from numba.extending import lower_builtin, type_callable
 
+from kvsort._jit.intrinsic import intrinsic
 from kvsort._jit.simd import LANES, llvm_vector
 from kvsort._jit.span import INT64, address, call_llvm, resize
 from kvsort._jit.target import REGISTER_LANES

@@ -9,10 +9,12 @@ from numba.core import codegen, compiler, typed_passes, untyped_passes
 from numba.core.compiler_machinery import PassManager
 from numba.core.registry import cpu_target
 
+from kvsort._jit import contexts
+
 _OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Left unset, these would be inherited from whichever function happened to call first.
 _OPTIONS |= {"forceinline": False, "fastmath": False}
-# Kernels have no arrays, closures, overloads to inline or branches on types.
+# Kernels have no arrays, closures, overloads to inline, branches on types or references to drop.
 _KERNEL_PASSES = (
     untyped_passes.TranslateByteCode,
     untyped_passes.FixupArgs,
@@ -20,8 +22,6 @@ _KERNEL_PASSES = (
     untyped_passes.ReconstructSSA,
     typed_passes.NopythonTypeInference,
     typed_passes.PreLowerStripPhis,
-    typed_passes.IRLegalization,
-    typed_passes.AnnotateTypes,
     typed_passes.NativeLowering,
     typed_passes.NoPythonBackend,
 )
@@ -70,7 +70,8 @@ def compile_function(
         raise RuntimeError("kvsort's kernels must be compiled: unset NUMBA_DISABLE_JIT")
     flags = cpu_target.options.parse_as_flags(compiler.Flags(), _OPTIONS | options)
     flags.no_compile = flags.forceinline
-    typing, target = cpu_target.typing_context, cpu_target.target_context
+    usual = cpu_target.typing_context, cpu_target.target_context
+    typing, target = usual if flags.nrt else (contexts.TYPING, contexts.TARGET)
     kind = _InlineLibrary if flags.forceinline else _KernelLibrary
     library = (codegen.JITCodeLibrary if flags.nrt else kind)(target.codegen(), function.__name__)
     library.enable_object_caching()

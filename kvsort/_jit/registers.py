@@ -7,8 +7,8 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
+from kvsort._jit.intrinsic import intrinsic
 from kvsort._jit.span import INT64, address, call_llvm
 from kvsort._jit.target import REGISTER_LANES
 

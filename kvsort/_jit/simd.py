@@ -10,8 +10,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
+from kvsort._jit.intrinsic import intrinsic, literal_intrinsic
 from kvsort._jit.span import INT64, SpanType, address, call_llvm, resize
 
 
@@ -135,7 +136,7 @@ def select(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     return VectorType(bits)(mask, *operands), generate
 
 
-@intrinsic(prefer_literal=True)
+@literal_intrinsic
 def as_lanes(typing: Any, value: Any, item: Any) -> Any:
     """A scalar or vector as lanes of `item` bits, or as wide as those of a span or vector."""
     bits = item.bits if isinstance(item, SpanType | VectorType) else item.literal_value

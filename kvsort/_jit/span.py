@@ -16,7 +16,6 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import (
     NativeValue,
-    intrinsic,
     lower_builtin,
     make_attribute_wrapper,
     models,
@@ -24,6 +23,8 @@ from numba.extending import (
     type_callable,
     unbox,
 )
+
+from kvsort._jit.intrinsic import intrinsic, literal_intrinsic
 
 # In a kernel's signature: a C-contiguous array of any dtype, seen as unsigned integers of its
 # item size. The kernel is compiled once for each size that it meets.
@@ -151,7 +152,7 @@ def part(typing: Any, span: Any, start: Any, count: Any) -> Any:
     return span(span, types.int64, types.int64), generate
 
 
-@intrinsic(prefer_literal=True)
+@literal_intrinsic
 def bits_of(typing: Any, span: Any) -> Any:
     """The width of an item, a constant to the optimiser."""
     return types.int64(span), lambda *_: INT64(span.bits)
@@ -161,7 +162,7 @@ def _span_like(item: Any) -> SpanType:
     return item if isinstance(item, SpanType) else SpanType(item.literal_value)
 
 
-@intrinsic(prefer_literal=True)
+@literal_intrinsic
 def as_items(typing: Any, span: Any, item: Any) -> Any:
     """The same memory as items of that many bits, or like another span's."""
     if not isinstance(item, SpanType | types.IntegerLiteral):
@@ -170,7 +171,7 @@ def as_items(typing: Any, span: Any, item: Any) -> Any:
     return new(span, item), lambda c, b, _, arguments: span_as(c, b, arguments[0], span, new)
 
 
-@intrinsic(prefer_literal=True)
+@literal_intrinsic
 def on_stack(typing: Any, count: Any, item: Any) -> Any:
     """Uninitialised room for a constant `count` of items: that many bits each, or like a span's."""
     if not isinstance(count, types.IntegerLiteral):
@@ -186,7 +187,7 @@ def on_stack(typing: Any, count: Any, item: Any) -> Any:
     return span(count, item), generate
 
 
-@intrinsic(prefer_literal=True)
+@literal_intrinsic
 def allocate(typing: Any, count: Any, item: Any) -> Any:
     """Like `on_stack`, but on the heap and of any size. The caller must `release` it."""
     if not isinstance(item, SpanType | types.IntegerLiteral):

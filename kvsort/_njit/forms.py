@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic, overload
+from numba.extending import overload
 from numpy.exceptions import AxisError
 
 from kvsort._encoding.rules import UNSIGNED, KeyOrder, key_order
 from kvsort._jit.arrays import as_dtype, tuple_setitem
+from kvsort._jit.intrinsic import intrinsic
 from kvsort._jit.span import INT64
 from kvsort._ops.quantiles import blend_floats, blend_integers
 from kvsort._ops.rounding import as_ordinary, rounding

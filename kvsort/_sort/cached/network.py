@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from numba import types
-from numba.extending import intrinsic
 
 from kvsort._jit.declare import routine
+from kvsort._jit.intrinsic import intrinsic
 from kvsort._jit.registers import REGISTER, constant_register, register_address, repeated
 from kvsort._jit.span import INT64, Span, call_llvm
 from kvsort._jit.target import REGISTER_LANES

@@ -1,0 +1,86 @@
+"""The little of Numba that kernels are written in: numbers, tuples, ranges and our own types.
+
+Numba's usual contexts first load all of its support for NumPy and Python, and then try each `+` as
+an operation on arrays. That would be a quarter of a first call's time.
+"""
+
+import importlib
+from typing import Any
+
+from numba import types
+from numba.core import cgutils, cpu, pythonapi, typing
+from numba.core.registry import cpu_target
+from numba.core.typing import templates
+
+from kvsort._jit.span import INT64
+
+_DECLARING = (
+    *("core.typing.builtins", "core.typing.collections", "cpython.builtins", "cpython.iterators"),
+    *("cpython.numbers", "cpython.rangeobj", "cpython.tupleobj"),
+)
+# Templates of these kinds compile Python functions, in the usual contexts.
+_COMPILING = {
+    templates._OverloadFunctionTemplate,
+    templates._OverloadAttributeTemplate,
+    templates._IntrinsicTemplate,
+}
+
+
+def _is_plain(template: type) -> bool:
+    return _COMPILING.isdisjoint(template.__mro__)  # Their `issubclass` is a hundred times slower.
+
+
+class _Typing(typing.BaseContext):
+    def init(self) -> None:
+        self.declared = templates.RegistryLoader(templates.builtin_registry)
+        self.signatures: dict[Any, Any] = {}
+
+    def refresh(self) -> None:
+        for module in _DECLARING:
+            importlib.import_module(f"numba.{module}")
+        kept, new = templates.Registry(), self.declared.new_registrations
+        kept.functions += filter(_is_plain, new("functions"))
+        kept.attributes += filter(_is_plain, new("attributes"))
+        for value, kind in new("globals"):
+            if all(map(_is_plain, getattr(kind, "templates", ()))):
+                kept.globals.append((value, kind))
+        self.install_registry(kept)
+
+    def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
+        """Inference asks the same few questions again and again."""
+        question = function, tuple(arguments), tuple(dict(keywords).items())
+        if self.signatures.get(question) is None:
+            self.signatures[question] = super().resolve_function_type(function, arguments, keywords)
+        return self.signatures[question]
+
+
+class _PythonAPI(pythonapi.PythonAPI):
+    def to_native_value(self, kind: Any, value: Any) -> Any:
+        """A kernel takes some twenty integers, and Numba makes four calls for each."""
+        if kind == types.int64:
+            number = self.long_as_longlong(value)
+            failed = cgutils.alloca_once_value(self.builder, cgutils.false_bit)
+            with cgutils.if_unlikely(
+                self.builder, self.builder.icmp_signed("==", number, INT64(-1))
+            ):
+                self.builder.store(self.c_api_error(), failed)
+            return pythonapi.NativeValue(number, is_error=self.builder.load(failed))
+        return super().to_native_value(kind, value)
+
+
+class _Target(cpu.CPUContext):
+    def init(self) -> None:
+        self.is32bit, self._internal_codegen = False, cpu_target.target_context.codegen()
+
+    def load_additional_registries(self) -> None:
+        self.typing_context.refresh()
+
+    def post_lowering(self, module: Any, library: Any) -> None:
+        """Kernels count no references, so they need no copy of Numba's runtime."""
+
+    def get_python_api(self, builder: Any) -> Any:
+        return _PythonAPI(self, builder)
+
+
+TYPING = _Typing()
+TARGET = _Target(TYPING)
