@@ -12,7 +12,7 @@ from kvsort._ops.top_k import select_rows
 from kvsort._sort.compound import sort_columns
 from kvsort._sort.dispatch import threads_for
 from kvsort._sort.layout import NO_OFFSETS, NO_POSITIONS, Outputs, Rows
-from kvsort._sort.pairs import KEYS_IN_BATCH, sort_pairs
+from kvsort._sort.pairs import sort_pairs
 from kvsort._sort.take import take
 
 # A call on a hundred keys feels a slice, and a named tuple's own constructor.
@@ -70,7 +70,7 @@ def sorted_arrays(
     for array in values:
         flat = array.ravel() if array.ndim == 1 == ndim else layout.flat(array, ndim)
         results.append(_target_for(flat, payloads, objects))
-    if (objects or (payloads and bits.size <= KEYS_IN_BATCH)) and not positions.size:
+    if objects and not positions.size:
         positions = empty(bits.size, _INT64)
     outputs = _new(Outputs, (positions, sorted_keys, 0))
     if payloads:
@@ -79,15 +79,17 @@ def sorted_arrays(
         sort_columns(columns, rows, outputs, keys.threads)
     for source, target in objects:  # References must be counted, which needs NumPy and the GIL.
         target[...] = source.take(_flat_positions(positions, rows, rows.length), 0)
-    return results if len(layout.shape) == 1 else list(map(layout.shaped, results))
+    return results if len(layout.shape) == 1 else [*map(layout.shaped, results)]
 
 
 def first_keys(keys: Keys, k: int, index_dtype: Any) -> tuple[Any, np.ndarray]:
     """The first `k` keys of each row's sort, and their positions."""
-    (bits, order), rows = keys.columns[0], keys.layout.rows
+    (bits, order), layout = keys.columns[0], keys.layout
+    rows = layout.rows
     check_k(k, rows.length)
-    size, layout = bits.size // (rows.length or 1) * k, keys.layout.with_length(k)
-    positions, values = empty(size, index_type(index_dtype, rows.length)), empty(size, bits.dtype)
+    size = bits.size // (rows.length or 1) * k
+    dtype = _INT64 if index_dtype is int64 else index_type(index_dtype, rows.length)
+    positions, values = empty(size, dtype), empty(size, bits.dtype)
     if len(keys.columns) == 1:
         select_rows(bits, order, rows, k, _new(Outputs, (positions, values, 0)), keys.threads)
     elif size:
@@ -95,11 +97,13 @@ def first_keys(keys: Keys, k: int, index_dtype: Any) -> tuple[Any, np.ndarray]:
         sort_columns(keys.columns, rows, Outputs(ranking, values[:0], 0), keys.threads)
         positions = ranking.reshape(-1, rows.length, rows.stride)[:, :k].flatten()
     if keys.is_own_column():
-        return keys.like_given([layout.shaped(values)]), layout.shaped(positions)
-    sources = _flat_positions(positions, rows, k)
-    return keys.like_given([layout.shaped(a[sources]) for a in keys.arrays]), layout.shaped(
-        positions
-    )
+        results = [values]
+    else:
+        sources = _flat_positions(positions, rows, k)
+        results = [array[sources] for array in keys.arrays]
+    if len(layout.shape) > 1:
+        positions, *results = map(layout.with_length(k).shaped, (positions, *results))
+    return keys.like_given(results), positions
 
 
 def items_at(array: np.ndarray, positions: np.ndarray, threads: int) -> np.ndarray:

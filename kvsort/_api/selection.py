@@ -110,10 +110,11 @@ def top_k(
     TopK(values=array([9, 9]), indices=array([1, 3]))
     """
     k, descending = integer(k, "k"), choice(mode, "mode", MODES) == "largest"
-    options = axis, descending, ordering, offsets, threads
     if type(keys) is not np.ndarray and is_lazy(keys):
         refuse_compound(keys, "keys")
+        options = axis, descending, ordering, offsets, threads
         return TopK(*load("kvsort._dask").top_k(keys, k, index_dtype, *options))
+    checked = Keys(keys, axis, descending, ordering, offsets, threads)
     if offsets is not None:
-        return _first_of_segments(Keys(keys, *options), k, index_dtype)
-    return TopK(*first_keys(Keys(keys, *options), k, index_dtype))
+        return _first_of_segments(checked, k, index_dtype)
+    return tuple.__new__(TopK, first_keys(checked, k, index_dtype))

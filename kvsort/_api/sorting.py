@@ -262,7 +262,7 @@ def sort_by_key(
             raise TypeError("out cannot go with inplace=True: pass one or the other")
         given = _named(axis, descending, ordering, offsets, threads)
         return sort_into(out, sort_by_key, (keys, values), **given)
-    if is_lazy(keys, values):
+    if not type(keys) is type(values) is ndarray and is_lazy(keys, values):
         options = axis, descending, ordering, offsets, threads
         return load("kvsort._dask").sort_by_key(keys, values, inplace, *options)
     checked = Keys(keys, axis, descending, ordering, offsets, threads)
@@ -312,7 +312,7 @@ def lexsort(
     >>> lexsort(([9, 8, 7], [1, 0, 1]))
     array([1, 2, 0])
     """
-    if not isinstance(keys, list | tuple):
+    if not isinstance(keys, (tuple, list)):
         keys = as_values(keys, "keys")
         if not keys.ndim:
             raise TypeError(f"keys must be a sequence of arrays, not {keys!r}")

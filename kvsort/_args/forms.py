@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy import ndarray
 
 _SCALARS = (int, float, complex, str, bytes, np.generic, type(None))
 _CACHED_TYPES = 256
@@ -68,8 +67,6 @@ def is_dask_array(value: Any) -> bool:
 
 def is_lazy(keys: Any, values: Any = None) -> bool:
     """Whether either is a Dask array, or a tuple of arrays with one among them."""
-    if type(keys) is ndarray and (values is None or type(values) is ndarray):
-        return False
     return "dask.array" in sys.modules and any(
         any(map(is_dask_array, each)) if is_several(each) else is_dask_array(each)
         for each in (keys, values)

@@ -65,17 +65,6 @@ def read_values(values: Any, shape: tuple[int, ...]) -> list[np.ndarray]:
     return [*arrays.values()]
 
 
-def _compound(keys: Sequence[Any], descending: Any, primary: int) -> list[tuple[Any, bool]]:
-    """Each array with its direction, the primary one last."""
-    arrays = [
-        each if type(each) is ndarray else key_array(each, f"keys[{number}]")
-        for number, each in enumerate(keys)
-    ]
-    check_same_shapes(arrays)
-    pairs = list(zip(arrays, directions(descending, len(arrays))))  # noqa: B905
-    return pairs if primary else pairs[::-1]
-
-
 @functools.lru_cache(_CACHED_CALLS, typed=True)
 def _plan(
     dtype: np.dtype,
@@ -118,10 +107,10 @@ class Keys:
     ) -> None:
         self.several = several = primary < 0 or (type(keys) is not ndarray and is_several(keys))
         if several:
-            others = _compound(keys, descending, primary)
-            keys, descending = others.pop()
-        elif type(keys) is not ndarray:
-            keys = key_array(keys, "keys")
+            given, each = keys, directions(descending, len(keys))
+            keys, descending = given[primary], each[primary]
+        if type(keys) is not ndarray:
+            keys = key_array(keys, f"keys[{primary % len(given)}]" if several else "keys")
         self.shape = shape = keys.shape
         dtype, is_fortran = keys.dtype, len(shape) > 1 and keys.flags.fnc
         try:
@@ -139,18 +128,24 @@ class Keys:
         else:
             self._flat, self.columns = [], ()
             self._add(keys, descending, ordering)
-        while several and others:
-            self._add(*others.pop(), ordering)
+        if several:
+            for at in range(len(given) - 2, -1, -1) if primary else range(1, len(given)):
+                keys = given[at]
+                if type(keys) is not ndarray:
+                    keys = key_array(keys, f"keys[{at}]")
+                if keys.shape != shape:
+                    check_same_shapes([key_array(array, "keys") for array in given])
+                self._add(keys, each[at], ordering)
 
     def _add(self, keys: Any, descending: bool, ordering: str) -> None:
-        flat = keys if type(keys) is Foreign else self.layout.flat(keys, len(self.shape))
-        self._flat.append(flat)
-        if type(flat) is ndarray:
-            self.columns += encoder_for(flat.dtype, descending, ordering, "keys")(
-                flat, self.threads
-            )
+        if type(keys) is ndarray:
+            flat = self.layout.flat(keys, keys.ndim) if keys.ndim > 1 else keys.ravel()
+            columns = encoder_for(flat.dtype, descending, ordering, "keys")(flat, self.threads)
         else:
-            self.columns += encode(flat, Direction(descending, ordering, "keys"), self.threads)
+            flat = keys if type(keys) is Foreign else self.layout.flat(keys, len(self.shape))
+            columns = encode(flat, Direction(descending, ordering, "keys"), self.threads)
+        self._flat.append(flat)
+        self.columns += columns
 
     @property
     def arrays(self) -> list[np.ndarray]:

@@ -33,7 +33,7 @@ class Layout(NamedTuple):
         """A view that undoes `flat`."""
         shape, _, _, transposed = self
         if not transposed:
-            return flat if len(shape) == 1 else flat.reshape(shape + flat.shape[1:])
+            return flat.reshape(shape if flat.ndim == 1 else shape + flat.shape[1:])
         array = flat.reshape(*map(shape.__getitem__, transposed), *flat.shape[1:])
         back = map(transposed.index, range(len(shape)))
         return array.transpose(*back, *range(len(shape), array.ndim))

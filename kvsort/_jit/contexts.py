@@ -7,12 +7,11 @@ an operation on arrays. That would be a quarter of a first call's time.
 import importlib
 from typing import Any
 
-from numba import types
-from numba.core import cgutils, cpu, pythonapi, typing
+from numba.core import cpu, typing
 from numba.core.registry import cpu_target
 from numba.core.typing import templates
 
-from kvsort._jit.span import INT64
+from kvsort._jit.entry import EntryAPI
 
 _DECLARING = (
     *("core.typing.builtins", "core.typing.collections", "cpython.builtins", "cpython.iterators"),
@@ -54,20 +53,6 @@ class _Typing(typing.BaseContext):
         return self.signatures[question]
 
 
-class _PythonAPI(pythonapi.PythonAPI):
-    def to_native_value(self, kind: Any, value: Any) -> Any:
-        """A kernel takes some twenty integers, and Numba makes four calls for each."""
-        if kind == types.int64:
-            number = self.long_as_longlong(value)
-            failed = cgutils.alloca_once_value(self.builder, cgutils.false_bit)
-            with cgutils.if_unlikely(
-                self.builder, self.builder.icmp_signed("==", number, INT64(-1))
-            ):
-                self.builder.store(self.c_api_error(), failed)
-            return pythonapi.NativeValue(number, is_error=self.builder.load(failed))
-        return super().to_native_value(kind, value)
-
-
 class _Target(cpu.CPUContext):
     def init(self) -> None:
         self.is32bit, self._internal_codegen = False, cpu_target.target_context.codegen()
@@ -79,7 +64,7 @@ class _Target(cpu.CPUContext):
         """Kernels count no references, so they need no copy of Numba's runtime."""
 
     def get_python_api(self, builder: Any) -> Any:
-        return _PythonAPI(self, builder)
+        return EntryAPI(self, builder)
 
 
 TYPING = _Typing()

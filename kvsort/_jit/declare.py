@@ -1,6 +1,6 @@
 """The one way to declare compiled code. Nothing compiles until it is first called.
 
-- `@kernel`: called from Python or compiled code. Releases the GIL. Takes arrays as spans.
+- `@kernel`: called from Python or compiled code. Takes arrays as spans, and releases the GIL.
 - `@routine`, `@inline`: parts of kernels, called from compiled code only.
 - `@driver`: allocates arrays and calls kernels. Python interprets it, so that only the kernels an
   input needs get compiled; for `@njit` callers it is compiled whole.
@@ -71,20 +71,23 @@ def _written_out(function: Any, preparation: str, result: str, names: dict[str, 
     return functools.wraps(function)(names["call"])
 
 
+class _Entries(dict[tuple[int, ...], Callable[..., Any]]):
+    """A kernel's entry from Python for the item sizes of its spans, compiled when first met."""
+
+    def __init__(self, compilations: Compilations) -> None:
+        self.compilations = compilations
+
+    def __missing__(self, item_sizes: tuple[int, ...]) -> Callable[..., Any]:
+        sizes = iter(item_sizes)
+        parameters = tuple(declared_type(kind, sizes) for kind in self.compilations.annotations)
+        return self.setdefault(item_sizes, self.compilations.get(parameters).result.entry_point)
+
+
 def kernel(function: Function) -> Function:
     compilations, names = Compilations(function, _nrt=False), _parameter_names(function)
-    entries: dict[tuple[int, ...], Callable[..., Any]] = {}
-
-    def add_entry(item_sizes: tuple[int, ...]) -> Callable[..., Any]:
-        sizes = iter(item_sizes)
-        parameters = tuple(declared_type(kind, sizes) for kind in compilations.annotations)
-        return entries.setdefault(item_sizes, compilations.get(parameters).result.entry_point)
-
     paths = [path for name in names for path in span_paths(name, function.__annotations__[name])]
-    lookup = f"""
-    _sizes = ({"".join(f"{path}.itemsize, " for path in paths)})
-    _callee = _entries.get(_sizes) or _add_entry(_sizes)"""
-    scope = {"_entries": entries, "_add_entry": add_entry}
+    lookup = f"\n    _callee = _entries[({''.join(f'{path}.itemsize, ' for path in paths)})]"
+    scope = {"_entries": _Entries(compilations)}
     call = _written_out(function, lookup, f"_callee({', '.join(names)})", scope)
     call.lookup = lookup, scope
     return _bind(call, compilations)

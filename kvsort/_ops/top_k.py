@@ -86,7 +86,8 @@ def select_rows(
     positions, values, _ = outputs
     if not values.size:
         return
-    threads = threads_for(keys.size, threads)
+    if threads > 1:
+        threads = threads_for(keys.size, threads)
     length, stride, no_offsets = rows
     if stride == 1:
         _select_contiguous(keys, order, rows, k, outputs, threads)

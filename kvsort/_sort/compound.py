@@ -6,12 +6,12 @@ import numpy as np
 from numba import literal_unroll
 
 from kvsort._encoding.packing import code_range, pack_column
-from kvsort._encoding.rules import UNSIGNED, Columns
+from kvsort._encoding.rules import UNSIGNED, Columns, KeyOrder
 from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, kernel, parallel
 from kvsort._jit.scalar import remainder
-from kvsort._jit.span import Span
-from kvsort._sort.cached.rows import sort_again
+from kvsort._jit.span import Span, on_stack, part
+from kvsort._sort.cached.sheets import sort_sheets
 from kvsort._sort.dispatch import sort_rows, threads_for
 from kvsort._sort.layout import (
     Outputs,
@@ -115,11 +115,25 @@ def _sort_compound(columns: Columns, rows: Rows, positions: np.ndarray, threads:
         _sort_packed(packed, rows, positions, ties, False, threads)
 
 
+@kernel
+def _sort_again(keys: Span, order: KeyOrder, is_first: bool, positions: Span) -> None:
+    """Stably reorder one short row's `positions` by these keys. At first they are 0, 1, 2..."""
+    size, nothing, no_keys = keys.size, part(positions, 0, 0), part(keys, 0, 0)
+    if is_first:
+        sort_sheets(1, size, keys, order, size, Outputs(positions, no_keys, 0), nothing, nothing)
+        return
+    fetched = part(on_stack(MAX_LENGTH_UNPACKED, keys), 0, size)
+    former = part(on_stack(MAX_LENGTH_UNPACKED, positions), 0, size)
+    for i in range(size):
+        former[i], fetched[i] = positions[i], keys[positions[i]]
+    sort_sheets(1, size, fetched, order, size, Outputs(nothing, no_keys, 0), former, positions)
+
+
 @driver
 def _sort_by_each(backwards: Columns, positions: np.ndarray) -> None:
     is_first = True
     for column in literal_unroll(backwards):
-        sort_again(column[0], column[1], is_first, positions)
+        _sort_again(column[0], column[1], is_first, positions)
         is_first = False
 
 

@@ -6,6 +6,8 @@ from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, parallel
 from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_cached_rows
+from kvsort._sort.cached.sheets import sort_sheets
+from kvsort._sort.cached.ties import MAX_PACKED_LENGTH
 from kvsort._sort.lanes import MAX_LANE_LENGTH, MIN_ROWS_FOR_LANES, sort_short_rows
 from kvsort._sort.layout import (
     Outputs,
@@ -29,7 +31,7 @@ PANEL_KEYS = 1 << 16
 # Looking for strays in a lone row costs a microsecond or two from Python.
 MIN_LENGTH_TO_EXAMINE = 1 << 13
 
-SEGMENTS, SINGLE_KEYS, LANES, PANELS, CACHED, ONE_BY_ONE = range(6)
+SEGMENTS, SINGLE_KEYS, LANES, PANELS, SHEETS, CACHED, ONE_BY_ONE = range(7)
 
 
 @driver
@@ -45,8 +47,8 @@ def share_threads(jobs: int, threads: int) -> tuple[int, int]:
 
 @driver
 def strategy_for(key_count: int, rows: Rows) -> int:
-    length, stride, offsets = rows
-    if offsets.size:
+    length, stride = rows.length, rows.stride
+    if rows.offsets.size:
         return SEGMENTS  # Each goes by its own length.
     if length == 1:
         return SINGLE_KEYS
@@ -54,6 +56,8 @@ def strategy_for(key_count: int, rows: Rows) -> int:
         return LANES  # Too short to pay for a call each: eight share each step, wherever they lie.
     if stride > 1:
         return PANELS  # Copied out, a few at a time, to be contiguous.
+    if length <= MAX_PACKED_LENGTH:
+        return SHEETS  # A key and its index fit one word, and neighbouring rows share each step.
     if length > MAX_CACHED_LENGTH or key_count == length >= MIN_LENGTH_TO_EXAMINE:
         return ONE_BY_ONE  # Worth a look at its content, and threads of its own.
     return CACHED
@@ -70,7 +74,9 @@ def sort_rows(
     strategy = strategy_for(size, rows)
     if threads > 1 and strategy != ONE_BY_ONE:
         threads = threads_for(size, threads)
-    if strategy == CACHED:
+    if strategy == SHEETS:
+        sort_sheets(threads, size, keys, order, rows.length, outputs, rows.offsets, rows.offsets)
+    elif strategy == CACHED:
         sort_cached_rows(threads, size, keys, order, rows, rows.length, outputs)
     elif strategy == LANES:
         sort_short_rows(threads, size, keys, order, rows, outputs)

@@ -7,10 +7,12 @@ import numpy as np
 from kvsort._encoding.rules import Column, Columns
 from kvsort._jit.arrays import as_bytes, empty
 from kvsort._jit.declare import driver, parallel
+from kvsort._sort.cached.sheets import sort_sheets
 from kvsort._sort.compound import sort_columns
 from kvsort._sort.dispatch import (
     MIN_JOBS_PER_THREAD,
     PANELS,
+    SHEETS,
     rows_in_panel,
     sort_rows,
     strategy_for,
@@ -65,6 +67,10 @@ def sort_pairs(
         return
     if threads > 1:
         threads = threads_for(size, threads)
+    if len(columns) == 1 == len(payloads) and strategy_for(size, rows) == SHEETS:
+        (keys, order), (source, target) = columns[0], payloads[0]
+        sort_sheets(threads, size, keys, order, rows.length, outputs, source, target)
+        return
     if not positions.size:
         movement = (
             movement_for(columns[0], rows, payloads, threads) if len(columns) == 1 else FETCHED

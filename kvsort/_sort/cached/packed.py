@@ -10,26 +10,22 @@ from kvsort._jit.simd import (
     LANES,
     as_lanes,
     gather,
-    lane_bits,
     lane_numbers,
     load_whole,
     minimum,
     store,
     store_whole,
 )
-from kvsort._jit.span import Span, bits_of, copy, on_stack, part
+from kvsort._jit.span import Span, bits_of, on_stack, part
 from kvsort._sort.cached.counting import scatter_by_digits
 from kvsort._sort.cached.network import MAX_NETWORK_LENGTH
-from kvsort._sort.cached.parts import CUT, REVERSED, SIDE, STALE, UNMOVED, Part, Room, push
-from kvsort._sort.cached.ties import MAX_FEW, MAX_PACKED_LENGTH, settle_ties
+from kvsort._sort.cached.parts import CUT, REVERSED, SIDE, UNMOVED, Part, Room
+from kvsort._sort.cached.ties import TILE, TWO_TILES, settle_ties, ties_at
 from kvsort._sort.cached.window import Window, write_part
-from kvsort._sort.cached.words import SLACK, sort_words
+from kvsort._sort.cached.words import sort_words
 
 # A group spans as many digits of 8 keys as fill a network. Its words keep that much of a digit.
 _GROUP_BITS = (MAX_NETWORK_LENGTH // 8 - 1).bit_length()
-_TILE = MAX_PACKED_LENGTH + SLACK
-_TWO_TILES = 2 * _TILE
-_RUNS = 2 * (MAX_PACKED_LENGTH // MAX_FEW)
 
 
 class Digits(NamedTuple):
@@ -43,13 +39,13 @@ class Digits(NamedTuple):
 def sort_packed(
     keys: Span, order: KeyOrder, room: Room, current: Part, digits: Digits, window: Window
 ) -> None:
-    """No group may have over `MAX_PACKED_LENGTH` keys. Long runs of ties are left waiting."""
+    """No group may have over `MAX_PACKED_LENGTH` keys."""
     start, size, low, high, state = current
     half, (places, shift) = room.prefixes.size >> 1, digits
     here, there = start + (state & SIDE) * half, start + (~state & SIDE) * half
     prefixes, indices = part(room.prefixes, here, size + LANES), part(room.indices, here, size)
-    scattered, tiles = part(room.prefixes, there, size + LANES), on_stack(_TWO_TILES, 32)
-    words, found, runs = on_stack(_TILE, 32), on_stack(_TILE, 32), on_stack(_RUNS, 32)
+    scattered, tiles = part(room.prefixes, there, size + LANES), on_stack(TWO_TILES, 32)
+    words, found = on_stack(TILE, 32), on_stack(TILE, 32)
     lanes, bits = as_lanes(lane_numbers(), 32), bit_length(size - 1)
     cut = most((shift + _GROUP_BITS if places.size else bit_length(high - low)) + bits - 32, 0)
     mask, is_cut = (1 << bits) - 1, cut | state & CUT
@@ -83,18 +79,13 @@ def sort_packed(
         for i in range(0, count, LANES):
             word = load_whole(words, i)
             if is_cut:
-                tied |= lane_bits(
-                    ((word ^ load_whole(words, i + 1)) <= mask) & (lanes < count - 1 - i)
-                )
+                tied |= ties_at(words, i, mask) & ((1 << least(count - 1 - i, LANES)) - 1)
             index = minimum((word & mask) ^ flip, size - 1)
             store_whole(found, i, index if state & UNMOVED else gather(indices, index))
             if decodes:
                 store_whole(tiles, i, (word >> bits) + (low + base))
         if tied:
-            for run in range(0, settle_ties(keys, order, words, count, mask, found, runs), 2):
-                at, length = runs[run], runs[run + 1] - runs[run]
-                copy(part(found, at, length), part(room.indices, there + first + at, length))
-                push(room.waiting, Part(start + first + at, length, 0, 0, ~state & SIDE | STALE))
+            settle_ties(keys, order, words, count, mask, found)
         codes = part(tiles, 0, count if decodes else 0)
         write_part(keys, order, part(found, 0, count), codes, start + first, window)
         first += count

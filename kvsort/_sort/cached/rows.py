@@ -1,15 +1,15 @@
 """Contiguous rows that fit in cache, one at a time."""
 
-from kvsort._encoding.codes import decodes_exactly, has_tied_code, key_of
+from kvsort._encoding.codes import decodes_exactly, has_tied_code
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel, parallel, routine
 from kvsort._jit.scalar import chunk_range, least, most
-from kvsort._jit.simd import LANES, as_lanes, lane_numbers, load, load_whole, store, store_whole
+from kvsort._jit.simd import LANES, as_lanes, lane_numbers, store_whole
 from kvsort._jit.span import Span, allocate, part, release
-from kvsort._sort.cached.parts import CUT, STALE, UNMOVED, Part, room_in, room_needed
+from kvsort._sort.cached.parts import CUT, UNMOVED, Part, room_in, room_needed
 from kvsort._sort.cached.prefixes import write_prefixes
 from kvsort._sort.cached.stable import sort_parts
-from kvsort._sort.cached.window import Window, window_of
+from kvsort._sort.cached.window import Window, window_of, write_decoded
 from kvsort._sort.cached.words import sort_words
 from kvsort._sort.lanes import MAX_LANE_LENGTH
 from kvsort._sort.layout import Outputs, Rows, contiguous_row, part_of_outputs, rows_before
@@ -38,12 +38,8 @@ def sort_between(
         bare = decodes_exactly(keys, order)
     if bare:
         # With no indices, a key is one word, and equal words need no order.
-        target = window.keys
         sort_words(room.prefixes, size, window.first, window.end, room.indices)
-        for i in range(0, target.size, LANES):
-            at = least(i, most(target.size - LANES, 0))
-            codes = as_lanes(load_whole(room.indices, window.first + at), keys) + base
-            store(target, at, key_of(codes, order))
+        write_decoded(part(room.indices, window.first, size + LANES), base, order, window.keys)
         return
     for i in range(0, size, LANES):
         store_whole(room.indices, i, as_lanes(lane_numbers(), 32) + i)
@@ -68,20 +64,6 @@ def sort_windows(
     scratch = allocate(room_needed(keys.size), 32)
     results = part_of_outputs(outputs, start, stop - start, outputs.origin)
     sort_row(keys, order, window_of(results, start), scratch)
-    release(scratch)
-
-
-@kernel
-def sort_again(keys: Span, order: KeyOrder, is_first: bool, positions: Span) -> None:
-    """Stably reorder one row's `positions` by these keys. At first they are 0, 1, 2..."""
-    scratch = allocate(room_needed(keys.size), 32)
-    room = room_in(scratch, keys.size)
-    for i in range(0, keys.size, LANES):
-        store_whole(
-            room.indices, i, lane_numbers() + i if is_first else as_lanes(load(positions, i), 64)
-        )
-    window = window_of(Outputs(positions, part(keys, 0, 0), 0), 0)
-    sort_parts(keys, order, room, Part(0, keys.size, 0, 0, STALE), window)
     release(scratch)
 
 

@@ -1,28 +1,41 @@
-"""The second look at keys whose words tie because their lowest bits were cut off."""
+"""The second look at keys whose words tie because they lost some of their bits."""
 
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, routine
-from kvsort._jit.scalar import bit_count, trailing_zeros
+from kvsort._jit.scalar import bit_count, bit_length, least, most, trailing_zeros
 from kvsort._jit.simd import (
     LANES,
     as_lanes,
     gather,
+    highest_lane,
     lane_bits,
     lane_numbers,
     load_whole,
+    lowest_lane,
+    maximum,
+    minimum,
     select,
     store_whole,
 )
-from kvsort._jit.span import Span, as_items, on_stack, part
+from kvsort._jit.span import Span, copy, on_stack, part
+from kvsort._sort.cached.words import SLACK, sort_words
 
 # Two vectors. Counting takes quadratic time, and passes the cost of a network about here.
 MAX_FEW = 2 * LANES
 # With more, too many words of a row of floats tie. With fewer, more levels of splits move two
 # words for a key in place of one.
 MAX_PACKED_LENGTH = 1024
-_CODES = MAX_PACKED_LENGTH + 2 * MAX_FEW
-_MARKS = MAX_PACKED_LENGTH // 64 + 1
+TILE = MAX_PACKED_LENGTH + SLACK
+TWO_TILES = 2 * TILE
+# Runs that wait do not overlap, and have three numbers each.
+_STACK = 3 * (MAX_PACKED_LENGTH // MAX_FEW)
+
+
+@inline
+def ties_at(words: Span, index: int, mask: int) -> int:
+    """Bit i says whether word `index + i` ties with the next, above `mask`."""
+    return lane_bits((load_whole(words, index) ^ load_whole(words, index + 1)) <= mask)
 
 
 @inline
@@ -37,52 +50,72 @@ def _sort_few(codes: Span, size: int, indices: Span) -> None:
         indices[bit_count((less | equal & ((1 << i) - 1)) & ((1 << size) - 1))] = given[i]
 
 
+@inline
+def _sort_many(codes: Span, words: Span, indices: Span) -> int:
+    """Sort all three by new words, within these codes' own range. Returns their mask, if cut."""
+    size, last = codes.size, codes.size - LANES
+    room, in_order, given = on_stack(TWO_TILES, 32), on_stack(TILE, 32), on_stack(TILE, codes)
+    lows = highs = load_whole(codes, last)
+    for i in range(0, last, LANES):
+        lows, highs = minimum(lows, load_whole(codes, i)), maximum(highs, load_whole(codes, i))
+    low, bits = lowest_lane(lows), bit_length(size - 1)
+    cut, mask = most(bit_length(highest_lane(highs) - low) + bits - 32, 0), (1 << bits) - 1
+    for i in range(0, size, LANES):
+        at = least(i, last)
+        prefix = as_lanes((load_whole(codes, at) - low) >> cut, 32)
+        store_whole(room, at, prefix << bits | as_lanes(lane_numbers(), 32) + at)
+    sort_words(room, size, 0, size, in_order)
+    copy(indices, room)
+    copy(codes, given)
+    for i in range(size):
+        word = in_order[i]
+        words[i], indices[i], codes[i] = word, room[word & mask], given[word & mask]
+    return mask if cut else 0
+
+
 @routine
 def settle_ties(
-    keys: Span, order: KeyOrder, words: Span, size: int, mask: int, indices: Span, runs: Span
-) -> int:
+    keys: Span, order: KeyOrder, words: Span, size: int, mask: int, indices: Span
+) -> None:
     """Reorder `indices` within the runs of sorted `words` that tie above `mask`.
 
-    Longer runs that are out of order are left: their starts and ends go to `runs`, and the count of
-    those numbers is returned. `words` and `indices` have room past `size`.
+    Both have room past `size`. The words are overwritten.
     """
-    codes, falls = on_stack(_CODES, keys), on_stack(_MARKS, 64)
+    codes, waiting, depth = on_stack(TILE, keys), on_stack(_STACK, 32), 3
     # In a long row each key is a trip to memory, so only those that tie are fetched, and no branch
     # waits for them.
     tied_before = 0
     for i in range(0, size, LANES):
-        word = load_whole(words, i)
-        tied = ((word ^ load_whole(words, i + 1)) <= mask) & (
-            as_lanes(lane_numbers(), 32) < size - 1 - i
-        )
-        bits = lane_bits(tied)
-        if bits | tied_before:
-            wanted = (
-                as_lanes(bits | bits << 1 | tied_before, 32) >> as_lanes(lane_numbers(), 32)
-            ) & 1
-            found = gather(keys, select(wanted != 0, load_whole(indices, i), indices[0]))
+        tied = ties_at(words, i, mask) & ((1 << least(size - 1 - i, LANES)) - 1)
+        if tied | tied_before:
+            wanted = as_lanes(tied | tied << 1 | tied_before, 32) >> as_lanes(lane_numbers(), 32)
+            found = gather(keys, select((wanted & 1) != 0, load_whole(indices, i), indices[0]))
             store_whole(codes, i, code_of(found, order))
-        as_items(falls, 8)[i >> 3], tied_before = bits, bits >> (LANES - 1)
-    count, end = 0, 0
-    for i in range(0, size, LANES):
-        bits = as_items(falls, 8)[i >> 3]
-        if bits:
-            bits &= lane_bits(load_whole(codes, i + 1) < load_whole(codes, i))
-        while bits:
-            start = i + trailing_zeros(bits)
-            bits &= bits - 1
-            if start < end:
-                continue
-            word, end = words[start], start + 2
-            while start and words[start - 1] ^ word <= mask:
-                start -= 1
-            while end < size and words[end] ^ word <= mask:
-                end += 1
-            if end - start == 2:  # The commonest by far.
-                indices[start], indices[start + 1] = indices[start + 1], indices[start]
-            elif end - start <= MAX_FEW:
-                _sort_few(part(codes, start, MAX_FEW), end - start, part(indices, start, MAX_FEW))
-            else:
-                runs[count], runs[count + 1] = start, end
-                count += 2
-    return count
+        tied_before = tied >> (LANES - 1)
+    waiting[0], waiting[1], waiting[2] = 0, size, mask
+    while depth:
+        depth -= 3
+        end, stop, mask = waiting[depth], waiting[depth + 1], waiting[depth + 2]
+        for i in range(end, stop - 1, LANES):
+            falls = lane_bits(load_whole(codes, i + 1) < load_whole(codes, i))
+            falls &= ties_at(words, i, mask) & ((1 << least(stop - 1 - i, LANES)) - 1)
+            while falls:
+                start, done = i + trailing_zeros(falls), end
+                falls &= falls - 1
+                if start < done:
+                    continue
+                word, end = words[start], start + 2
+                while start > done and words[start - 1] ^ word <= mask:
+                    start -= 1
+                while end < stop and words[end] ^ word <= mask:
+                    end += 1
+                count = end - start
+                if count == 2:  # The commonest by far.
+                    indices[start], indices[start + 1] = indices[start + 1], indices[start]
+                elif count <= MAX_FEW:
+                    _sort_few(part(codes, start, MAX_FEW), count, part(indices, start, MAX_FEW))
+                else:
+                    run, moved = part(codes, start, count), part(indices, start, count)
+                    waiting[depth + 2] = _sort_many(run, part(words, start, count), moved)
+                    waiting[depth], waiting[depth + 1] = start, end
+                    depth += 3 if waiting[depth + 2] else 0

@@ -6,7 +6,7 @@ from kvsort._encoding.codes import key_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, routine
 from kvsort._jit.scalar import least, most
-from kvsort._jit.simd import LANES, as_lanes, load, store
+from kvsort._jit.simd import LANES, as_lanes, load, load_whole, store, store_whole
 from kvsort._jit.span import Span, as_items, bits_of, part
 from kvsort._sort.layout import Outputs
 
@@ -25,6 +25,17 @@ def window_of(outputs: Outputs, first: int) -> Window:
     positions, keys, origin = outputs
     end = first + most(positions.size, keys.size)
     return Window(first, end, as_items(positions, 32), keys, origin)
+
+
+@routine
+def write_decoded(words: Span, base: int, order: KeyOrder, target: Span) -> None:
+    """Fill `target` with the keys whose codes are `base` above the words, which have room after."""
+    last = target.size - LANES
+    for i in range(0, last, LANES):
+        store_whole(target, i, key_of(as_lanes(load_whole(words, i), target) + base, order))
+    if target.size:
+        at = most(last, 0)
+        store(target, at, key_of(as_lanes(load_whole(words, at), target) + base, order))
 
 
 @routine
