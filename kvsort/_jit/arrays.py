@@ -14,13 +14,12 @@ from numba.np.arrayobj import populate_array
 from numba.np.numpy_support import as_dtype
 
 from kvsort._jit.intrinsic import intrinsic
-from kvsort._jit.span import INT64, call_llvm
+from kvsort._jit.span import CACHE_LINE, INT64, call_llvm
 
 __all__ = ["as_bytes", "as_dtype", "bits_of_array", "copy_fields", "empty", "tuple_setitem"]
 
 # NumPy asks for huge pages from this size on. Without them, page faults take as long as a sort.
 MIN_BYTES_FOR_HUGE_PAGES = 1 << 22
-_CACHE_LINE = 64
 
 
 def _advise_huge_pages(builder: Any, data: Any, size: Any) -> None:
@@ -55,7 +54,7 @@ def _generate_empty(context: Any, builder: Any, signature: Any, arguments: Any) 
     strides = [INT64(as_dtype(kind.dtype).itemsize)]
     for length in reversed(shape):
         strides.insert(0, builder.mul(strides[0], length))
-    memory = context.nrt.meminfo_alloc_aligned(builder, strides[0], _CACHE_LINE)
+    memory = context.nrt.meminfo_alloc_aligned(builder, strides[0], CACHE_LINE)
     data = context.nrt.meminfo_data(builder, memory)
     if hasattr(mmap, "MADV_HUGEPAGE"):
         _advise_huge_pages(builder, data, strides[0])

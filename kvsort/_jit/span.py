@@ -34,6 +34,7 @@ Bytes: TypeAlias = Annotated[np.ndarray, "bytes"]
 # One whose items always have 64 bits, which spares each call from Python a look at them.
 Span64: TypeAlias = Annotated[np.ndarray, 64]
 
+CACHE_LINE = 64  # In bytes.
 INT64 = ir.IntType(64)
 _BYTE_POINTER = ir.IntType(8).as_pointer()
 _MAX_DIMENSIONS = 64

@@ -4,16 +4,22 @@ import numpy as np
 
 from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, parallel
-from kvsort._sort.dispatch import MIN_PANEL_ROWS, PANEL_KEYS, share_threads, threads_for
+from kvsort._sort.dispatch import panels_in, rows_in_panel, share_threads, threads_for
 from kvsort._sort.layout import Rows, copy_panel
 
 
 @parallel
 @driver
 def _copy_panels(
-    start: int, stop: int, array: np.ndarray, rows: Rows, panels: tuple, inward: bool, threads: int
+    start: int,
+    stop: int,
+    array: np.ndarray,
+    rows: Rows,
+    copied: np.ndarray,
+    inward: bool,
+    threads: int,
 ) -> None:
-    copied, count = panels
+    count = rows_in_panel(rows.length)
     for first in range(start * count, stop * count, count):
         panel = copied[first * rows.length : (first + count) * rows.length]
         copy_panel(threads, rows.length, array, rows, first, panel, inward)
@@ -25,10 +31,9 @@ def copy_rows(
 ) -> None:
     """Copy the rows of `array` into `copied`, where they are contiguous, or back out of it."""
     if array.size:
-        count = max(MIN_PANEL_ROWS, PANEL_KEYS // rows.length)
-        panels = -(-array.size // (count * rows.length))
+        panels = panels_in(array.size, rows.length)
         outer, inner = share_threads(panels, threads_for(array.size, threads))
-        _copy_panels(outer, panels, array, rows, (copied, count), inward, inner)
+        _copy_panels(outer, panels, array, rows, copied, inward, inner)
 
 
 @driver

@@ -9,7 +9,7 @@ from kvsort._encoding.codes import code_of, key_of
 from kvsort._encoding.rules import UNSIGNED, KeyOrder
 from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, kernel, parallel
-from kvsort._jit.scalar import least, most, quotient
+from kvsort._jit.scalar import least, most
 from kvsort._jit.simd import LANES, load, store
 from kvsort._jit.span import Span, allocate, part, release
 from kvsort._ops.sliver import Bracket, bracket_of, fetch_sliver, mark_sliver, write_key
@@ -18,7 +18,7 @@ from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_row, sort_windows
 from kvsort._sort.cached.window import window_of
 from kvsort._sort.dispatch import share_threads, threads_for
 from kvsort._sort.lanes import MAX_LANE_LENGTH, MIN_ROWS_FOR_LANES, sort_short_rows
-from kvsort._sort.layout import Outputs, Rows, contiguous_row, rows_before
+from kvsort._sort.layout import Outputs, Rows, contiguous_row, long_rows, rows_before
 from kvsort._sort.long.dispatch import threads_in_row
 from kvsort._sort.long.splitters import draw_sample
 
@@ -167,21 +167,10 @@ def _select_in_long_rows(
 ) -> None:
     places, found, count = wanted
     for i in range(start, stop):
-        at, first, end = int(listed[3 * i]) * count, int(listed[3 * i + 1]), int(listed[3 * i + 2])
+        at, first, end = int(listed[i, 0]) * count, int(listed[i, 1]), int(listed[i, 2])
         own = places[at : at + count] if places.size > count else places
         some = Wanted(own, found[at : at + count], count)
         _select_in_long_row(keys[first:end], order, some, threads_in_row(end - first, threads))
-
-
-@kernel
-def number_long_rows(key_count: int, rows: Rows, over: int, listed: Span) -> int:
-    """Note the number, start and end of each contiguous row longer than `over`, and count them."""
-    at = 0
-    for row in range(rows_before(key_count, rows)):
-        first, size = contiguous_row(row, rows)
-        if size > over:
-            listed[at], listed[at + 1], listed[at + 2], at = row, first, first + size, at + 3
-    return quotient(at, 3)
 
 
 @driver
@@ -200,7 +189,6 @@ def select_places(
     if length <= MAX_WINDOW_LENGTH or rows.offsets.size:
         _select_in_windows(threads, size, keys, order, rows, wanted, MAX_WINDOW_LENGTH)
     if length > MAX_WINDOW_LENGTH:
-        listed = empty(3 * (size // MAX_WINDOW_LENGTH), np.int64)
-        count = number_long_rows(size, rows, MAX_WINDOW_LENGTH, listed)
-        outer, inner = share_threads(count, threads)
-        _select_in_long_rows(outer, count, keys, order, listed, wanted, inner)
+        listed = long_rows(size, rows, MAX_WINDOW_LENGTH)
+        outer, inner = share_threads(len(listed), threads)
+        _select_in_long_rows(outer, len(listed), keys, order, listed, wanted, inner)

@@ -7,7 +7,6 @@ from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, kernel, parallel
 from kvsort._jit.scalar import least
 from kvsort._jit.span import Span, allocate, part, release
-from kvsort._ops.selection import number_long_rows
 from kvsort._ops.threshold import keep_first, select_in_pieces
 from kvsort._sort.cached.parts import room_needed
 from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_cached_rows, sort_row
@@ -19,6 +18,7 @@ from kvsort._sort.layout import (
     Rows,
     contiguous_row,
     copy_panel,
+    long_rows,
     part_of_outputs,
     rows_before,
     slice_outputs,
@@ -139,9 +139,8 @@ def select_in_segments(
         return positions
     outputs = Outputs(positions, keys[:0], 0)
     _select_in_cached_segments(threads, keys.size, keys, order, rows, starts, outputs)
-    listed = empty(3 * (keys.size // MAX_CACHED_LENGTH), np.int64)
-    for i in range(number_long_rows(keys.size, rows, MAX_CACHED_LENGTH, listed)):
-        row, first, end = int(listed[3 * i]), int(listed[3 * i + 1]), int(listed[3 * i + 2])
+    for listed in long_rows(keys.size, rows, MAX_CACHED_LENGTH):
+        row, first, end = int(listed[0]), int(listed[1]), int(listed[2])
         kept = positions[int(starts[row]) : int(starts[row + 1])]
         best, whole = (
             Outputs(kept, empty(kept.size, keys.dtype), 0),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kvsort._encoding.rules import KeyOrder
+from kvsort._encoding.rules import Column, KeyOrder
 from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, parallel
 from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_cached_rows
@@ -13,7 +13,7 @@ from kvsort._sort.layout import (
     Outputs,
     Rows,
     copy_panel,
-    list_rows,
+    long_rows,
     longest_segment,
     slice_outputs,
     write_single_keys,
@@ -25,8 +25,9 @@ MIN_KEYS_PER_THREAD = 1 << 15
 # With this many jobs each, threads that take whole jobs finish close together. With fewer, they
 # share each job instead.
 MIN_JOBS_PER_THREAD = 4
-# A panel uses whole cache lines of 32-bit keys, and is large enough to hide the cost of its calls.
-MIN_PANEL_ROWS = 16
+# Memory is quick in stretches of a few cache lines, so a panel is that wide if it then still fits
+# the second-level cache. It is also large enough to hide the cost of its calls.
+MIN_PANEL_ROWS, WIDE_PANEL_ROWS = 16, 64
 PANEL_KEYS = 1 << 16
 # Looking for strays in a lone row costs a microsecond or two from Python.
 MIN_LENGTH_TO_EXAMINE = 1 << 13
@@ -85,9 +86,9 @@ def sort_rows(
     elif strategy == ONE_BY_ONE:
         _sort_long_rows(keys, order, rows, rows.length, outputs, threads)
     elif strategy == PANELS:
-        panels = -(-size // (rows_in_panel(rows.length) * rows.length))
+        panels = panels_in(size, rows.length)
         outer, inner = share_threads(panels, threads)
-        _sort_panels(outer, panels, keys, order, rows, outputs, inner)
+        _sort_panels(outer, panels, (keys, order), rows, outputs, inner)
     else:
         longest = longest_segment(rows.offsets)
         sort_short_rows(threads, size, keys, order, rows, outputs)
@@ -104,12 +105,13 @@ def _sort_long_rows(
     if rows.length == keys.size and not rows.offsets.size:
         sort_long_row(keys, order, outputs, threads)
         return
-    ends = empty(2 * (keys.size // MAX_CACHED_LENGTH), np.int64)
-    count = list_rows(keys.size, rows, MAX_CACHED_LENGTH, ends)
+    listed = long_rows(keys.size, rows, MAX_CACHED_LENGTH)
     shared = threads_in_row(longest, threads) == threads
     shared = shared and longest * MIN_JOBS_PER_THREAD * threads > keys.size
-    outer, inner = (1, threads) if shared or count == 1 else (threads, 1)
-    _sort_listed_rows(outer, count, keys, order, ends, rows.offsets.size > 0, outputs, inner)
+    outer, inner = (1, threads) if shared or len(listed) == 1 else (threads, 1)
+    _sort_listed_rows(
+        outer, len(listed), keys, order, listed, rows.offsets.size > 0, outputs, inner
+    )
 
 
 @parallel
@@ -119,49 +121,57 @@ def _sort_listed_rows(
     stop: int,
     keys: np.ndarray,
     order: KeyOrder,
-    ends: np.ndarray,
+    listed: np.ndarray,
     absolute: bool,
     outputs: Outputs,
     threads: int,
 ) -> None:
     for row in range(start, stop):
-        first, end = int(ends[2 * row]), int(ends[2 * row + 1])
+        first, end = int(listed[row, 1]), int(listed[row, 2])
         results = slice_outputs(outputs, first, end, first if absolute else 0)
         sort_long_row(keys[first:end], order, results, threads)
 
 
 @driver
 def rows_in_panel(length: int) -> int:
-    return max(MIN_PANEL_ROWS, PANEL_KEYS // length // MIN_PANEL_ROWS * MIN_PANEL_ROWS)
+    rows = max(PANEL_KEYS // length, min(2 * PANEL_KEYS // length, WIDE_PANEL_ROWS))
+    return max(rows // MIN_PANEL_ROWS, 1) * MIN_PANEL_ROWS
+
+
+@driver
+def panels_in(key_count: int, length: int) -> int:
+    return -(-key_count // (rows_in_panel(length) * length))
+
+
+@driver
+def sort_panel(
+    column: Column, rows: Rows, number: int, outputs: Outputs, for_payloads: bool, threads: int
+) -> np.ndarray:
+    """Fill the outputs for one panel. Returns its own positions, if they are wanted."""
+    (keys, order), (positions, sorted_keys, _), (length, _, nothing) = column, outputs, rows
+    first = number * rows_in_panel(length)
+    size = min(rows_in_panel(length) * length, keys.size - first * length)
+    panel, useful = empty(size, keys.dtype), threads_for(size, threads)
+    found = empty(size if for_payloads or positions.size else 0, positions.dtype)
+    done = Outputs(found, empty(min(size, sorted_keys.size), keys.dtype), 0)
+    copy_panel(useful, length, keys, rows, first, panel, True)
+    if length <= MAX_PACKED_LENGTH:
+        sort_sheets(useful, size, panel, order, length, done, nothing, nothing)
+    elif length <= MAX_CACHED_LENGTH:
+        sort_cached_rows(useful, size, panel, order, Rows(length, 1, nothing), length, done)
+    else:
+        _sort_long_rows(panel, order, Rows(length, 1, nothing), length, done, useful)
+    if positions.size:
+        copy_panel(useful, length, positions, rows, first, found, False)
+    if sorted_keys.size:
+        copy_panel(useful, length, sorted_keys, rows, first, done.keys, False)
+    return found
 
 
 @parallel
 @driver
 def _sort_panels(
-    start: int,
-    stop: int,
-    keys: np.ndarray,
-    order: KeyOrder,
-    rows: Rows,
-    outputs: Outputs,
-    threads: int,
+    start: int, stop: int, column: Column, rows: Rows, outputs: Outputs, threads: int
 ) -> None:
-    length, count = rows.length, rows_in_panel(rows.length)
-    positions, sorted_keys, _ = outputs
-    contiguous = Rows(length, 1, rows.offsets)
-    for first in range(start * count, stop * count, count):
-        size = min(count * length, keys.size - first * length)
-        panel, useful = empty(size, keys.dtype), threads_for(size, threads)
-        found = empty(min(size, positions.size), positions.dtype)
-        moved = empty(min(size, sorted_keys.size), keys.dtype)
-        copy_panel(useful, length, keys, rows, first, panel, True)
-        if length <= MAX_CACHED_LENGTH:
-            sort_cached_rows(
-                useful, size, panel, order, contiguous, length, Outputs(found, moved, 0)
-            )
-        else:
-            _sort_long_rows(panel, order, contiguous, length, Outputs(found, moved, 0), useful)
-        if found.size:
-            copy_panel(useful, length, positions, rows, first, found, False)
-        if moved.size:
-            copy_panel(useful, length, sorted_keys, rows, first, moved, False)
+    for number in range(start, stop):
+        sort_panel(column, rows, number, outputs, False, threads)

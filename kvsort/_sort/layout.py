@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, inline, kernel, parallel
 from kvsort._jit.scalar import least, most, quotient, remainder
 from kvsort._jit.simd import LANES, transpose
@@ -12,7 +13,7 @@ from kvsort._jit.span import Bytes, Span, Span64, clear, copy, part, prefetch
 NO_OFFSETS = np.empty(0, np.uint64)
 NO_POSITIONS = np.empty(0, np.int64)
 # Hardware does not foresee strides longer than a page.
-_STEPS_AHEAD = 16
+_STEPS_AHEAD = 8
 
 
 class Rows(NamedTuple):
@@ -104,8 +105,9 @@ def copy_panel(
         while row < count:
             at, line, taken = block + place + i * stride, row * length + i, 1
             if i + LANES <= stop and row + LANES <= count and place + LANES <= stride:
+                # By the square's last item, since an array seldom begins on a cache line.
                 for step in range(_STEPS_AHEAD, _STEPS_AHEAD + LANES):
-                    prefetch(array, at + step * stride)
+                    prefetch(array, at + step * stride + LANES - 1)
                 if to_panel:
                     transpose(array, at, stride, panel, line, length)
                 else:
@@ -144,12 +146,18 @@ def longest_segment(offsets: Span) -> int:
 
 
 @kernel
-def list_rows(key_count: int, rows: Rows, over: int, found: Span) -> int:
-    """Note the start and end of each contiguous row longer than `over`, and count them."""
-    count = 0
+def _list_rows(key_count: int, rows: Rows, over: int, listed: Span) -> int:
+    """Note the number, start and end of each contiguous row longer than `over`, and count them."""
+    at = 0
     for row in range(rows_before(key_count, rows)):
         first, size = contiguous_row(row, rows)
         if size > over:
-            found[2 * count], found[2 * count + 1] = first, first + size
-            count += 1
-    return count
+            listed[at], listed[at + 1], listed[at + 2], at = row, first, first + size, at + 3
+    return quotient(at, 3)
+
+
+@driver
+def long_rows(key_count: int, rows: Rows, over: int) -> np.ndarray:
+    """A line for each contiguous row longer than `over`: its number, its start and its end."""
+    listed = empty((key_count // over, 3), np.int64)
+    return listed[: _list_rows(key_count, rows, over, listed)]

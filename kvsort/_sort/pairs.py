@@ -13,7 +13,9 @@ from kvsort._sort.dispatch import (
     MIN_JOBS_PER_THREAD,
     PANELS,
     SHEETS,
+    panels_in,
     rows_in_panel,
+    sort_panel,
     sort_rows,
     strategy_for,
     threads_for,
@@ -49,9 +51,7 @@ def movement_for(column: Column, rows: Rows, payloads: Payloads, threads: int) -
         return CARRIED if is_narrow and trend(keys, order) == UNORDERED else FETCHED
     enough = MIN_JOBS_PER_THREAD * threads
     if is_narrow and strategy_for(keys.size, rows) == PANELS:
-        return (
-            IN_PANELS if keys.size >= enough * rows_in_panel(rows.length) * rows.length else FETCHED
-        )
+        return IN_PANELS if panels_in(keys.size, rows.length) >= enough else FETCHED
     return (
         BATCHED if keys.size >= enough * max(rows.length * rows.stride, KEYS_IN_BATCH) else FETCHED
     )
@@ -83,7 +83,7 @@ def sort_pairs(
             _sort_batches(threads, blocks, columns[0], rows, outputs, payloads)
             return
         if movement == IN_PANELS:
-            panels = -(-size // (rows_in_panel(rows.length) * rows.length))
+            panels = panels_in(size, rows.length)
             _sort_in_panels(threads, panels, columns[0], rows, outputs, payloads)
             return
         positions = empty(size, positions.dtype)
@@ -148,17 +148,10 @@ def _copy_items(
 def _sort_in_panels(
     start: int, stop: int, column: Column, rows: Rows, outputs: Outputs, payloads: Payloads
 ) -> None:
-    keys, order = column
-    length, count = rows.length, rows_in_panel(rows.length)
-    contiguous = Rows(length, 1, rows.offsets)
-    for first in range(start * count, stop * count, count):
-        size = min(count * length, keys.size - first * length)
-        panel, positions = empty(size, keys.dtype), empty(size, outputs.positions.dtype)
-        in_order = empty(min(size, outputs.keys.size), keys.dtype)
-        copy_panel(1, length, keys, rows, first, panel, True)
-        sort_rows(panel, order, contiguous, Outputs(positions, in_order, 0), 1)
-        if in_order.size:
-            copy_panel(1, length, outputs.keys, rows, first, in_order, False)
+    keys, contiguous = column[0], Rows(rows.length, 1, rows.offsets)
+    for number in range(start, stop):
+        positions = sort_panel(column, rows, number, outputs, True, 1)
+        first, size = number * rows_in_panel(rows.length), positions.size
         for source, target in payloads:
             item = target.nbytes // keys.size
             if item:

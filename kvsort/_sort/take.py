@@ -2,7 +2,7 @@
 
 from kvsort._jit.declare import inline, kernel, parallel, routine
 from kvsort._jit.scalar import least, quotient, remainder
-from kvsort._jit.span import Bytes, Span, copy_item, on_stack, part, prefetch
+from kvsort._jit.span import CACHE_LINE, Bytes, Span, copy_item, on_stack, part, prefetch
 from kvsort._sort.layout import Rows
 
 # Far enough ahead to cover a trip to memory, near enough that the line is still there when needed.
@@ -12,6 +12,13 @@ MIN_BYTES_TO_PREFETCH = 1 << 19
 # Shorter rows do not pay for a call each, and are fetched this many items at a time instead.
 MIN_LENGTH_FOR_A_CALL = 32
 _BLOCK = 512
+
+
+@inline
+def ask_for(items: Bytes, first: int, count: int, size: int) -> None:
+    """Prefetch a stretch of items of `size` bytes, which need not exist."""
+    for at in range(first * size, (first + count) * size, CACHE_LINE):
+        prefetch(items, at)
 
 
 @inline

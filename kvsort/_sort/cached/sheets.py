@@ -30,14 +30,14 @@ from kvsort._jit.simd import (
     minimum,
     store_whole,
 )
-from kvsort._jit.span import Bytes, Span, bits_of, on_stack, part, prefetch
+from kvsort._jit.span import Bytes, Span, bits_of, on_stack, part
 from kvsort._sort.cached.prefixes import write_prefixes
 from kvsort._sort.cached.ties import MAX_PACKED_LENGTH, TILE, TWO_TILES, settle_ties, ties_at
 from kvsort._sort.cached.window import Window, window_of, write_decoded, write_part
 from kvsort._sort.cached.words import sort_words
 from kvsort._sort.layout import Outputs, part_of_outputs
 from kvsort._sort.presorted import FALLING, UNORDERED, whole_trend, write_run
-from kvsort._sort.take import fetch_items
+from kvsort._sort.take import ask_for, fetch_items
 
 # Outliers are looked for if a sample's middle half spans this many fewer bits than the sheet.
 _BITS_LOST_TO_OUTLIERS = 10
@@ -46,7 +46,6 @@ _MARGIN_BITS = 8
 # They tie, and are sorted again, which pays only if they are few.
 _KEYS_PER_OUTLIER = 4
 _THREE_TILES = 3 * TILE
-_CACHE_LINE = 64
 
 
 class _Items(NamedTuple):
@@ -88,20 +87,14 @@ def _clamp(keys: Span, order: KeyOrder, base: int, top: int, prefixes: Span) -> 
 
 
 @inline
-def _ask_for(span: Bytes, first: int, length: int, size: int) -> None:
-    for at in range(first * size, (first + length) * size, _CACHE_LINE):
-        prefetch(span, at)
-
-
-@inline
 def _ask_ahead(keys: Span, window: Window, items: _Items, first: int, length: int) -> None:
     """While a row is in its network, memory fetches what is used next, and the next sheet."""
     key_bytes, words = bits_of(keys) >> 3, window.positions.size
-    _ask_for(keys, keys.size + first, length, key_bytes)
-    _ask_for(window.keys, first, length, key_bytes if window.keys.size else 0)
-    _ask_for(window.positions, first, length, 8 if words > keys.size else 4 if words else 0)
-    _ask_for(items.source, first, length, items.size)
-    _ask_for(items.target, first, length, items.size)
+    ask_for(keys, keys.size + first, length, key_bytes)
+    ask_for(window.keys, first, length, key_bytes if window.keys.size else 0)
+    ask_for(window.positions, first, length, 8 if words > keys.size else 4 if words else 0)
+    ask_for(items.source, first, length, items.size)
+    ask_for(items.target, first, length, items.size)
 
 
 @routine

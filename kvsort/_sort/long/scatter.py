@@ -99,12 +99,6 @@ def label_keys(
                 continue
             for i in range(0, size, LANES):
                 store_whole(numbers, i, cell_of(load_whole(codes, i), cells))
-            if not cells.depth:
-                for i in range(size):
-                    previous = table[numbers[i]]
-                    block[i] = previous
-                    tally[previous] += 1
-                continue
             for i in range(size):
                 block[i] = table[numbers[i]]
             # One step for the whole block at a time: no key waits for its own previous step.
@@ -112,6 +106,7 @@ def label_keys(
                 for i in range(size):
                     bucket = block[i]
                     block[i] = bucket + (below(bounds[bucket + (1 << level)], codes[i]) << level)
+            # In a loop with the reads of the table, the counts would take twice as long.
             for i in range(size):
                 tally[block[i]] += 1
             previous = block[size - 1]
