@@ -14,6 +14,7 @@ from kvsort._jit.simd import (
     store_whole,
 )
 from kvsort._jit.span import Span, clear
+from kvsort._jit.target import REGISTER_LANES
 
 # With more, the counters and the places written outgrow the first-level cache.
 DIGIT_BITS = 11
@@ -22,6 +23,12 @@ DIGITS = 1 << DIGIT_BITS
 MIN_VALUES_TO_COUNT = 9
 # Fewer keys than this, or than there are values, take less time as words.
 MIN_LENGTH_TO_COUNT = 384
+# A pass by digits stands for several levels of splits, which wider registers make cheaper. In a
+# longer part, the index would leave too little of a word to the prefix.
+MIN_LENGTH_FOR_DIGITS = 256 * REGISTER_LANES
+MAX_LENGTH_FOR_DIGITS = 1 << 15
+# A part looks evenly spread if each side of its pivot has at least this share of its values.
+VALUES_PER_SMALLER_SIDE = 5
 
 
 @inline
@@ -29,6 +36,12 @@ def is_one_digit(size: int, values: int) -> bool:
     """Whether a pass on whole prefixes is the best way to sort them."""
     is_long = size >= most(MIN_LENGTH_TO_COUNT, values)
     return is_long & (values >= MIN_VALUES_TO_COUNT) & (values <= DIGITS)
+
+
+@inline
+def suits_digits(size: int, low: int, pivot: int, high: int) -> bool:
+    is_even = least(pivot - low, high - pivot) * VALUES_PER_SMALLER_SIDE > high - low
+    return is_even & (size >= MIN_LENGTH_FOR_DIGITS) & (size <= MAX_LENGTH_FOR_DIGITS)
 
 
 @inline
@@ -60,13 +73,26 @@ def place_digits(prefixes: Span, low: int, shift: int, digits: Span, places: Spa
     return highest_lane(largest)
 
 
+@inline
+def next_place(places: Span, digit: int) -> int:
+    place = places[digit]
+    places[digit] = place + 1
+    return place
+
+
 @routine
 def scatter_by_digits(items: Span, digits: Span, places: Span, target: Span) -> None:
     """Each digit's place moves on to its end."""
-    for i in range(items.size):
-        digit = digits[i]
-        place = places[digit]
-        places[digit], target[place] = place + 1, items[i]
+    whole = items.size & -4
+    # A read of a place waits for the writes before it, so four are read together.
+    for i in range(0, whole, 4):
+        a, b, c, d = digits[i], digits[i + 1], digits[i + 2], digits[i + 3]
+        a, b = next_place(places, a), next_place(places, b)
+        c, d = next_place(places, c), next_place(places, d)
+        target[a], target[b] = items[i], items[i + 1]
+        target[c], target[d] = items[i + 2], items[i + 3]
+    for i in range(whole, items.size):
+        target[next_place(places, digits[i])] = items[i]
 
 
 @inline

@@ -7,17 +7,17 @@ order, or in its reverse. Keys that their prefixes or words cannot tell apart be
 
 from kvsort._encoding.codes import has_tied_code
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import inline, routine
-from kvsort._jit.scalar import bit_length, least, most
+from kvsort._jit.declare import routine
+from kvsort._jit.scalar import bit_length, most
 from kvsort._jit.simd import LANES, load_whole, mirrored, store_whole
 from kvsort._jit.span import Span, bits_of, on_stack, part
-from kvsort._jit.target import REGISTER_LANES
 from kvsort._sort.cached.counting import (
     DIGITS,
     digit_bits,
     is_one_digit,
     place_digits,
     scatter_by_digits,
+    suits_digits,
     write_values,
 )
 from kvsort._sort.cached.packed import Digits, sort_packed
@@ -39,12 +39,6 @@ from kvsort._sort.cached.window import Window, write_part
 
 # One split finishes keys of two values, such as bools, sooner than a network of this size.
 MAX_PACKED_LENGTH_OF_TWO = 48
-# A pass by digits stands for several levels of splits, which wider registers make cheaper. In a
-# longer part, the index would leave too little of a word to the prefix.
-MIN_LENGTH_FOR_DIGITS = 256 * REGISTER_LANES
-MAX_LENGTH_FOR_DIGITS = 1 << 15
-# A part looks evenly spread if each side of its pivot has at least this share of its values.
-VALUES_PER_SMALLER_SIDE = 5
 
 
 @routine
@@ -54,14 +48,6 @@ def _reverse(indices: Span, target: Span) -> None:
         store_whole(target, i, mirrored(load_whole(indices, indices.size - LANES - i)))
     for i in range(whole, indices.size):
         target[i] = indices[indices.size - 1 - i]
-
-
-@inline
-def _suits_digits(current: Part, pivot: int, window: Window) -> bool:
-    start, size, low, high, _ = current
-    is_wanted = (window.first <= start) & (start + size <= window.end)
-    is_even = least(pivot - low, high - pivot) * VALUES_PER_SMALLER_SIDE > high - low
-    return is_wanted & is_even & (size >= MIN_LENGTH_FOR_DIGITS) & (size <= MAX_LENGTH_FOR_DIGITS)
 
 
 @routine
@@ -104,7 +90,8 @@ def sort_parts(keys: Span, order: KeyOrder, room: Room, whole: Part, window: Win
                     write_values(used, low, codes)
             write_part(keys, order, moved if counted else indices, codes, start, window)
             continue
-        if is_long and _suits_digits(current, pivot, window):
+        is_wanted = (window.first <= start) & (start + size <= window.end)
+        if is_long & is_wanted & suits_digits(size, low, pivot, high):
             shift = most(bit_length(high - low) - digit_bits(size), 0)
             used = part(places, 0, 1 << digit_bits(size))
             if place_digits(prefixes, low, shift, moved, used) <= MAX_PACKED_LENGTH:

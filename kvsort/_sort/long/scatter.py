@@ -30,6 +30,7 @@ from kvsort._jit.span import (
     part,
     prefetch,
 )
+from kvsort._sort.cached.counting import next_place
 from kvsort._sort.long.cells import Cells, cell_of
 from kvsort._sort.long.splitters import MAX_BUCKETS, cut_of
 
@@ -128,10 +129,11 @@ def counts_to_places(counts: Span, starts: Span) -> None:
 
 @inline
 def _scatter_each(items: Bytes, labels: Span, cursors: Span, size: int, target: Bytes) -> None:
+    places = on_stack(BLOCK, 64)
     for i in range(labels.size):
-        bucket = labels[i]
-        place = cursors[bucket]
-        cursors[bucket] = place + 1
+        places[i] = next_place(cursors, labels[i])
+    for i in range(labels.size):
+        place = places[i]
         copy_item(items, i, target, place, size)
         prefetch(target, place * size + WRITE_AHEAD_BYTES)
 
