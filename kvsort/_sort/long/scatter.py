@@ -129,13 +129,21 @@ def counts_to_places(counts: Span, starts: Span) -> None:
 
 @inline
 def _scatter_each(items: Bytes, labels: Span, cursors: Span, size: int, target: Bytes) -> None:
-    places = on_stack(BLOCK, 64)
-    for i in range(labels.size):
-        places[i] = next_place(cursors, labels[i])
-    for i in range(labels.size):
-        place = places[i]
-        copy_item(items, i, target, place, size)
-        prefetch(target, place * size + WRITE_AHEAD_BYTES)
+    whole = labels.size & -4
+    for i in range(0, whole, 4):
+        a, b, c, d = labels[i], labels[i + 1], labels[i + 2], labels[i + 3]
+        a, b = next_place(cursors, a), next_place(cursors, b)
+        c, d = next_place(cursors, c), next_place(cursors, d)
+        copy_item(items, i, target, a, size)
+        copy_item(items, i+1, target, b, size)
+        copy_item(items, i+2, target, c, size)
+        copy_item(items, i+3, target, d, size)
+        prefetch(target, a * size + WRITE_AHEAD_BYTES)
+        prefetch(target, b * size + WRITE_AHEAD_BYTES)
+        prefetch(target, c * size + WRITE_AHEAD_BYTES)
+        prefetch(target, d * size + WRITE_AHEAD_BYTES)
+    for i in range(whole, labels.size):
+        copy_item(items, i, target, next_place(cursors, labels[i]), size)
 
 
 @routine
