@@ -87,7 +87,10 @@ def _keys_around(keys: Keys, sizes: np.ndarray, question: Question) -> tuple[Any
     """A line for each row: the nearer keys, the farther ones, and the latter's shares."""
     q, (bits, order), threads = question.q.ravel(), keys.columns[0], keys.threads
     bits, rows = contiguous_rows(bits, keys.layout.rows, threads)
-    counts = count_numbers(bits, order, rows, sizes.size, threads)
+    # A long row's last key comes with the others, in less time than a count of its NaNs takes.
+    by_last = rows.length > MAX_WINDOW_LENGTH and not rows.offsets.size and order.nan_limit != 0
+    by_last = by_last and not question.skips_nan and question.weights is None
+    counts = sizes.copy() if by_last else count_numbers(bits, order, rows, sizes.size, threads)
     if not question.skips_nan:
         counts[counts < sizes] = 0
     else:
@@ -106,11 +109,14 @@ def _keys_around(keys: Keys, sizes: np.ndarray, question: Question) -> tuple[Any
     places = (near if question.picks_a_key() else np.hstack([near, far])).astype(np.int64)
     # A row that counts no keys has NaN last, which is then its answer.
     places[counts == 0] = np.maximum(sizes[: counts.size][counts == 0, None] - 1, 0)
-    found = np.zeros((sizes.size, places.shape[1]), bits.dtype)
-    select_places(
-        bits, order, rows, Wanted(places.ravel(), found.ravel(), places.shape[1]), threads
-    )
-    return found[:, : q.size], found[:, found.shape[1] - q.size :], share
+    each = places.shape[1]
+    if by_last:
+        places = np.append(places, rows.length - 1)
+    found = np.zeros((sizes.size, each + by_last), bits.dtype)
+    select_places(bits, order, rows, Wanted(places.ravel(), found.ravel(), each + by_last), threads)
+    if by_last:
+        found = np.where(found[:, -1:] != found[:, -1:], found[:, -1:], found)
+    return found[:, : q.size], found[:, each - q.size : each], share
 
 
 def _blend_times(near: np.ndarray, far: np.ndarray, share: np.ndarray, method: int) -> np.ndarray:

@@ -1,6 +1,5 @@
 """`searchsorted`."""
 
-import bisect
 import datetime
 import functools
 from typing import Any, Literal
@@ -9,13 +8,13 @@ import numpy as np
 from numba import types
 from numpy.typing import ArrayLike
 
+from kvsort._api.narrowing import BAD_SORTER, Sought, narrow_by
 from kvsort._api.operation import AnyKeys, Descending, Indices, Ordering, operation
 from kvsort._args.adapters import as_array
-from kvsort._args.encoders import encoder_for
 from kvsort._args.forms import is_several, named
-from kvsort._args.keys import check_same_shapes, key_array, shared_columns
+from kvsort._args.keys import check_same_shapes, key_array
 from kvsort._args.options import ORDERINGS, choice, directions, flag, thread_limit
-from kvsort._args.queries import can_round, check_zones, read_queries, round_one, rounded
+from kvsort._args.queries import can_round, check_zones, read_queries, round_one
 from kvsort._args.stand_ins import is_plain
 from kvsort._encoding.rules import KeyOrder, is_number, key_order
 from kvsort._jit.arrays import bits_of_array, empty
@@ -24,12 +23,10 @@ from kvsort._jit.declare import driver
 from kvsort._jit.moves import with_any_stride
 from kvsort._njit.checks import require, require_vector
 from kvsort._njit.forms import as_flat, order_of, rounded_to, shape_of, shaped
-from kvsort._ops.search import narrow_ranges, place_queries, whole_ranges
+from kvsort._ops.search import place_queries, whole_ranges
 from kvsort._sort.layout import NO_POSITIONS
 from kvsort._sort.search import Lying, search_one
 
-# Python bisects text in about the time that it takes to encode this many keys.
-KEYS_PER_TEXT_QUERY = 256
 # These take less time than finding how many CPUs there are would save.
 FEW_QUERIES = 4096
 _SIDES = ("left", "right")
@@ -37,7 +34,6 @@ _SCALARS = frozenset(
     {int, float, bool, datetime.date, datetime.datetime, datetime.timedelta}
     | {np.dtype(code).type for code in "?bBhHiIlLqQefdM"}
 )
-_BAD_SORTER = "sorter must hold indices into sorted_keys, but one is out of range"
 
 
 @driver
@@ -56,7 +52,7 @@ def _searchsorted(
     sought = bits_of_array(near), -leans if descending else leans
     places = place_queries(among, order, sought, side == 1, 1)
     if positions.size and (places < 0).any():
-        raise ValueError(_BAD_SORTER)
+        raise ValueError(BAD_SORTER)
     return shaped(places, shape_of(queries))
 
 
@@ -85,58 +81,6 @@ def _read_sorter(sorter: Any, length: int) -> np.ndarray:
     if given.size != length:
         raise ValueError(f"sorter must be as long as sorted_keys, {length}, not {given.size}")
     return np.ascontiguousarray(given, np.int32 if given.dtype == np.int32 else np.int64)
-
-
-def _narrow_by_text(
-    keys: np.ndarray, asked: Any, descending: bool, sorter: Any, ranges: Any
-) -> None:
-    def key_at(place: int) -> Any:
-        position = sorter[place] if sorter.size else place
-        if not 0 <= position < keys.size:
-            raise ValueError(_BAD_SORTER)
-        return keys[position]
-
-    def sign(query: Any, place: int) -> int:
-        key = key_at(place)
-        return ((key > query) - (key < query)) * (-1 if descending else 1)
-
-    for i, query in enumerate(asked.ravel().tolist()):
-        search = range(keys.size), 0, int(ranges[i]), int(ranges[asked.size + i])
-        key = functools.partial(sign, query)
-        ranges[i] = bisect.bisect_left(*search, key=key)
-        ranges[asked.size + i] = bisect.bisect_right(*search, key=key)
-
-
-def _suits_bisecting(keys: Any, asked: Any) -> bool:
-    if type(keys) is not np.ndarray or type(asked) is not np.ndarray:
-        return False
-    if keys.dtype.kind not in "SUT" or hasattr(keys.dtype, "na_object"):
-        return False
-    kind = bytes if keys.dtype.kind == "S" else str
-    is_few = asked.size * KEYS_PER_TEXT_QUERY <= keys.size
-    return is_few and all(isinstance(query, kind) for query in asked.flat)
-
-
-def _columns(
-    keys: Any, asked: Any, descending: bool, ordering: str, sorter: Any, threads: Any
-) -> Any:
-    """For each column: the keys, their order, and the queries with their leans."""
-    if is_plain(keys) and can_round(asked):
-        dtype = keys.dtype if keys.dtype.isnative else keys.dtype.newbyteorder()
-        near, leans = rounded(asked, dtype, descending, ordering, "queries")
-        among = Lying(keys, keys.strides[0], not keys.dtype.isnative, sorter)
-        return [
-            (among, key_order(dtype, descending, ordering), (near, -leans if descending else leans))
-        ]
-    encoder_for(keys.dtype, descending, ordering, "sorted_keys")  # It refuses what is no key.
-    try:
-        ours, theirs = shared_columns(keys, asked, descending, ordering, threads)
-    except TypeError as error:
-        raise TypeError(f"queries must be keys that compare with sorted_keys: {error}") from None
-    return [
-        (Lying(bits, bits.itemsize, False, sorter), order, (sought, np.zeros(1, np.int8)))
-        for (bits, order), (sought, _) in zip(ours, theirs, strict=True)
-    ]
 
 
 def _read_pairs(sorted_keys: Any, queries: Any) -> tuple[list[Any], list[Any]]:
@@ -226,19 +170,15 @@ def searchsorted(
         else thread_limit(threads)
     )
     if len(keys) == 1 and is_plain(keys[0]) and can_round(asked[0]):
-        ((among, rules, sought),) = _columns(
-            keys[0], asked[0], downs[0], ordering, positions, limit
+        ((among, rules, sought),) = Sought(keys[0], asked[0], downs[0], ordering).columns(
+            positions, limit
         )
         places = place_queries(among, rules, sought, right, limit)
     else:
         ranges = whole_ranges(count, keys[0].size)
         for ours, theirs, down in zip(keys, asked, downs, strict=True) if count else ():
-            if _suits_bisecting(ours, theirs):
-                _narrow_by_text(ours, theirs, down, positions, ranges)
-                continue
-            for among, rules, sought in _columns(ours, theirs, down, ordering, positions, limit):
-                narrow_ranges(among, rules, sought, ranges, limit)
+            narrow_by(Sought(ours, theirs, down, ordering), positions, ranges, limit)
         places = ranges[count:] if right else ranges[:count]
     if positions.size and (places < 0).any():
-        raise ValueError(_BAD_SORTER)
+        raise ValueError(BAD_SORTER)
     return places.reshape(asked[0].shape)[()]

@@ -139,7 +139,7 @@ class Keys:
 
     def _add(self, keys: Any, descending: bool, ordering: str) -> None:
         if type(keys) is ndarray:
-            flat = self.layout.flat(keys, keys.ndim) if keys.ndim > 1 else keys.ravel()
+            flat: Any = self.layout.flat(keys, keys.ndim) if keys.ndim > 1 else keys.ravel()
             columns = encoder_for(flat.dtype, descending, ordering, "keys")(flat, self.threads)
         else:
             flat = keys if type(keys) is Foreign else self.layout.flat(keys, len(self.shape))

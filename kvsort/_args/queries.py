@@ -62,7 +62,8 @@ def _zones(given: Any, array: Any) -> Iterable[bool | None]:
 
 def check_zones(first: tuple[Any, Any], second: tuple[Any, Any], name: str) -> None:
     """Each is an argument and its array."""
-    if {True, False} <= {*_zones(*first), *_zones(*second)}:
+    # Keys that are objects would all be read, which queries that are no times can spare them.
+    if (zones := {*_zones(*second)}) and {True, False} <= {*zones, *_zones(*first)}:
         raise TypeError(f"{name} and the keys mix naive times with zoned ones: give them a zone")
 
 

@@ -46,6 +46,22 @@ at_least = _operation(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
 
 
 @intrinsic
+def float_above(typing: Any, left: Any, right: Any) -> Any:
+    """All ones where `left > right`, or either is NaN. Lanes of 32 bits are taken as float32."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind, floats = llvm_vector(left.bits), ir.VectorType(ir.FloatType(), LANES)
+        if left.bits < 32:  # No CPU that matters compares such floats.
+            return kind(None)
+        both = (
+            builder.bitcast(each, floats if left.bits == 32 else _DOUBLES) for each in arguments
+        )
+        return builder.sext(builder.fcmp_unordered(">", *both), kind)
+
+    return left(left, right), generate
+
+
+@intrinsic
 def float_at(typing: Any, span: Any, index: Any) -> Any:
     """An item of a span of float32 or float64, as a float64."""
 

@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 
 from kvsort._jit.intrinsic import intrinsic
-from kvsort._jit.span import INT64
+from kvsort._jit.span import INT64, call_llvm
 
 
 def _binary(result: Any, build: Callable[..., Any]) -> Any:
@@ -61,6 +61,17 @@ def float_bits(typing: Any, value: Any) -> Any:
     """A float64's bits, to store in a span."""
     signature = types.int64(types.float64)
     return signature, lambda context, builder, _, arguments: builder.bitcast(arguments[0], INT64)
+
+
+@intrinsic
+def whole_root(typing: Any, value: Any) -> Any:
+    """A float's square root, rounded down."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        root = call_llvm(builder, "llvm.sqrt.f64", ir.DoubleType(), arguments[0])
+        return builder.fptosi(root, INT64)
+
+    return types.int64(types.float64), generate
 
 
 @intrinsic

@@ -201,6 +201,17 @@ def lane_bits(typing: Any, mask: Any) -> Any:
     return types.int64(mask), generate
 
 
+@intrinsic
+def top_bits(typing: Any, vector: Any) -> Any:
+    """Bit i is the top bit of lane i."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        negative = builder.icmp_signed("<", arguments[0], llvm_vector(vector.bits)(None))
+        return builder.zext(builder.bitcast(negative, ir.IntType(LANES)), INT64)
+
+    return types.int64(vector), generate
+
+
 def _reduction(name: str) -> Any:
     @intrinsic
     def reduce(typing: Any, vector: Any) -> Any:

@@ -155,7 +155,7 @@ def part(typing: Any, span: Any, start: Any, count: Any) -> Any:
 
 @literal_intrinsic
 def bits_of(typing: Any, span: Any) -> Any:
-    """The width of an item, a constant to the optimiser."""
+    """The width of an item, or of a vector's lanes, a constant to the optimiser."""
     return types.int64(span), lambda *_: INT64(span.bits)
 
 
@@ -249,6 +249,17 @@ def copy_item(typing: Any, source: Any, index: Any, target: Any, place: Any, siz
         return context.get_dummy_value()
 
     return types.none(source, types.int64, target, types.int64, types.int64), generate
+
+
+@intrinsic
+def add_at_once(typing: Any, span: Any, index: Any, number: Any) -> Any:
+    """Add to an aligned 64-bit item that threads share, and return what it was."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = address(context, builder, arguments[0], arguments[1], INT64(1))
+        return builder.atomic_rmw("add", pointer, arguments[2], "monotonic")
+
+    return types.int64(span, types.int64, types.int64), generate
 
 
 @intrinsic

@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kvsort._encoding.codes import code_at, code_of
+from kvsort._encoding.codes import code_at
+from kvsort._encoding.limits import comparable, is_above, set_limits
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, inline, kernel, parallel
 from kvsort._jit.moves import closed_up
 from kvsort._jit.scalar import bit_count, chunk_range, least, quotient, remainder
-from kvsort._jit.simd import LANES, Vector, as_lanes, lane_bits, lane_numbers, load, store
-from kvsort._jit.span import Span, part, prefetch
+from kvsort._jit.simd import LANES, Vector, as_lanes, lane_numbers, load, store, top_bits
+from kvsort._jit.span import Span, on_stack, part, prefetch
 from kvsort._ops.panels import contiguous_rows, copy_rows
 from kvsort._ops.selection import Wanted, select_places
 from kvsort._ops.sliver import READ_AHEAD_KEYS
@@ -45,19 +46,37 @@ def _chunk_of(job: int, deal: _Deal) -> tuple[int, int, int]:
     return quotient(job, deal.chunks), start, stop - start
 
 
-@inline
-def _pivots_of(row: int, order: KeyOrder, deal: _Deal) -> tuple[int, int]:
-    at = row * deal.each + deal.number
-    return code_at(deal.pivots, at - (deal.number > 0), order), code_at(deal.pivots, at, order)
+class _Limits(NamedTuple):
+    earlier: int  # The pivot before, if there is one.
+    under: int  # The code below the pivot, if there is one.
+    pivot: int
+    can_be_before: int  # A mask of all lanes, or none.
+    as_floats: bool
 
 
 @inline
-def _sides(code: Vector, left: int, earlier: int, pivot: int, deal: _Deal) -> tuple[int, int, int]:
+def _limits_of(row: int, order: KeyOrder, deal: _Deal) -> _Limits:
+    at, codes, limits = row * deal.each + deal.number, on_stack(3, 64), on_stack(3, deal.pivots)
+    codes[0], codes[2] = (
+        code_at(deal.pivots, at - (deal.number > 0), order),
+        code_at(deal.pivots, at, order),
+    )
+    codes[1] = codes[2] - (codes[2] != 0)
+    as_floats = set_limits(codes, order, limits)
+    return _Limits(limits[0], limits[1], limits[2], -(codes[2] != 0), as_floats)
+
+
+@inline
+def _sides(
+    bits: Vector, order: KeyOrder, left: int, limits: _Limits, deal: _Deal
+) -> tuple[int, int, int]:
     """Masks of the lanes before, at and after the pivot, among the `left` keys that remain."""
-    due = (1 << least(left, LANES)) - 1
+    earlier, under, pivot, can_be_before, as_floats = limits
+    keys, due = comparable(bits, order, as_floats), (1 << least(left, LANES)) - 1
     if deal.number:
-        due &= lane_bits(code > earlier)
-    before, after = lane_bits(code < pivot) & due, lane_bits(code > pivot) & due
+        due &= top_bits(is_above(keys, earlier, as_floats))
+    before = ~top_bits(is_above(keys, under, as_floats)) & due & can_be_before
+    after = top_bits(is_above(keys, pivot, as_floats)) & due
     return before, due ^ before ^ after, after
 
 
@@ -66,11 +85,11 @@ def _sides(code: Vector, left: int, earlier: int, pivot: int, deal: _Deal) -> tu
 def _count_sides(first: int, end: int, keys: Span, order: KeyOrder, deal: _Deal) -> None:
     for job in range(first, end):
         row, start, size = _chunk_of(job, deal)
-        chunk, pivots = part(keys, row * deal.length + start, size), _pivots_of(row, order, deal)
+        chunk, limits = part(keys, row * deal.length + start, size), _limits_of(row, order, deal)
         lower, tied, higher = 0, 0, 0
         for i in range(0, size, LANES):
             prefetch(chunk, i + READ_AHEAD_KEYS)
-            a, b, c = _sides(code_of(load(chunk, i), order), size - i, pivots[0], pivots[1], deal)
+            a, b, c = _sides(load(chunk, i), order, size - i, limits, deal)
             lower, tied, higher = lower + bit_count(a), tied + bit_count(b), higher + bit_count(c)
         deal.counts[3 * job], deal.counts[3 * job + 1] = lower, tied
         deal.counts[3 * job + 2] = higher
@@ -107,13 +126,13 @@ def _deal(
     """Write the keys to `out`, or else their positions."""
     for job in range(first, end):
         row, start, size = _chunk_of(job, deal)
-        chunk, pivots = part(keys, row * deal.length + start, size), _pivots_of(row, order, deal)
+        chunk, limits = part(keys, row * deal.length + start, size), _limits_of(row, order, deal)
         lows, ties = _share(job, 0, deal, out), _share(job, 1, deal, out)
         highs, lower, tied, higher = _share(job, 2, deal, out), 0, 0, 0
         for i in range(0, size, LANES):
             prefetch(chunk, i + READ_AHEAD_KEYS)
             bits = load(chunk, i)
-            a, b, c = _sides(code_of(bits, order), size - i, pivots[0], pivots[1], deal)
+            a, b, c = _sides(bits, order, size - i, limits, deal)
             at = start + i if positions else -1
             lower, higher = _append(lows, lower, bits, a, at), _append(highs, higher, bits, c, at)
             if b:

@@ -1,6 +1,5 @@
 """The keys that a sort would put at given places of each row, in linear time."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +9,9 @@ from kvsort._encoding.rules import UNSIGNED, KeyOrder
 from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, kernel, parallel
 from kvsort._jit.scalar import least, most
-from kvsort._jit.simd import LANES, load, store
+from kvsort._jit.simd import as_lanes, lane
 from kvsort._jit.span import Span, allocate, part, release
-from kvsort._ops.sliver import Bracket, bracket_of, fetch_sliver, mark_sliver, write_key
+from kvsort._ops.sliver import MAX_BOUNDS, Brackets, Pending, choose_brackets, keep_sliver, locate
 from kvsort._sort.cached.parts import room_needed
 from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_row, sort_windows
 from kvsort._sort.cached.window import window_of
@@ -20,17 +19,18 @@ from kvsort._sort.dispatch import share_threads, threads_for
 from kvsort._sort.lanes import MAX_LANE_LENGTH, MIN_ROWS_FOR_LANES, sort_short_rows
 from kvsort._sort.layout import Outputs, Rows, contiguous_row, long_rows, rows_before
 from kvsort._sort.long.dispatch import threads_in_row
-from kvsort._sort.long.splitters import draw_sample
+from kvsort._sort.long.plan import draw_sorted
 
 # From here on, a sample and one pass cost less than the splits of a window.
 MAX_WINDOW_LENGTH = MAX_CACHED_LENGTH // 2
-# A larger sample gives a thinner sliver, but each of its keys is a cache miss and must be sorted.
-KEYS_PER_SAMPLE = 256
-MIN_SAMPLE = 1024
-# A bracket reaches this many standard deviations each way, and so misses once in 15,000 calls.
-DEVIATIONS = 4
-# Places share a pass while their bracket is under this part of the row, which bounds the scratch.
-KEYS_PER_SLIVER_KEY = 16
+# A sliver is narrowed again while it is longer than this.
+MAX_FINAL_LENGTH = 1 << 15
+# A sampled key is a cache miss and must be sorted, which costs as much as this many in a sliver.
+COST_OF_SAMPLING = 12
+# A bracket reaches this many standard deviations each way, and so misses once in 2,000 times.
+DEVIATIONS = 3.5
+# Places share a pass while their sliver is under this part of the row, which bounds the scratch.
+KEYS_PER_SLIVER_KEY = 8
 
 
 class Wanted(NamedTuple):
@@ -75,83 +75,80 @@ def _pick(first_row: int, end_row: int, sorted_keys: Span, length: int, wanted: 
 
 
 @kernel
-def _hand_out(found: Span, order: KeyOrder, ranking: Span, target: Span) -> None:
+def _hand_out(keys: Span, order: KeyOrder, slots: Span, target: Span) -> None:
     """Of keys that tie, give the usual one, so that the result does not depend on the sample."""
-    for i in range(0, found.size, LANES):
-        store(found, i, key_of(code_of(load(found, i), order), order))
-    for i in range(found.size):
-        target[ranking[i]] = found[i]
-
-
-@kernel
-def _at(places: Span, index: int) -> int:
-    """As a signed number: compiled code would mix an unsigned one into floats."""
-    return places[index]
-
-
-@kernel
-def _places_below(rising: Span, limit: int) -> int:
-    count = 0
-    while count < rising.size and rising[count] < limit:
-        count += 1
-    return count
-
-
-@kernel
-def _count_from(places: Span, origin: int) -> None:
-    for i in range(places.size):
-        places[i] -= origin
+    for i in range(slots.size):
+        target[slots[i]] = lane(key_of(code_of(as_lanes(keys[i], keys), order), order), 0)
 
 
 @driver
-def _select_in_bracket(
-    keys: np.ndarray, order: KeyOrder, ends: Bracket, wanted: Wanted, threads: int
-) -> bool:
-    """Find the keys at rising places, and say so, if the bracket holds them all."""
-    places, found, count = wanted
-    marked = mark_sliver(keys, order, ends, threads)
-    if _at(places, 0) < marked.first or _at(places, count - 1) >= marked.end:
-        return False
-    sliver, start = fetch_sliver(keys, marked, threads), marked.start
-    low, high = _places_below(places, start), _places_below(places, start + sliver.size)
-    write_key(ends.low, order, found[:low])
-    write_key(ends.high, order, found[high:])
-    if low < high:
-        inside, size = Wanted(places[low:high], found[low:high], high - low), sliver.size
-        _count_from(inside.places, start)
-        _select_in_windows(1, size, sliver, order, Rows(size, 1, places[:0]), inside, size)
-    return True
+def sample_stretch(key_count: int, places: int) -> int:
+    """One key in this many is sampled. A sliver thins with the root of the sample's size."""
+    return int(
+        key_count / (key_count * min(places, COST_OF_SAMPLING) / COST_OF_SAMPLING) ** (2 / 3)
+    )
+
+
+@driver
+def _narrow(
+    keys: np.ndarray, order: KeyOrder, pending: Pending, found: np.ndarray, limit: int, threads: int
+) -> tuple[int, Pending, np.ndarray]:
+    """One pass, for the first few places. Returns how many, those left to find, and the sliver."""
+    (places, slots), size, reach = pending, keys.size, DEVIATIONS
+    stretch, bounds = sample_stretch(size, places.size), empty(MAX_BOUNDS, np.uint64)
+    while True:
+        sample = draw_sorted(keys, order, size // stretch)
+        taken, count, kept, room = choose_brackets(
+            sample, order, stretch, places, reach, limit, bounds
+        )
+        brackets, sliver = (
+            Brackets(bounds[:count], kept, np.zeros(count, np.uint64)),
+            empty(room, keys.dtype),
+        )
+        keep_sliver(threads_in_row(size, threads), size, keys, order, brackets, sliver, places[:0])
+        left, used = locate(
+            brackets, order, size, room, Pending(places[:taken], slots[:taken]), found
+        )
+        if left >= 0:
+            return taken, Pending(places[:left], slots[:left]), sliver[:used]
+        reach *= 4  # In the end a bracket holds every code.
+
+
+@driver
+def _select_in_sliver(
+    sliver: np.ndarray, order: KeyOrder, pending: Pending, found: np.ndarray
+) -> None:
+    if pending.places.size:
+        count, size = pending.places.size, sliver.size
+        wanted = Wanted(pending.places, empty(count, sliver.dtype), count)
+        _select_in_windows(1, size, sliver, order, Rows(size, 1, pending.slots[:0]), wanted, size)
+        _hand_out(wanted.found, order, pending.slots, found)
+
+
+@driver
+def _select_some(
+    keys: np.ndarray, order: KeyOrder, rest: Pending, found: np.ndarray, threads: int
+) -> int:
+    """Find the keys at as many of the first places as one pass serves, and return how many."""
+    size, limit = keys.size, keys.size // KEYS_PER_SLIVER_KEY
+    count, pending, sliver = _narrow(keys, order, rest, found, limit, threads)
+    # With many places a sliver stops shrinking, and a sort is then the quickest way.
+    while pending.places.size and MAX_FINAL_LENGTH < sliver.size < size // 2:
+        rest, size = pending, sliver.size
+        taken, pending, thinner = _narrow(sliver, order, rest, found, size // 2, threads)
+        _select_in_sliver(sliver, order, Pending(rest.places[taken:], rest.slots[taken:]), found)
+        sliver = thinner
+    _select_in_sliver(sliver, order, pending, found)
+    return count
 
 
 @driver
 def _select_in_long_row(keys: np.ndarray, order: KeyOrder, wanted: Wanted, threads: int) -> None:
-    count = wanted.each  # Several brackets share the cost of a larger sample.
-    size = max(keys.size // KEYS_PER_SAMPLE * (1 if count <= 2 else 2), MIN_SAMPLE)
-    by_place = Outputs(empty(count, np.uint64), empty(count, np.uint64), 0)
-    sort_windows(1, 1, 1, wanted.places, UNSIGNED, by_place)
-    drawn, sample = empty(size, keys.dtype), empty(size, keys.dtype)
-    # An address varies from run to run, so no input can be built to defeat the sample.
-    draw_sample(keys, int(np.int64(drawn.ctypes.data)), drawn)
-    sort_windows(1, 1, 1, drawn, order, Outputs(wanted.places[:0], sample, 0))
-    places, found, stretch = by_place.keys, empty(count, keys.dtype), keys.size // size
-    first, usual_reach = 0, int(DEVIATIONS * math.sqrt(size) / 2)
-    while first < count:
-        end, lowest = first + 1, _at(places, first)
-        while (
-            end < count
-            and _at(places, end) - _at(places, end - 1) < 2 * usual_reach * stretch
-            and _at(places, end) - lowest < keys.size // KEYS_PER_SLIVER_KEY
-        ):
-            end += 1
-        some, reach = Wanted(places[first:end], found[first:end], end - first), usual_reach
-        low, high = lowest // stretch, _at(places, end - 1) // stretch
-        while True:
-            codes = bracket_of(sample, order, min(low, size - 1) - reach, high + reach)
-            if _select_in_bracket(keys, order, Bracket(codes[0], codes[1]), some, threads):
-                break
-            reach *= 4  # In the end a bracket holds every code.
-        first = end
-    _hand_out(found, order, by_place.positions, wanted.found)
+    places, slots, first = empty(wanted.each, np.uint64), empty(wanted.each, np.uint64), 0
+    sort_windows(1, 1, 1, wanted.places, UNSIGNED, Outputs(slots, places, 0))
+    while first < wanted.each:
+        rest = Pending(places[first:], slots[first:])
+        first += _select_some(keys, order, rest, wanted.found, threads)
 
 
 @parallel
@@ -170,7 +167,7 @@ def _select_in_long_rows(
         at, first, end = int(listed[i, 0]) * count, int(listed[i, 1]), int(listed[i, 2])
         own = places[at : at + count] if places.size > count else places
         some = Wanted(own, found[at : at + count], count)
-        _select_in_long_row(keys[first:end], order, some, threads_in_row(end - first, threads))
+        _select_in_long_row(keys[first:end], order, some, threads)
 
 
 @driver

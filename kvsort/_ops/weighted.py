@@ -12,11 +12,11 @@ from kvsort._encoding.codes import code_at, code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import driver, inline, kernel, parallel
 from kvsort._jit.moves import as_float
-from kvsort._jit.scalar import below, chunk_range, float_bits
+from kvsort._jit.scalar import below, chunk_range, float_bits, shift_right
 from kvsort._jit.simd import LANES, Vector, lane, load_whole, select
-from kvsort._jit.span import Span, part
-from kvsort._ops.selection import DEVIATIONS, KEYS_PER_SAMPLE, MIN_SAMPLE
-from kvsort._ops.sliver import Bracket, bracket_of, fetch_sliver, mark_sliver
+from kvsort._jit.span import Span, bits_of, part
+from kvsort._ops.selection import DEVIATIONS, sample_stretch
+from kvsort._ops.sliver import Brackets, keep_sliver
 from kvsort._sort.dispatch import sort_rows, threads_for
 from kvsort._sort.layout import NO_OFFSETS, Outputs, Rows, contiguous_row, rows_before
 from kvsort._sort.long.splitters import draw_sample
@@ -96,11 +96,20 @@ def _in_order(
     return done.keys, weights[done.positions]
 
 
+@kernel
+def _bounds_between(sample: Span, order: KeyOrder, first: int, last: int, bounds: Span) -> int:
+    """Three ranges, with the codes from one place of a sorted sample to another in the middle."""
+    highest, low = shift_right(-1, 64 - bits_of(sample)), code_at(sample, first, order)
+    bounds[0], bounds[2] = low - 1, highest
+    bounds[1] = code_at(sample, last, order) if last < sample.size else highest
+    return low
+
+
 def select_weighted(
     keys: np.ndarray, order: KeyOrder, weights: np.ndarray, q: np.ndarray, threads: int
 ) -> np.ndarray | None:
     """For one long row with no NaN. None if a bracket misses, or rounding could decide."""
-    size, threads = max(keys.size // KEYS_PER_SAMPLE, MIN_SAMPLE), threads_for(keys.size, threads)
+    size, threads = keys.size // sample_stretch(keys.size, 4), threads_for(keys.size, threads)
     drawn, drawn_weights = np.empty(size, keys.dtype), np.empty(size)
     for source, target in (keys, drawn), (weights, drawn_weights):
         draw_sample(source, drawn.ctypes.data, target)
@@ -113,22 +122,25 @@ def select_weighted(
     found, sums, doubt = np.empty(q.size, keys.dtype), np.empty(2 * threads), keys.size * 2.0**-51
     for number, share in enumerate(q.tolist()):
         first, last = (int((running < each).sum()) for each in (share - reach, share + reach))
-        low, high = (code % 2**64 for code in bracket_of(sample, order, first - 1, last))
-        # A sliver leaves out the keys that tie with its ends, and here they are needed.
+        brackets = Brackets(np.empty(3, np.uint64), 0b010, np.zeros(3, np.uint64))
+        low = _bounds_between(sample, order, first - 1, last, brackets.bounds) if first else 0
         if not low:
             return None
-        low, high = low - 1, min(high + 1, 2 ** (8 * keys.itemsize) - 1)
-        ends = Bracket(*np.array([low, high], np.uint64).view(np.int64).tolist())
-        sliver = mark_sliver(keys, order, ends, threads)
-        _weigh_up_to(threads, threads, keys, order, weights, ends.low, sums)
-        inside, own = (fetch_sliver(each, sliver, threads) for each in (keys, weights))
-        inside, own = _in_order(inside, order, own, threads)
+        at = np.empty(2 * (last - first + 2) * (keys.size // size), np.int64)
+        keep_sliver(threads, keys.size, keys, order, brackets, keys[:0], at)
+        if not 0 < brackets.above[2] <= at.size:
+            return None
+        _weigh_up_to(threads, threads, keys, order, weights, low - 1, sums)
+        at = at[: brackets.above[2]]
+        inside, own = _in_order(keys[at], order, weights[at], threads)
         reached = np.append(sums[1::2].sum(), own).cumsum() / sums[::2].sum()
         before, after = (reached < share - doubt).sum(), (reached <= share + doubt).sum()
         if not 0 < before <= after <= inside.size:
             return None
-        doubtful = inside[before - 1 : after].view(f"u{keys.itemsize}")
-        if (doubtful != doubtful[0]).any():
+        # Keys that tie are in no particular order here, so which of the zeros it is stays unknown.
+        doubtful = inside[before - 1 : after]
+        tied = inside[inside == doubtful[0]].view(f"u{keys.itemsize}")
+        if (doubtful != doubtful[0]).any() or (tied != tied[0]).any():
             return None
         found[number] = inside[after - 1]
     return found

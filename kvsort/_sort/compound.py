@@ -10,7 +10,7 @@ from kvsort._encoding.rules import UNSIGNED, Columns, KeyOrder
 from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, kernel, parallel
 from kvsort._jit.scalar import remainder
-from kvsort._jit.span import Span, on_stack, part
+from kvsort._jit.span import Span, allocate, part, release
 from kvsort._sort.cached.sheets import sort_sheets
 from kvsort._sort.dispatch import sort_rows, threads_for
 from kvsort._sort.layout import (
@@ -122,11 +122,12 @@ def _sort_again(keys: Span, order: KeyOrder, is_first: bool, positions: Span) ->
     if is_first:
         sort_sheets(1, size, keys, order, size, Outputs(positions, no_keys, 0), nothing, nothing)
         return
-    fetched = part(on_stack(MAX_LENGTH_UNPACKED, keys), 0, size)
-    former = part(on_stack(MAX_LENGTH_UNPACKED, positions), 0, size)
+    fetched, former = allocate(size, keys), allocate(size, positions)
     for i in range(size):
         former[i], fetched[i] = positions[i], keys[positions[i]]
     sort_sheets(1, size, fetched, order, size, Outputs(nothing, no_keys, 0), former, positions)
+    release(former)
+    release(fetched)
 
 
 @driver

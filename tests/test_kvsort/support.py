@@ -8,7 +8,7 @@ import numpy as np
 
 import kvsort
 from kvsort._sort import dispatch, lanes
-from kvsort._sort.cached import counting, network, rows, stable, ties
+from kvsort._sort.cached import counting, network, rows, ties, words
 from kvsort._sort.long import dispatch as long_row
 from kvsort._sort.long import plan
 from tests.test_kvsort import oracle
@@ -27,8 +27,9 @@ _CUT_OVERS = [
     network.MAX_NETWORK_LENGTH,
     counting.MIN_LENGTH_TO_COUNT,
     ties.MAX_PACKED_LENGTH,
-    stable.MIN_LENGTH_FOR_DIGITS,
-    stable.MAX_LENGTH_FOR_DIGITS,
+    counting.MIN_LENGTH_FOR_DIGITS,
+    counting.MAX_LENGTH_FOR_DIGITS,
+    words.MIN_WORDS_FOR_DIGITS,
     dispatch.MIN_LENGTH_TO_EXAMINE,
     plan.BUCKET_LENGTH,
     2 * long_row.MIN_KEYS_PER_WINDOW,

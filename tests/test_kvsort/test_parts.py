@@ -80,9 +80,9 @@ def test_after_two_lopsided_splits_the_pivot_ignores_the_sample():
 
 @pytest.mark.parametrize("pattern", patterns.ALL)
 def test_any_window_of_words(rng, pattern):
-    words = pattern(rng, 5000, "u4")
-    for first, end in (0, 5000), (0, 1), (4999, 5000), (1234, 2345):
-        room, target = np.resize(words, 2 * (5000 + SLACK)), np.empty(5000 + SLACK, np.uint32)
+    words, room_for = pattern(rng, 50_000, "u4"), 50_000 + SLACK
+    for first, end in (0, 50_000), (0, 1), (49_999, 50_000), (1234, 2345), (9000, 45_000):
+        room, target = np.resize(words, 2 * room_for), np.empty(room_for, np.uint32)
         run_words(room, words.size, first, end, target)
         assert_same_bits(target[first:end], np.sort(words)[first:end])
 
@@ -123,7 +123,8 @@ def test_a_partition_is_stable_and_its_buckets_are_short_or_tied(rng, pattern):
         (999, 1, 1, dispatch.SINGLE_KEYS),
         (999, 9, 1, dispatch.LANES),
         (1, 9, 9, dispatch.LANES),
-        (1, 9, 1, dispatch.CACHED),
+        (1, 9, 1, dispatch.SHEETS),
+        (99, 999, 1, dispatch.SHEETS),
         (9, 50_000, 1, dispatch.CACHED),
         (1, 999, 9, dispatch.PANELS),
         (1, 50_000, 1, dispatch.ONE_BY_ONE),

@@ -67,6 +67,24 @@ def test_selection_on_threads(rng, shape, axis, threads):
     assert_same(kvsort.nanquantile(keys, Q, axis, threads=threads), np.nanquantile(keys, Q, axis))
 
 
+@pytest.mark.parametrize("dtype", ["i1", "u2", "f2", "f4", "u4", "f8", "i8", "m8[s]"])
+def test_places_among_common_and_extreme_keys(rng, dtype):
+    for _ in range(25):
+        size = rng.integers(LONG // 2, 4 * LONG)
+        common = rng.choice(oracle.awkward(rng, rng.choice([1, 2, 9, 200]), dtype), size)
+        share = rng.choice([0, 0.02, 0.5, 0.98, 1])
+        keys = np.where(rng.random(size) < share, common, patterns.random(rng, size, dtype))
+        in_order = oracle.take(keys, oracle.argsort(keys, ordering="numpy"))
+        kth = np.append(rng.integers(0, size, rng.integers(1, 5)), rng.choice([0, size - 1]))
+        assert kvsort.partition(keys, kth)[kth].tobytes() == in_order[kth].tobytes()
+        q = rng.random(rng.choice([1, 5, 30]))
+        expected = in_order[np.floor(q * (size - 1)).astype(int)]
+        expected[:] = expected if in_order[-1] == in_order[-1] else in_order[-1]
+        assert (kvsort.quantile(keys, q, method="lower") != expected).sum() == (
+            expected != expected
+        ).sum()
+
+
 def test_a_bracket_that_misses_is_widened(rng, monkeypatch):
     monkeypatch.setattr(selection, "DEVIATIONS", 0.1)
     keys, q = rng.random(LONG), rng.random(40)

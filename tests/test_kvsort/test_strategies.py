@@ -77,6 +77,21 @@ def test_rows_along_each_axis(rng, dtype):
             check_sorts(oracle.awkward(rng, shape, dtype), axis, **some_options(rng))
 
 
+@pytest.mark.parametrize("dtype", ["u4", "f4", "i8", "u8", "f8", "M8[ns]"])
+def test_sheets_with_outliers_at_either_end(rng, dtype):
+    unsigned = np.dtype(f"u{np.dtype(dtype).itemsize}")
+    bits = 8 * unsigned.itemsize
+    for _ in range(150):
+        shape = rng.integers(1, 40), rng.choice([16, 33, 64, 100, 500, 1024])
+        centres = [0, 2 ** (bits - 1), 2**bits - 1, int(rng.integers(2**32)) << (bits - 32)]
+        centre = rng.choice(np.array(centres, unsigned))
+        spread = rng.integers(0, 1 << rng.integers(1, bits - 8), shape).astype(unsigned)
+        keys = centre + (spread if rng.random() < 0.5 else -spread)
+        outliers = rng.choice(patterns.any_bits(rng, rng.choice([1, 3, 999]), unsigned), shape)
+        keys = np.where(rng.random(shape) < rng.choice([0.01, 0.1, 0.22]), outliers, keys)
+        check_sorts(keys.view(dtype), **some_options(rng))
+
+
 @pytest.mark.parametrize("dtype", ["u1", "f4", "f8"])
 def test_one_key_out_of_order_anywhere(rng, dtype):
     rising = np.linspace(1, 200, 3 * LONG).astype(dtype)

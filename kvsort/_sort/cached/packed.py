@@ -85,7 +85,7 @@ def sort_packed(
             if decodes:
                 store_whole(tiles, i, (word >> bits) + (low + base))
         if tied:
-            settle_ties(keys, order, words, count, mask, found)
+            settle_ties(keys, order, words, count, mask, found, tiles)
         codes = part(tiles, 0, count if decodes else 0)
         write_part(keys, order, part(found, 0, count), codes, start + first, window)
         first += count

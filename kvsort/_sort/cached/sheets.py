@@ -144,7 +144,7 @@ def _sort_sheet(keys: Span, order: KeyOrder, length: int, window: Window, items:
             end = i + bit_length(tied) + 1 if tied else end
         if end:
             rest, indices = part(words, start, TILE - start), part(found, start, TILE - start)
-            settle_ties(keys, order, rest, end - start, mask, indices)
+            settle_ties(keys, order, rest, end - start, mask, indices, tiles)
     indices = part(found, 0, size)
     if items.size:
         fetch_items(items.source, indices, items.size, items.target)

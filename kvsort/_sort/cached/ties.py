@@ -18,7 +18,7 @@ from kvsort._jit.simd import (
     select,
     store_whole,
 )
-from kvsort._jit.span import Span, copy, on_stack, part
+from kvsort._jit.span import Span, as_items, copy, on_stack, part
 from kvsort._sort.cached.words import SLACK, sort_words
 
 # Two vectors. Counting takes quadratic time, and passes the cost of a network about here.
@@ -51,10 +51,10 @@ def _sort_few(codes: Span, size: int, indices: Span) -> None:
 
 
 @inline
-def _sort_many(codes: Span, words: Span, indices: Span) -> int:
-    """Sort all three by new words, within these codes' own range. Returns their mask, if cut."""
+def _sort_many(codes: Span, words: Span, indices: Span, room: Span) -> int:
+    """Sort a run by new words, within its own range. Returns their mask, if they too lost bits."""
     size, last = codes.size, codes.size - LANES
-    room, in_order, given = on_stack(TWO_TILES, 32), on_stack(TILE, 32), on_stack(TILE, codes)
+    in_order, given = on_stack(TILE, 32), as_items(room, codes)
     lows = highs = load_whole(codes, last)
     for i in range(0, last, LANES):
         lows, highs = minimum(lows, load_whole(codes, i)), maximum(highs, load_whole(codes, i))
@@ -66,20 +66,22 @@ def _sort_many(codes: Span, words: Span, indices: Span) -> int:
         store_whole(room, at, prefix << bits | as_lanes(lane_numbers(), 32) + at)
     sort_words(room, size, 0, size, in_order)
     copy(indices, room)
-    copy(codes, given)
     for i in range(size):
-        word = in_order[i]
-        words[i], indices[i], codes[i] = word, room[word & mask], given[word & mask]
+        words[i], indices[i] = in_order[i], room[in_order[i] & mask]
+    if cut:
+        copy(codes, given)
+        for i in range(size):
+            codes[i] = given[in_order[i] & mask]
     return mask if cut else 0
 
 
 @routine
 def settle_ties(
-    keys: Span, order: KeyOrder, words: Span, size: int, mask: int, indices: Span
+    keys: Span, order: KeyOrder, words: Span, size: int, mask: int, indices: Span, room: Span
 ) -> None:
     """Reorder `indices` within the runs of sorted `words` that tie above `mask`.
 
-    Both have room past `size`. The words are overwritten.
+    Both have room past `size`. The words are overwritten, and so are the `TWO_TILES` of `room`.
     """
     codes, waiting, depth = on_stack(TILE, keys), on_stack(_STACK, 32), 3
     # In a long row each key is a trip to memory, so only those that tie are fetched, and no branch
@@ -116,6 +118,6 @@ def settle_ties(
                     _sort_few(part(codes, start, MAX_FEW), count, part(indices, start, MAX_FEW))
                 else:
                     run, moved = part(codes, start, count), part(indices, start, count)
-                    waiting[depth + 2] = _sort_many(run, part(words, start, count), moved)
+                    waiting[depth + 2] = _sort_many(run, part(words, start, count), moved, room)
                     waiting[depth], waiting[depth + 1] = start, end
                     depth += 3 if waiting[depth + 2] else 0

@@ -26,7 +26,7 @@ SLACK = MAX_NETWORK_LENGTH
 # that is lopsided, and 64 more lopsided ones exhaust the values.
 _STACK = 2 * (2 * 170 + 64)
 # Words alone are split in half the time that prefixes with indices take.
-_MIN_LENGTH_FOR_DIGITS = 3 * MIN_LENGTH_FOR_DIGITS
+MIN_WORDS_FOR_DIGITS = 3 * MIN_LENGTH_FOR_DIGITS
 _SORTED, _UNEVEN, _CROWDED = range(3)
 
 
@@ -62,7 +62,7 @@ def sort_words(room: Span, size: int, first: int, end: int, target: Span) -> Non
     start, stop, side, strikes, was_crowded = 0, size, 0, 0, False
     while True:
         words = part(room, side * half + start, stop - start)
-        is_long = (words.size >= _MIN_LENGTH_FOR_DIGITS) & (words.size <= MAX_LENGTH_FOR_DIGITS)
+        is_long = (words.size >= MIN_WORDS_FOR_DIGITS) & (words.size <= MAX_LENGTH_FOR_DIGITS)
         outcome, length = _UNEVEN, words.size + SLACK
         # Counting in vain is dear, so it happens once at most.
         if is_long and not was_crowded and first <= start and stop <= end:

@@ -60,16 +60,19 @@ def _choose_cells(bounds: np.ndarray, buckets: int, count: int) -> tuple[Cells, 
 
 
 @driver
-def sorted_sample(keys: np.ndarray, order: KeyOrder) -> np.ndarray:
-    size = SAMPLES_PER_BUCKET * min(max(keys.size // BUCKET_LENGTH, 2), MAX_SAMPLED_BUCKETS)
-    drawn, outputs = (
-        empty(size, keys.dtype),
-        Outputs(empty(0, np.uint64), empty(size, keys.dtype), 0),
-    )
+def draw_sorted(keys: np.ndarray, order: KeyOrder, size: int) -> np.ndarray:
+    drawn = empty(size, keys.dtype)
+    outputs = Outputs(empty(0, np.uint64), empty(size, keys.dtype), 0)
     # An address varies from run to run, so no input can be built to defeat the sample.
     draw_sample(keys, int(np.int64(drawn.ctypes.data)), drawn)
     sort_windows(1, 1, 1, drawn, order, outputs)
     return outputs.keys
+
+
+@driver
+def sorted_sample(keys: np.ndarray, order: KeyOrder) -> np.ndarray:
+    buckets = min(max(keys.size // BUCKET_LENGTH, 2), MAX_SAMPLED_BUCKETS)
+    return draw_sorted(keys, order, SAMPLES_PER_BUCKET * buckets)
 
 
 @driver
