@@ -33,7 +33,8 @@ def _inputs(dtype: np.dtype) -> list[np.ndarray]:
         spread[:9],
         spread[:99],
         spread[:9999],
-        *(spread.reshape(length, -1) for length in (8, 512, size // 2)),
+        *(spread.reshape(length, -1) for length in (8, 512, 2048, size // 2)),
+        np.asfortranarray(spread.reshape(-1, 8)),
     ]
     return [spread, crowded, rising[::-1], appended, appended[: 2 * size + 9], *rows]
 

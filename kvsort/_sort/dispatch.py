@@ -19,6 +19,7 @@ from kvsort._sort.layout import (
     write_single_keys,
 )
 from kvsort._sort.long.dispatch import sort_long_row, threads_in_row
+from kvsort._sort.presorted import first_row_has_strays
 
 # Waking a thread takes about as long as sorting a third of this many keys.
 MIN_KEYS_PER_THREAD = 1 << 15
@@ -29,7 +30,9 @@ MIN_JOBS_PER_THREAD = 4
 # the second-level cache. It is also large enough to hide the cost of its calls.
 MIN_PANEL_ROWS, WIDE_PANEL_ROWS = 16, 64
 PANEL_KEYS = 1 << 16
-# Looking for strays in a lone row costs a microsecond or two from Python.
+# A shorter contiguous row is mostly padding in a network, and is quicker in a lane.
+MIN_LENGTH_FOR_SHEETS = 16
+# From Python, looking for strays costs a microsecond, and merging them about ten for each row.
 MIN_LENGTH_TO_EXAMINE = 1 << 13
 
 SEGMENTS, SINGLE_KEYS, LANES, PANELS, SHEETS, CACHED, ONE_BY_ONE = range(7)
@@ -53,7 +56,8 @@ def strategy_for(key_count: int, rows: Rows) -> int:
         return SEGMENTS  # Each goes by its own length.
     if length == 1:
         return SINGLE_KEYS
-    if length <= MAX_LANE_LENGTH and (stride > 1 or key_count >= MIN_ROWS_FOR_LANES * length):
+    is_many = length < MIN_LENGTH_FOR_SHEETS and key_count >= MIN_ROWS_FOR_LANES * length
+    if length <= MAX_LANE_LENGTH if stride > 1 else is_many:
         return LANES  # Too short to pay for a call each: eight share each step, wherever they lie.
     if stride > 1:
         return PANELS  # Copied out, a few at a time, to be contiguous.
@@ -73,6 +77,8 @@ def sort_rows(
     if not size:
         return
     strategy = strategy_for(size, rows)
+    if strategy == CACHED and rows.length >= MIN_LENGTH_TO_EXAMINE:
+        strategy = ONE_BY_ONE if first_row_has_strays(keys, order, rows.length) else CACHED
     if threads > 1 and strategy != ONE_BY_ONE:
         threads = threads_for(size, threads)
     if strategy == SHEETS:
@@ -105,7 +111,7 @@ def _sort_long_rows(
     if rows.length == keys.size and not rows.offsets.size:
         sort_long_row(keys, order, outputs, threads)
         return
-    listed = long_rows(keys.size, rows, MAX_CACHED_LENGTH)
+    listed = long_rows(keys.size, rows, min(longest - 1, MAX_CACHED_LENGTH))
     shared = threads_in_row(longest, threads) == threads
     shared = shared and longest * MIN_JOBS_PER_THREAD * threads > keys.size
     outer, inner = (1, threads) if shared or len(listed) == 1 else (threads, 1)

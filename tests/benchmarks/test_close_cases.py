@@ -59,6 +59,24 @@ def test_rows(race, rng, case):
     race_numpy(race, case, ROWS[case][0](rng), ROWS[case][1])
 
 
+@pytest.mark.parametrize(
+    ("pattern", "length"),
+    [
+        (patterns.ascending, 12),
+        (patterns.dominant_value, 33),
+        (patterns.rotated, 1500),
+        (patterns.random_tail, 5000),
+        (patterns.short_random_tail, 10_000),
+        (patterns.descending, 200_000),
+    ],
+)
+def test_the_worst_rows_that_a_search_found(race, rng, pattern, length):
+    """Of every pattern, in six dtypes and at nine lengths. Falling int32 keys have a few ties."""
+    keys = np.stack([pattern(rng, length, "int32") for _ in range(400_000 // length)])
+    case = f"int32 rows of {length:,}, {pattern.__name__.replace('_', ' ')}"
+    race_numpy(race, case, keys, None, 1)
+
+
 @pytest.mark.parametrize(("threads", "target"), [(None, 1.5), (1, 1)])
 @pytest.mark.parametrize("length", [200, 2000, 100_000])
 @pytest.mark.parametrize("dtype", ["bool", "uint8"])

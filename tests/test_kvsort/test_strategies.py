@@ -37,8 +37,9 @@ def test_patterns(rng, pattern, dtype):
         keys = pattern(rng, length, dtype)
         check_sorts(keys, ordering="numpy")
         check_sorts(keys, descending=True)
-    for length in 40, 200:
+    for length in 20, 40, 200:
         check_sorts(pattern(rng, 4000, dtype).reshape(-1, length))
+    check_sorts(np.stack([each(rng, 9000, dtype) for each in (pattern, patterns.random, pattern)]))
 
 
 @pytest.mark.parametrize("dtype", WIDTHS, ids=str)
