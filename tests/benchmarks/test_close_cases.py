@@ -199,9 +199,14 @@ def test_pairs_from_compiled_code(race, rng, size):
     keys, values = patterns.random(rng, size, "float32"), patterns.random(rng, size, "int32")
     compiled = numba.njit(lambda keys, values: kvsort.sort_by_key(keys, values))
     assert_equal(compiled(keys, values), pairs_by_numpy(keys, values))
-    usual = {"kvsort the usual way": lambda: kvsort.sort_by_key(keys, values, threads=1)}
+    calls = N // size  # One short call would time mostly the caches that a pause has emptied.
+
+    def repeated(function, **options):
+        return lambda: sum(len(function(keys, values, **options)) for _ in range(calls))
+
+    usual = {"kvsort the usual way": repeated(kvsort.sort_by_key, threads=1)}
     case = f"`sort_by_key` inside `@njit`, {size:,} pairs"
-    race(WAYS_IN, case, lambda: compiled(keys, values), usual, target=1 / 1.3, rounds=11)
+    race(WAYS_IN, case, repeated(compiled), usual, target=1 / 1.3, rounds=11, calls=calls)
 
 
 @pytest.mark.parametrize("same_axis", [False, True])
