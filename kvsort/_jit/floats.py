@@ -1,4 +1,4 @@
-"""float64 arithmetic on the bits in a `Vector` of 64-bit lanes.
+"""Arithmetic on the bits in a `Vector`, as float32 or float64 by the width of its lanes.
 
 A number beside a vector stands for a copy in each lane. Each operation rounds once, as IEEE 754
 says, and none is fused or reordered, so every CPU gives the same bits.
@@ -10,29 +10,35 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from kvsort._jit.intrinsic import intrinsic
+from kvsort._jit.intrinsic import intrinsic, literal_intrinsic
 from kvsort._jit.simd import LANES, VectorType, llvm_vector, shuffle
 from kvsort._jit.span import INT64, address
 
-_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+
+def _floats(bits: int) -> Any:
+    return ir.VectorType(ir.FloatType() if bits == 32 else ir.DoubleType(), LANES)
 
 
-def _as_doubles(builder: Any, value: Any) -> Any:
+def _as_floats(builder: Any, value: Any, bits: int) -> Any:
+    kind = _floats(bits)
     if isinstance(value.type, ir.VectorType):
-        return builder.bitcast(value, _DOUBLES)
-    first = builder.insert_element(_DOUBLES(ir.Undefined), value, INT64(0))
+        return builder.bitcast(value, kind)
+    number = builder.fptrunc(value, kind.element) if bits == 32 else value
+    first = builder.insert_element(kind(ir.Undefined), number, INT64(0))
     return shuffle(builder, first, first, [0] * LANES)
 
 
 def _operation(build: Callable[..., Any]) -> Any:
     @intrinsic
     def operation(typing: Any, left: Any, right: Any) -> Any:
+        vector = left if isinstance(left, VectorType) else right
+
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            result = build(builder, *(_as_doubles(builder, value) for value in arguments))
-            return builder.bitcast(result, llvm_vector(64))
+            result = build(builder, *(_as_floats(builder, each, vector.bits) for each in arguments))
+            return builder.bitcast(result, llvm_vector(vector.bits))
 
         kinds = (kind if isinstance(kind, VectorType) else types.float64 for kind in (left, right))
-        return VectorType(64)(*kinds), generate
+        return vector(*kinds), generate
 
     return operation
 
@@ -45,17 +51,28 @@ at_most = _operation(lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
 at_least = _operation(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
 
 
-@intrinsic
-def float_above(typing: Any, left: Any, right: Any) -> Any:
-    """All ones where `left > right`, or either is NaN. Lanes of 32 bits are taken as float32."""
+@literal_intrinsic
+def as_floats(typing: Any, vector: Any, bits: Any) -> Any:
+    """The nearest floats of that width."""
+    width = bits.literal_value
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind, floats = llvm_vector(left.bits), ir.VectorType(ir.FloatType(), LANES)
-        if left.bits < 32:  # No CPU that matters compares such floats.
+        convert = builder.fpext if width > vector.bits else builder.fptrunc
+        floats = convert(_as_floats(builder, arguments[0], vector.bits), _floats(width))
+        return builder.bitcast(floats, llvm_vector(width))
+
+    return VectorType(width)(vector, bits), generate
+
+
+@intrinsic
+def float_above(typing: Any, left: Any, right: Any) -> Any:
+    """All ones where `left > right`, or either is NaN."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = llvm_vector(left.bits)
+        if left.bits < 32:  # Kernels are compiled for such keys too, but never get here.
             return kind(None)
-        both = (
-            builder.bitcast(each, floats if left.bits == 32 else _DOUBLES) for each in arguments
-        )
+        both = (_as_floats(builder, each, left.bits) for each in arguments)
         return builder.sext(builder.fcmp_unordered(">", *both), kind)
 
     return left(left, right), generate

@@ -12,15 +12,17 @@ from kvsort._jit.scalar import least, most
 from kvsort._jit.simd import as_lanes, lane
 from kvsort._jit.span import Span, allocate, part, release
 from kvsort._ops.sliver import MAX_BOUNDS, Brackets, Pending, choose_brackets, keep_sliver, locate
+from kvsort._sort.cached.network import MAX_NETWORK_LENGTH
 from kvsort._sort.cached.parts import room_needed
 from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_row, sort_windows
 from kvsort._sort.cached.window import window_of
-from kvsort._sort.dispatch import share_threads, threads_for
-from kvsort._sort.lanes import MAX_LANE_LENGTH, MIN_ROWS_FOR_LANES, sort_short_rows
+from kvsort._sort.dispatch import share_threads, sort_rows, threads_for
 from kvsort._sort.layout import Outputs, Rows, contiguous_row, long_rows, rows_before
 from kvsort._sort.long.dispatch import threads_in_row
 from kvsort._sort.long.plan import draw_sorted
 
+# A row that fits one network gains nothing from a window.
+MAX_LENGTH_SORTED_WHOLE = MAX_NETWORK_LENGTH
 # From here on, a sample and one pass cost less than the splits of a window.
 MAX_WINDOW_LENGTH = MAX_CACHED_LENGTH // 2
 # A sliver is narrowed again while it is longer than this.
@@ -178,9 +180,9 @@ def select_places(
     size, length, threads = keys.size, rows.length, threads_for(keys.size, threads)
     if not size or not wanted.each:
         return
-    if length <= MAX_LANE_LENGTH and size >= MIN_ROWS_FOR_LANES * length:
+    if length <= MAX_LENGTH_SORTED_WHOLE and not rows.offsets.size:
         in_order = empty(size, keys.dtype)
-        sort_short_rows(threads, size, keys, order, rows, Outputs(wanted.places[:0], in_order, 0))
+        sort_rows(keys, order, rows, Outputs(wanted.places[:0], in_order, 0), threads)
         _pick(threads, size // length, in_order, length, wanted)
         return
     if length <= MAX_WINDOW_LENGTH or rows.offsets.size:

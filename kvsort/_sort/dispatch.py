@@ -8,7 +8,7 @@ from kvsort._jit.declare import driver, parallel
 from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_cached_rows
 from kvsort._sort.cached.sheets import sort_sheets
 from kvsort._sort.cached.ties import MAX_PACKED_LENGTH
-from kvsort._sort.lanes import MAX_LANE_LENGTH, MIN_ROWS_FOR_LANES, sort_short_rows
+from kvsort._sort.lanes import MAX_LANE_LENGTH, sort_short_rows
 from kvsort._sort.layout import (
     Outputs,
     Rows,
@@ -30,8 +30,6 @@ MIN_JOBS_PER_THREAD = 4
 # the second-level cache. It is also large enough to hide the cost of its calls.
 MIN_PANEL_ROWS, WIDE_PANEL_ROWS = 16, 64
 PANEL_KEYS = 1 << 16
-# A shorter contiguous row is mostly padding in a network, and is quicker in a lane.
-MIN_LENGTH_FOR_SHEETS = 16
 # From Python, looking for strays costs a microsecond, and merging them about ten for each row.
 MIN_LENGTH_TO_EXAMINE = 1 << 13
 
@@ -56,11 +54,9 @@ def strategy_for(key_count: int, rows: Rows) -> int:
         return SEGMENTS  # Each goes by its own length.
     if length == 1:
         return SINGLE_KEYS
-    is_many = length < MIN_LENGTH_FOR_SHEETS and key_count >= MIN_ROWS_FOR_LANES * length
-    if length <= MAX_LANE_LENGTH if stride > 1 else is_many:
-        return LANES  # Too short to pay for a call each: eight share each step, wherever they lie.
     if stride > 1:
-        return PANELS  # Copied out, a few at a time, to be contiguous.
+        # Eight short ones share each step, wherever they lie. Others are copied to be contiguous.
+        return LANES if length <= MAX_LANE_LENGTH else PANELS
     if length <= MAX_PACKED_LENGTH:
         return SHEETS  # A key and its index fit one word, and neighbouring rows share each step.
     if length > MAX_CACHED_LENGTH or key_count == length >= MIN_LENGTH_TO_EXAMINE:

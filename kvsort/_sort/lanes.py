@@ -1,4 +1,4 @@
-"""Short rows, eight at a time, one in each vector lane. Any axis, and segments too.
+"""Short rows, eight at a time, one in each vector lane. For strided rows, and segments.
 
 A key's place is the count of those that come before it. That is stable and exact, and takes the
 same time whatever the keys.
@@ -27,8 +27,6 @@ from kvsort._sort.layout import Outputs, Rows, next_row_start, row_start, rows_b
 
 # Counting takes quadratic time, and passes the cost of a call and a network for each row here.
 MAX_LANE_LENGTH = 32
-# With fewer rows most lanes would be idle, and a call for each row is quicker.
-MIN_ROWS_FOR_LANES = 4
 _TILE = MAX_LANE_LENGTH * LANES
 
 
@@ -65,28 +63,24 @@ def sort_short_rows(
     start: int, stop: int, keys: Span, order: KeyOrder, rows: Rows, outputs: Outputs
 ) -> None:
     """Sort the rows of up to `MAX_LANE_LENGTH` keys."""
-    length, stride, offsets = rows
+    length, _, offsets = rows
     firsts, sizes = on_stack(LANES, 64), on_stack(LANES, 32)
     row, end = rows_before(start, rows), rows_before(stop, rows)
     block, place = row_start(row, rows)
     while row < end:
-        if stride == 1 and not offsets.size:
-            starts = minimum(lane_numbers() + row, end - 1) * length
-            lengths, row = as_lanes(length, 32), row + LANES
-        else:
-            filled = 0
-            while filled < LANES and row < end:
-                first, size = block + place, length
-                if offsets.size:
-                    first, size = offsets[row], offsets[row + 1] - offsets[row]
-                firsts[filled], sizes[filled] = first, size
-                filled += below(size - 1, MAX_LANE_LENGTH)
-                block, place = next_row_start(block, place, rows)
-                row += 1
-            if not filled:
-                return
-            # Spare lanes sort the first row again.
-            real = as_lanes(lane_numbers(), 32) < filled
-            starts = select(real, load_whole(firsts, 0), firsts[0])
-            lengths = select(real, load_whole(sizes, 0), sizes[0])
+        filled = 0
+        while filled < LANES and row < end:
+            first, size = block + place, length
+            if offsets.size:
+                first, size = offsets[row], offsets[row + 1] - offsets[row]
+            firsts[filled], sizes[filled] = first, size
+            filled += below(size - 1, MAX_LANE_LENGTH)
+            block, place = next_row_start(block, place, rows)
+            row += 1
+        if not filled:
+            return
+        # Spare lanes sort the first row again.
+        real = as_lanes(lane_numbers(), 32) < filled
+        starts = select(real, load_whole(firsts, 0), firsts[0])
+        lengths = select(real, load_whole(sizes, 0), sizes[0])
         _sort_eight_rows(keys, order, rows, starts, lengths, outputs)

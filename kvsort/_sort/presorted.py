@@ -29,6 +29,8 @@ KEYS_PER_PROBE = 1 << 12
 MAX_PROBES = 16
 # Between strays that are far apart, one key in this many is read.
 _LEAP = 256
+# Each fall is a trip to memory, so they are asked for this many marks, or ends of runs, ahead.
+_AHEAD = 24
 
 UNORDERED, RISING, FALLING = range(3)
 
@@ -123,7 +125,8 @@ def keep_runs(keys: Span, order: KeyOrder, marks: Span, runs: Span) -> tuple[int
     while start < keys.size and strays * KEYS_PER_STRAY <= keys.size:
         while not falls and word + 1 < marks.size:
             word += 1
-            falls = marks[word]
+            falls, later = marks[word], least(word + _AHEAD, marks.size - 1)
+            prefetch(keys, (later << 6) + trailing_zeros(marks[later]) if marks[later] else 0)
         end = (word << 6) + trailing_zeros(falls) + 1 if falls else keys.size
         falls &= falls - 1
         is_second_of_two = runs.size == 4 and used == 2
@@ -150,18 +153,34 @@ def list_strays(keys: Span, strays: Strays, stray_keys: Span) -> None:
     runs, positions, _, _ = strays
     count, start = 0, 0
     for run in range(0, runs.size + 2, 2):
+        prefetch(keys, runs[least(run + _AHEAD, runs.size - 1)])
         for position in range(start, runs[run] if run < runs.size else keys.size):
             positions[count], stray_keys[count] = position, keys[position]
             count += 1
         start = runs[run + 1] if run < runs.size else 0
 
 
+@inline
+def _run_to_start_at(keys: Span, order: KeyOrder, runs: Span, code: int) -> int:
+    """The last run that begins below the code, or the first."""
+    low, high = 0, (runs.size >> 1) - 1
+    while low < high:
+        middle = (low + high + 1) >> 1
+        is_below = below(code_at(keys, runs[2 * middle], order), code)
+        low, high = (middle, high) if is_below else (low, middle - 1)
+    return 2 * low
+
+
+@parallel
 @kernel
-def find_gaps(keys: Span, order: KeyOrder, strays: Strays) -> None:
-    """Walk the kept keys once, beside the sorted strays."""
+def find_gaps(first: int, stop: int, keys: Span, order: KeyOrder, strays: Strays) -> None:
+    """Walk the kept keys once, beside a range of the sorted strays."""
     runs, positions, ranking, gaps = strays
-    run, at, passed = 0, runs[0], 0
-    for number in range(gaps.size):
+    run = _run_to_start_at(keys, order, runs, code_at(keys, positions[ranking[first]], order))
+    at, passed = runs[run], 0
+    for earlier in range(0, run, 2):
+        passed += runs[earlier + 1] - runs[earlier]
+    for number in range(first, stop):
         position = positions[ranking[number]]
         code = code_at(keys, position, order)
         while run < runs.size:

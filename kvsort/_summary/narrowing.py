@@ -15,6 +15,7 @@ from kvsort._host.loading import load
 from kvsort._summary.levels import Levels
 
 # Points along an end, in the first grid and in each finer one, by whether ranges are symmetric.
+# Each grid is a multiple of eight candidates, the kernel's lanes.
 # Time grows with the candidates. With these, the error is within 1% of a search of hundreds.
 _POINTS_FOR_SHORT_ROWS = {True: (24, 8), False: (4, 4, 4)}
 _POINTS_FOR_LONG_ROWS = {True: (48, 16), False: (8, 4, 4, 4, 4)}
@@ -64,5 +65,5 @@ def grids(run: int, levels: Levels) -> list[np.ndarray]:
 @functools.lru_cache
 def _schedule(run: int, levels: Levels) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rounds = grids(run, levels)
-    low_factors, high_factors = np.concatenate(rounds).T.copy()
+    low_factors, high_factors = np.concatenate(rounds).T.astype(np.float32, "C")
     return low_factors, high_factors, np.cumsum([0, *map(len, rounds)], dtype=np.int64)

@@ -1,20 +1,33 @@
 """The kernel that tries ranges on the values themselves, with a candidate in each lane.
 
 So a row of any length needs no tail and no sum across lanes. It takes no scratch memory, and its
-time is the number of values times the number of candidates.
+time is the number of values times the number of candidates. Errors are found in float32, as
+QuantizeLinear rounds, and in units of the row's whole range, so that they cannot overflow.
 """
 
 from kvsort._jit.declare import inline, kernel, parallel
-from kvsort._jit.floats import at_least, at_most, float_at, minus, over, plus, times
-from kvsort._jit.scalar import below, trailing_zeros
-from kvsort._jit.simd import LANES, Vector, as_lanes, lane, lane_bits, load, lowest_lane
-from kvsort._jit.span import Span, part
+from kvsort._jit.floats import as_floats, at_least, at_most, float_at, minus, over, plus, times
+from kvsort._jit.scalar import float_bits, least, trailing_zeros
+from kvsort._jit.simd import (
+    LANES,
+    Vector,
+    as_lanes,
+    lane_bits,
+    load,
+    load_whole,
+    lowest_lane,
+    store_whole,
+)
+from kvsort._jit.span import Span, on_stack, part
 from kvsort._summary.levels import Levels
 
-# The last bit of this float64 is worth 1, so adding and subtracting it rounds half to even.
-_ROUNDER = 1.5 * 2.0**52
+# The last bit of this float32 is worth 1, so adding and subtracting it rounds half to even.
+_ROUNDER = 1.5 * 2.0**23
 # The bits of infinity, which are also the mask of the exponent.
-_INFINITY = 0x7FF << 52
+_INFINITY = 0xFF << 23
+# A plain sum of this many errors keeps five digits.
+_BLOCK = 256
+_ROOMY_BLOCK = _BLOCK + 1
 
 
 @inline
@@ -24,30 +37,52 @@ def _rounded(numbers: Vector, rounder: Vector | float) -> Vector:
 
 @inline
 def _nearest_float8(numbers: Vector, levels: Levels) -> Vector:
-    binade = at_least(numbers & _INFINITY, as_lanes((1023 + levels.least_exponent) << 52, numbers))
+    binade = at_least(numbers & _INFINITY, as_lanes((127 + levels.least_exponent) << 23, numbers))
     return _rounded(numbers, times(binade, _ROUNDER / (1 << levels.mantissa_bits)))
 
 
 @inline
+def _scale_block(row: Span, start: int, factor: float, block: Span) -> int:
+    """Returns the count of values. A zero follows them, which has no error."""
+    values = part(row, start, least(_BLOCK, row.size - start))
+    for i in range(0, values.size, LANES):
+        store_whole(block, i, as_floats(times(as_floats(load(values, i), 64), factor), 32))
+    block[values.size] = 0
+    return values.size
+
+
+@inline
+def _error(exact: Vector, floors: Vector, ceilings: Vector, levels: Levels, float8: bool) -> Vector:
+    kept = at_most(at_least(exact, floors), ceilings)
+    error = minus(exact, _nearest_float8(kept, levels) if float8 else _rounded(kept, _ROUNDER))
+    return times(error, error)
+
+
+@inline
 def _errors(
-    row: Span, lows: Vector, highs: Vector, unit: float, levels: Levels, float8: bool
+    row: Span, factor: float, block: Span, lows: Vector, highs: Vector, levels: Levels, float8: bool
 ) -> Vector:
-    """Return the sum of squared errors of each range, in `unit` so that it cannot overflow."""
-    scales = over(minus(highs, lows), levels.steps)
+    """The sum of squared errors of each range. A row of one block is there already."""
+    inverses = over(levels.steps, minus(highs, lows))
     if levels.symmetric:
-        zero_points = plus(levels.middle, 0)
+        zero_points = plus(as_lanes(0, 32), levels.middle)
     else:
-        zero_points = _rounded(minus(levels.qmin, over(lows, scales)), _ROUNDER)
+        zero_points = _rounded(minus(levels.qmin, times(lows, inverses)), _ROUNDER)
     floors, ceilings = minus(levels.qmin, zero_points), minus(levels.qmax, zero_points)
-    inverses, totals = over(1, scales), as_lanes(0, lows)
-    for i in range(row.size):
-        exact = times(float_at(row, i), inverses)
-        kept = at_most(at_least(exact, floors), ceilings)
-        nearest = _nearest_float8(kept, levels) if float8 else _rounded(kept, _ROUNDER)
-        errors = minus(exact, nearest)
-        totals = plus(totals, times(errors, errors))
-    steps = over(scales, unit)
-    return times(totals, times(steps, steps))
+    totals = excess = as_lanes(0, 32)
+    for start in range(0, row.size, _BLOCK):
+        count = _scale_block(row, start, factor, block) if row.size > _BLOCK else row.size
+        even, odd = minus(0, excess), as_lanes(0, 32)
+        for i in range(0, count, 2):
+            first, second = as_lanes(block[i], 32), as_lanes(block[i + 1], 32)
+            even = plus(even, _error(times(first, inverses), floors, ceilings, levels, float8))
+            odd = plus(odd, _error(times(second, inverses), floors, ceilings, levels, float8))
+        # Kahan's summation, for rows of millions.
+        more, before = plus(even, odd), totals
+        totals = plus(before, more)
+        excess = minus(minus(totals, before), more)
+    widths = minus(highs, lows)
+    return times(totals, times(widths, widths))
 
 
 @parallel
@@ -66,29 +101,37 @@ def try_ranges(
 ) -> None:
     """Replace the float64 range of each row of `run` values by the best one found within it.
 
-    Each round multiplies the best ends so far by its factors.
+    Each round multiplies the best ends so far by its float32 factors, which fill whole vectors.
     """
+    block = on_stack(_ROOMY_BLOCK, 32)
     for number in range(start, stop):
         row = part(values, number * run, run)
         lowest, highest = float_at(lows, number), float_at(highs, number)
+        factor, low, high = 1 / (highest - lowest), lowest, highest
+        _scale_block(row, 0, factor, block)
         # Errors are never negative, so their bits order as they do, with every NaN last.
         least_error = _INFINITY
         for turn in range(round_starts.size - 1):
-            low, high = float_at(lows, number), float_at(highs, number)
-            begin, count = round_starts[turn], round_starts[turn + 1] - round_starts[turn]
-            for first in range(0, count, LANES):
+            best = -1
+            for first in range(round_starts[turn], round_starts[turn + 1], LANES):
                 new_lows = at_least(
-                    times(low, load(part(low_factors, begin, count), first)), lowest
+                    times(low * factor, load_whole(low_factors, first)), lowest * factor
                 )
                 new_highs = at_most(
-                    times(high, load(part(high_factors, begin, count), first)), highest
+                    times(high * factor, load_whole(high_factors, first)), highest * factor
                 )
                 # With a constant, each kind of rounding gets a loop of its own.
                 if levels.mantissa_bits:
-                    errors = _errors(row, new_lows, new_highs, highest - lowest, levels, True)
+                    errors = _errors(row, factor, block, new_lows, new_highs, levels, True)
                 else:
-                    errors = _errors(row, new_lows, new_highs, highest - lowest, levels, False)
-                if below(lowest_lane(errors), least_error):
-                    least_error = lowest_lane(errors)
-                    best = trailing_zeros(lane_bits(errors == least_error))
-                    lows[number], highs[number] = lane(new_lows, best), lane(new_highs, best)
+                    errors = _errors(row, factor, block, new_lows, new_highs, levels, False)
+                error = lowest_lane(errors)
+                place = first + trailing_zeros(lane_bits(errors == error))
+                best, least_error = (
+                    place if error < least_error else best,
+                    least(error, least_error),
+                )
+            if best >= 0:
+                low, high = low * float_at(low_factors, best), high * float_at(high_factors, best)
+                low, high = lowest if low < lowest else low, highest if high > highest else high
+        lows[number], highs[number] = float_bits(low), float_bits(high)

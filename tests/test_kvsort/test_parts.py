@@ -121,7 +121,7 @@ def test_a_partition_is_stable_and_its_buckets_are_short_or_tied(rng, pattern):
     ("outer", "length", "stride", "expected"),
     [
         (999, 1, 1, dispatch.SINGLE_KEYS),
-        (999, 9, 1, dispatch.LANES),
+        (999, 9, 1, dispatch.SHEETS),
         (1, 9, 9, dispatch.LANES),
         (1, 9, 1, dispatch.SHEETS),
         (99, 999, 1, dispatch.SHEETS),

@@ -83,7 +83,7 @@ def test_sheets_with_outliers_at_either_end(rng, dtype):
     unsigned = np.dtype(f"u{np.dtype(dtype).itemsize}")
     bits = 8 * unsigned.itemsize
     for _ in range(150):
-        shape = rng.integers(1, 40), rng.choice([16, 33, 64, 100, 500, 1024])
+        shape = rng.integers(1, 90), rng.choice([2, 7, 16, 33, 64, 100, 500, 1024])
         centres = [0, 2 ** (bits - 1), 2**bits - 1, int(rng.integers(2**32)) << (bits - 32)]
         centre = rng.choice(np.array(centres, unsigned))
         spread = rng.integers(0, 1 << rng.integers(1, bits - 8), shape).astype(unsigned)

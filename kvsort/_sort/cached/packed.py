@@ -21,7 +21,7 @@ from kvsort._sort.cached.counting import scatter_by_digits
 from kvsort._sort.cached.network import MAX_NETWORK_LENGTH
 from kvsort._sort.cached.parts import CUT, REVERSED, SIDE, UNMOVED, Part, Room
 from kvsort._sort.cached.ties import TILE, TWO_TILES, settle_ties, ties_at
-from kvsort._sort.cached.window import Window, write_part
+from kvsort._sort.cached.window import Window, ask_for_places, write_part
 from kvsort._sort.cached.words import sort_words
 
 # A group spans as many digits of 8 keys as fill a network. Its words keep that much of a digit.
@@ -74,6 +74,7 @@ def sort_packed(
             for i in range(0, size, LANES):
                 prefix = (load_whole(prefixes, i) - low) >> cut
                 store_whole(tiles, i, prefix << bits | ((lanes + i) ^ flip) & mask)
+        ask_for_places(window, start + first, count)
         sort_words(tiles, count, 0, count, words)
         tied = 0
         for i in range(0, count, LANES):

@@ -1,6 +1,7 @@
 """Rows that are short enough to be words from the start, a *sheet* of neighbours at a time.
 
-One range serves a whole sheet, so that each row costs little more than its network.
+One range serves a whole sheet, and every loop runs over all of it. A word's top bits number its
+row, so that several rows share a network, and words of two rows never tie.
 """
 
 from typing import NamedTuple
@@ -31,9 +32,11 @@ from kvsort._jit.simd import (
     store_whole,
 )
 from kvsort._jit.span import Bytes, Span, bits_of, on_stack, part
+from kvsort._jit.target import REGISTER_LANES
+from kvsort._sort.cached.network import MAX_NETWORK_LENGTH
 from kvsort._sort.cached.prefixes import write_prefixes
 from kvsort._sort.cached.ties import MAX_PACKED_LENGTH, TILE, TWO_TILES, settle_ties, ties_at
-from kvsort._sort.cached.window import Window, window_of, write_decoded, write_part
+from kvsort._sort.cached.window import Window, ask_for_places, window_of, write_decoded, write_part
 from kvsort._sort.cached.words import sort_words
 from kvsort._sort.layout import Outputs, part_of_outputs
 from kvsort._sort.presorted import FALLING, UNORDERED, whole_trend, write_run
@@ -45,7 +48,10 @@ _BITS_LOST_TO_OUTLIERS = 10
 _MARGIN_BITS = 8
 # They tie, and are sorted again, which pays only if they are few.
 _KEYS_PER_OUTLIER = 4
-_THREE_TILES = 3 * TILE
+# Keys that carry nothing fill their words, which takes a network for each row. That of a shorter
+# row would be mostly padding.
+_MIN_LENGTH_OF_BARE_ROWS = 3 * REGISTER_LANES
+_ROOM = MAX_PACKED_LENGTH + TWO_TILES
 
 
 class _Items(NamedTuple):
@@ -54,6 +60,30 @@ class _Items(NamedTuple):
     source: Bytes
     size: int
     target: Bytes
+
+
+class _Pattern(NamedTuple):
+    """What the words of every sheet have in common."""
+
+    words: Span  # Each key's row number and index, with no prefix between them.
+    length: int
+    index_bits: int
+    prefix_bits: int
+    together: int  # The keys of the rows that share a network.
+
+
+@inline
+def _pattern_for(length: int, size: int, words: Span) -> _Pattern:
+    """For sheets of up to `size` keys."""
+    rows, index_bits = most(quotient(MAX_NETWORK_LENGTH, length), 1), bit_length(length - 1)
+    numbers, number = least(most(rows, 2), quotient(size, length)), 0
+    prefix_bits = 32 - index_bits - bit_length(numbers - 1)
+    for first in range(0, size, length):
+        row = as_lanes(lane_numbers(), 32) + (number << (prefix_bits + index_bits))
+        for i in range(0, length, LANES):
+            store_whole(words, first + i, row + i)
+        number = number + 1 if number + 1 < numbers else 0
+    return _Pattern(words, length, index_bits, prefix_bits, rows * length)
 
 
 @inline
@@ -86,76 +116,82 @@ def _clamp(keys: Span, order: KeyOrder, base: int, top: int, prefixes: Span) -> 
     return cut
 
 
-@inline
-def _ask_ahead(keys: Span, window: Window, items: _Items, first: int, length: int) -> None:
-    """While a row is in its network, memory fetches what is used next, and the next sheet."""
-    key_bytes, words = bits_of(keys) >> 3, window.positions.size
-    ask_for(keys, keys.size + first, length, key_bytes)
-    ask_for(window.keys, first, length, key_bytes if window.keys.size else 0)
-    ask_for(window.positions, first, length, 8 if words > keys.size else 4 if words else 0)
-    ask_for(items.source, first, length, items.size)
-    ask_for(items.target, first, length, items.size)
+@routine
+def _sort_groups(
+    room: Span, step: int, keys: Span, window: Window, items: _Items, words: Span
+) -> None:
+    """Sort the words in `room`, `step` at a time. Meanwhile memory fetches what is used next."""
+    for first in range(0, keys.size, step):
+        count = least(step, keys.size - first)
+        ask_for(keys, keys.size + first, count, bits_of(keys) >> 3)
+        ask_for_places(window, first, count)
+        ask_for(items.source, first, count, items.size)
+        ask_for(items.target, first, count, items.size)
+        sort_words(part(room, first, TWO_TILES), count, 0, count, part(words, first, TILE - first))
 
 
 @routine
-def _sort_sheet(keys: Span, order: KeyOrder, length: int, window: Window, items: _Items) -> None:
-    """Sort rows of `length` keys, of which there are up to `MAX_PACKED_LENGTH` in all."""
-    room, words, found = on_stack(_THREE_TILES, 32), on_stack(TILE, 32), on_stack(TILE, 32)
+def _sort_sheet(
+    keys: Span, order: KeyOrder, pattern: _Pattern, window: Window, items: _Items
+) -> None:
+    """Sort whole rows, of `MAX_PACKED_LENGTH` keys at most in all."""
+    room, words, found = on_stack(_ROOM, 32), on_stack(TILE, 32), on_stack(TILE, 32)
     size, nothing, prefixes = keys.size, part(room, 0, 0), part(room, 0, keys.size)
+    usual, length, bits, prefix_bits, together = pattern
     low, high, base, lost = write_prefixes(keys, order, nothing, 0, -1, prefixes)
     bare = not window.positions.size | items.size | lost
+    bare = bare and (length >= _MIN_LENGTH_OF_BARE_ROWS or length == size)
     if bare and has_tied_code(keys, order, base + low, base + high):
         bare = decodes_exactly(keys, order)
     if bare:
-        for first in range(0, size, length):
-            _ask_ahead(keys, window, items, first, length)
-            target = part(words, first, TILE - first)
-            sort_words(part(room, first, TWO_TILES), length, 0, length, target)
+        _sort_groups(room, length, keys, window, items, words)
         write_decoded(words, base, order, window.keys)
         return
-    bits, lanes = bit_length(length - 1), as_lanes(lane_numbers(), 32)
-    mask, is_clamped = (1 << bits) - 1, False
-    if (lost or bit_length(high - low) + bits > 32) and size >= 2 * LANES:
-        start, end = _usual_range(prefixes, low, high, 32 - bits - lost)
+    is_clamped = False
+    if (lost or bit_length(high - low) > prefix_bits) and size >= 2 * LANES:
+        start, end = _usual_range(prefixes, low, high, prefix_bits - lost)
         if end - start < high - low:
             base += start << lost
             top = base + least_unsigned(((end - start + 1) << lost) - 1, ~base)
             lost = _clamp(keys, order, base, top, prefixes)
             low, high, is_clamped = 0, shift_right(top - base, lost), True
-    cut, tiles = most(bit_length(high - low) + bits - 32, 0), part(room, TILE, TWO_TILES)
-    for first in range(0, size, length):
-        for i in range(0, length, LANES):
-            store_whole(tiles, i, (load_whole(room, first + i) - low) >> cut << bits | lanes + i)
-        _ask_ahead(keys, window, items, first, length)
-        sort_words(tiles, length, 0, length, part(words, first, TILE - first))
-    # Words between the two ends of a clamped range tie only if their keys do, unless they are cut.
-    exact = 0 if cut | lost else (high << bits) - mask - 1
-    for first in range(0, size, length):
-        closest, start, end = as_lanes(-1, 32), size, 0
-        for i in range(first, first + length, LANES):
-            word = load_whole(words, i)
-            store_whole(found, i, (word & mask) + first)
-            closest = minimum(closest, word ^ load_whole(words, i + 1))
-        is_doubtful = (cut | lost | is_clamped) and lane_bits(closest <= mask)
-        for i in range(first, first + length if is_doubtful else first, LANES):
-            tied = ties_at(words, i, mask) & ~lane_bits(load_whole(words, i) - (mask + 1) < exact)
-            tied &= (1 << least(first + length - 1 - i, LANES)) - 1
-            start = least(start, i + trailing_zeros(tied) if tied else size)
-            end = i + bit_length(tied) + 1 if tied else end
-        if end:
+    cut, mask = most(bit_length(high - low) - prefix_bits, 0), (1 << bits) - 1
+    for i in range(0, size, LANES):
+        store_whole(room, i, (load_whole(room, i) - low) >> cut << bits | load_whole(usual, i))
+    _sort_groups(room, together, keys, window, items, words)
+    numbers = as_lanes(lane_numbers(), 32)
+    for i in range(0, size, LANES):
+        store_whole(
+            found, i, numbers + (load_whole(words, i) & mask) - (load_whole(usual, i) & mask)
+        )
+        numbers += LANES
+    # Between the two ends of a clamped range, words that are not cut tie only if their keys do.
+    exact, start, end = 0 if cut | lost else high - 1, 0, 0
+    for i in range(0, size + LANES if cut | lost | is_clamped else 0, LANES):
+        tied = ties_at(words, i, mask)
+        if tied and exact:
+            prefix = (load_whole(words, i) >> bits) & ((1 << prefix_bits) - 1)
+            tied &= ~lane_bits(prefix - 1 < exact)
+        if tied:
+            tied &= (1 << most(least(size - 1 - i, LANES), 0)) - 1
+        if tied:
+            start, end = start if end else i + trailing_zeros(tied), i + bit_length(tied) + 1
+        elif end and (exact or i >= size):
             rest, indices = part(words, start, TILE - start), part(found, start, TILE - start)
-            settle_ties(keys, order, rest, end - start, mask, indices, tiles)
+            settle_ties(keys, order, rest, end - start, mask, indices, room)
+            end = 0
     indices = part(found, 0, size)
     if items.size:
         fetch_items(items.source, indices, items.size, items.target)
     if window.keys.size:
         write_part(keys, order, indices, nothing, 0, Window(0, size, nothing, window.keys, 0))
     if window.positions.size:
-        for first in range(0, size, length):
-            for i in range(first, first + length, LANES):
-                store_whole(words, i, load_whole(found, i) - first)
+        numbers = as_lanes(lane_numbers(), 32)
+        for i in range(0, size, LANES):
+            store_whole(found, i, load_whole(found, i) - numbers + (load_whole(usual, i) & mask))
+            numbers += LANES
         alone = Window(0, size, window.positions, part(keys, 0, 0), 0)
-        write_part(keys, order, part(words, 0, size), nothing, 0, alone)
+        write_part(keys, order, indices, nothing, 0, alone)
 
 
 @parallel
@@ -172,15 +208,17 @@ def sort_sheets(
 ) -> None:
     """The range counts keys. `target`, unless it is empty, gets `source` in the keys' order."""
     first, item = quotient(start + length - 1, length) * length, quotient(target.size, keys.size)
-    while first < stop:
-        shape, size = UNORDERED if item else whole_trend(part(keys, first, length), order), length
-        while shape == UNORDERED and size + length <= MAX_PACKED_LENGTH and first + size < stop:
-            size += length
+    longest = least(quotient(MAX_PACKED_LENGTH, length) * length, keys.size)
+    end = quotient(stop + length - 1, length) * length
+    pattern = _pattern_for(length, longest, on_stack(TILE, 32))
+    while first < end:
+        shape = UNORDERED if item else whole_trend(part(keys, first, length), order)
+        size = least(longest, end - first) if shape == UNORDERED else length
         given, results = part(keys, first, size), part_of_outputs(outputs, first, size, 0)
         if shape == UNORDERED:
             at, count = first * item, size * item
             items = _Items(part(source, at, count), item, part(target, at, count))
-            _sort_sheet(given, order, length, window_of(results, 0), items)
+            _sort_sheet(given, order, pattern, window_of(results, 0), items)
         else:
             write_run(1, size, given, shape == FALLING, results)
         first += size

@@ -9,6 +9,7 @@ from kvsort._jit.scalar import least, most
 from kvsort._jit.simd import LANES, as_lanes, load, load_whole, store, store_whole
 from kvsort._jit.span import Span, as_items, bits_of, part
 from kvsort._sort.layout import Outputs
+from kvsort._sort.take import ask_for
 
 
 class Window(NamedTuple):
@@ -25,6 +26,14 @@ def window_of(outputs: Outputs, first: int) -> Window:
     positions, keys, origin = outputs
     end = first + most(positions.size, keys.size)
     return Window(first, end, as_items(positions, 32), keys, origin)
+
+
+@inline
+def ask_for_places(window: Window, start: int, count: int) -> None:
+    """Prefetch where results will be written, while they are still being sorted."""
+    first, wanted, words = start - window.first, window.end - window.first, window.positions.size
+    ask_for(window.keys, first, count, bits_of(window.keys) >> 3 if window.keys.size else 0)
+    ask_for(window.positions, first, count, 8 if words > wanted else 4 if words else 0)
 
 
 @routine

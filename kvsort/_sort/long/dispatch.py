@@ -80,7 +80,7 @@ def _merge_strays(
         list_strays(keys, strays, stray_keys)
         ranking = Outputs(strays.ranking, stray_keys[:0], 0)
         _sort_unordered(stray_keys, order, ranking, threads_in_row(count, threads))
-        find_gaps(keys, order, strays)
+        find_gaps(threads_in_row(count * KEYS_PER_STRAY, threads), count, keys, order, strays)
     write_merged(threads, _places_wanted(outputs), keys, strays, outputs)
 
 
