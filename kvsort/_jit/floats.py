@@ -1,7 +1,7 @@
 """Arithmetic on the bits in a `Vector`, as float32 or float64 by the width of its lanes.
 
 A number beside a vector stands for a copy in each lane. Each operation rounds once, as IEEE 754
-says, and none is fused or reordered, so every CPU gives the same bits.
+says, and the compiler fuses and reorders none, so every CPU gives the same bits.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from numba import types
 
 from kvsort._jit.intrinsic import intrinsic, literal_intrinsic
 from kvsort._jit.simd import LANES, VectorType, llvm_vector, shuffle
-from kvsort._jit.span import INT64, address
+from kvsort._jit.span import INT64, address, call_llvm
 
 
 def _floats(bits: int) -> Any:
@@ -49,6 +49,18 @@ times = _operation(ir.IRBuilder.fmul)
 over = _operation(ir.IRBuilder.fdiv)
 at_most = _operation(lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
 at_least = _operation(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
+
+
+@intrinsic
+def times_plus(typing: Any, left: Any, right: Any, addend: Any) -> Any:
+    """`left * right + addend`, of three vectors, rounded once even where the CPU has no FMA."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        floats = [_as_floats(builder, each, left.bits) for each in arguments]
+        result = call_llvm(builder, f"llvm.fma.v{LANES}f{left.bits}", floats[0].type, *floats)
+        return builder.bitcast(result, llvm_vector(left.bits))
+
+    return left(left, left, left), generate
 
 
 @literal_intrinsic

@@ -6,7 +6,17 @@ QuantizeLinear rounds, and in units of the row's whole range, so that they canno
 """
 
 from kvsort._jit.declare import inline, kernel, parallel
-from kvsort._jit.floats import as_floats, at_least, at_most, float_at, minus, over, plus, times
+from kvsort._jit.floats import (
+    as_floats,
+    at_least,
+    at_most,
+    float_at,
+    minus,
+    over,
+    plus,
+    times,
+    times_plus,
+)
 from kvsort._jit.scalar import float_bits, least, trailing_zeros
 from kvsort._jit.simd import (
     LANES,
@@ -16,6 +26,8 @@ from kvsort._jit.simd import (
     load,
     load_whole,
     lowest_lane,
+    maximum,
+    minimum,
     store_whole,
 )
 from kvsort._jit.span import Span, on_stack, part
@@ -25,6 +37,7 @@ from kvsort._summary.levels import Levels
 _ROUNDER = 1.5 * 2.0**23
 # The bits of infinity, which are also the mask of the exponent.
 _INFINITY = 0xFF << 23
+_SIGN = 1 << 31
 # A plain sum of this many errors keeps five digits.
 _BLOCK = 256
 _ROOMY_BLOCK = _BLOCK + 1
@@ -52,10 +65,17 @@ def _scale_block(row: Span, start: int, factor: float, block: Span) -> int:
 
 
 @inline
-def _error(exact: Vector, floors: Vector, ceilings: Vector, levels: Levels, float8: bool) -> Vector:
-    kept = at_most(at_least(exact, floors), ceilings)
-    error = minus(exact, _nearest_float8(kept, levels) if float8 else _rounded(kept, _ROUNDER))
-    return times(error, error)
+def _error(
+    bits: int, inverses: Vector, ends: tuple[Vector, Vector], levels: Levels, float8: bool
+) -> Vector:
+    """In scales. For integers, the `ends` have had `_ROUNDER` added."""
+    value = as_lanes(bits, 32)
+    if float8:
+        kept = at_most(at_least(times(value, inverses), ends[0]), ends[1])
+        return times_plus(value, inverses, _nearest_float8(kept, levels) ^ _SIGN)
+    # These floats are positive, so the CPU's idle integer units can compare them.
+    nearest = times_plus(value, inverses, plus(as_lanes(0, 32), _ROUNDER))
+    return times_plus(value, inverses, minus(_ROUNDER, minimum(maximum(nearest, ends[0]), ends[1])))
 
 
 @inline
@@ -68,15 +88,16 @@ def _errors(
         zero_points = plus(as_lanes(0, 32), levels.middle)
     else:
         zero_points = _rounded(minus(levels.qmin, times(lows, inverses)), _ROUNDER)
-    floors, ceilings = minus(levels.qmin, zero_points), minus(levels.qmax, zero_points)
+    offsets = minus(zero_points, 0.0 if float8 else _ROUNDER)
+    ends = minus(levels.qmin, offsets), minus(levels.qmax, offsets)
     totals = excess = as_lanes(0, 32)
     for start in range(0, row.size, _BLOCK):
         count = _scale_block(row, start, factor, block) if row.size > _BLOCK else row.size
         even, odd = minus(0, excess), as_lanes(0, 32)
         for i in range(0, count, 2):
-            first, second = as_lanes(block[i], 32), as_lanes(block[i + 1], 32)
-            even = plus(even, _error(times(first, inverses), floors, ceilings, levels, float8))
-            odd = plus(odd, _error(times(second, inverses), floors, ceilings, levels, float8))
+            first = _error(block[i], inverses, ends, levels, float8)
+            second = _error(block[i + 1], inverses, ends, levels, float8)
+            even, odd = times_plus(first, first, even), times_plus(second, second, odd)
         # Kahan's summation, for rows of millions.
         more, before = plus(even, odd), totals
         totals = plus(before, more)
