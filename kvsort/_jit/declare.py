@@ -71,23 +71,19 @@ def _written_out(function: Any, preparation: str, result: str, names: dict[str, 
     return functools.wraps(function)(names["call"])
 
 
-class _Entries(dict[tuple[int, ...], Callable[..., Any]]):
-    """A kernel's entry from Python for the item sizes of its spans, compiled when first met."""
-
-    def __init__(self, compilations: Compilations) -> None:
-        self.compilations = compilations
-
-    def __missing__(self, item_sizes: tuple[int, ...]) -> Callable[..., Any]:
-        sizes = iter(item_sizes)
-        parameters = tuple(declared_type(kind, sizes) for kind in self.compilations.annotations)
-        return self.setdefault(item_sizes, self.compilations.get(parameters).result.entry_point)
-
-
 def kernel(function: Function) -> Function:
     compilations, names = Compilations(function, _nrt=False), _parameter_names(function)
+    entries: dict[tuple[int, ...], Callable[..., Any]] = {}
+
+    def add_entry(item_sizes: tuple[int, ...]) -> Callable[..., Any]:
+        sizes = iter(item_sizes)
+        parameters = tuple(declared_type(kind, sizes) for kind in compilations.annotations)
+        return entries.setdefault(item_sizes, compilations.get(parameters).result.entry_point)
+
     paths = [path for name in names for path in span_paths(name, function.__annotations__[name])]
-    lookup = f"\n    _callee = _entries[({''.join(f'{path}.itemsize, ' for path in paths)})]"
-    scope = {"_entries": _Entries(compilations)}
+    key = f"({''.join(f'{path}.itemsize, ' for path in paths)})"
+    lookup = f"\n    _callee = _entries.get({key}) or _add_entry({key})"
+    scope = {"_entries": entries, "_add_entry": add_entry}
     call = _written_out(function, lookup, f"_callee({', '.join(names)})", scope)
     call.lookup = lookup, scope
     return _bind(call, compilations)
