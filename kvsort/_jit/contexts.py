@@ -47,10 +47,14 @@ class _Typing(typing.BaseContext):
 
     def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
         """Inference asks the same few questions again and again."""
-        question = function, tuple(arguments), tuple(dict(keywords).items())
-        if self.signatures.get(question) is None:
-            self.signatures[question] = super().resolve_function_type(function, arguments, keywords)
-        return self.signatures[question]
+        if keywords:
+            return super().resolve_function_type(function, arguments, keywords)
+        # Types are interned, and slow to hash. Each answer keeps its question's alive.
+        question = id(function), *map(id, arguments)
+        if question not in self.signatures:
+            signature = super().resolve_function_type(function, arguments, keywords)
+            self.signatures[question] = signature, function, tuple(arguments)
+        return self.signatures[question][0]
 
 
 class _Target(cpu.CPUContext):

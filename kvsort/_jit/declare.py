@@ -2,6 +2,7 @@
 
 - `@kernel`: called from Python or compiled code. Takes arrays as spans, and releases the GIL.
 - `@routine`, `@inline`: parts of kernels, called from compiled code only.
+- `@unrolled`: a routine whose loops are so short that unrolling is worth its time to compile.
 - `@driver`: allocates arrays and calls kernels. Python interprets it, so that only the kernels an
   input needs get compiled; for `@njit` callers it is compiled whole.
 - `@parallel`, above `@kernel` or `@driver`: shares a range of work between threads.
@@ -91,6 +92,12 @@ def kernel(function: Function) -> Function:
 
 def routine(function: Function) -> Function:
     return _bind(function, Compilations(function, _nrt=False, no_cpython_wrapper=True))
+
+
+def unrolled(function: Function) -> Function:
+    return _bind(
+        function, Compilations(function, unrolls=True, _nrt=False, no_cpython_wrapper=True)
+    )
 
 
 def inline(function: Function) -> Function:

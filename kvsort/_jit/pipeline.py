@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+from llvmlite import binding
 from numba.core import codegen, compiler, typed_passes, untyped_passes
 from numba.core.compiler_machinery import PassManager
 from numba.core.registry import cpu_target
@@ -18,7 +19,6 @@ _OPTIONS |= {"forceinline": False, "fastmath": False}
 _KERNEL_PASSES = (
     untyped_passes.TranslateByteCode,
     untyped_passes.FixupArgs,
-    untyped_passes.IRProcessing,
     untyped_passes.ReconstructSSA,
     typed_passes.NopythonTypeInference,
     typed_passes.PreLowerStripPhis,
@@ -43,13 +43,19 @@ class _Compiler(compiler.Compiler):
 class _KernelLibrary(codegen.JITCodeLibrary):
     """Optimised once. Numba's two earlier rounds are for pruning reference counts."""
 
+    unrolls = False
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
         # Loops that gain from vectors have them already, and LLVM's own guesses are slow gathers.
-        passes, builder = self._codegen._module_pass_manager(loop_vectorize=False, opt=2)
-        passes.run(self._final_module, builder)
+        # So most kernels are as quick at its first level, which takes a third less time.
+        tuning = binding.create_pipeline_tuning_options(speed_level=2 if self.unrolls else 1)
+        tuning.loop_vectorization = tuning.slp_vectorization = False
+        tuning.loop_unrolling = self.unrolls
+        builder = binding.create_pass_builder(self._codegen._tm, tuning)
+        builder.getModulePassManager().run(self._final_module, builder)
 
 
 class _InlineLibrary(_KernelLibrary):
@@ -63,7 +69,7 @@ class _InlineLibrary(_KernelLibrary):
 
 
 def compile_function(
-    function: Callable[..., Any], parameters: Any, options: dict[str, bool]
+    function: Callable[..., Any], parameters: Any, options: dict[str, bool], unrolls: bool
 ) -> Any:
     """Return Numba's `CompileResult`. The caller holds the compiler lock."""
     if numba.config.DISABLE_JIT:
@@ -75,6 +81,7 @@ def compile_function(
     kind = _InlineLibrary if flags.forceinline else _KernelLibrary
     library = (codegen.JITCodeLibrary if flags.nrt else kind)(target.codegen(), function.__name__)
     library.enable_object_caching()
+    library.unrolls = unrolls
     # The compiler makes millions of objects, and collecting meanwhile takes a fifth of its time.
     collecting = gc.isenabled()
     try:

@@ -72,9 +72,8 @@ def sort_pairs(
         sort_sheets(threads, size, keys, order, rows.length, outputs, source, target)
         return
     if not positions.size:
-        movement = (
-            movement_for(columns[0], rows, payloads, threads) if len(columns) == 1 else FETCHED
-        )
+        has_choice = len(columns) == 1 and size > KEYS_IN_BATCH
+        movement = movement_for(columns[0], rows, payloads, threads) if has_choice else FETCHED
         if movement == CARRIED:
             _sort_and_carry(columns[0], outputs.keys, payloads, threads_in_row(size, threads))
             return

@@ -15,7 +15,6 @@ HOOKS = {
     "numba.core.base:BaseContext.add_linking_libs": "self libs",
     "numba.core.base:BaseContext.call_internal": "self builder fndesc sig args",
     "numba.core.base:BaseContext.declare_env_global": "self module envname",
-    "numba.core.codegen:CPUCodegen._module_pass_manager": "self kwargs",
     "numba.core.codegen:CPUCodegen.magic_tuple": "self",
     "numba.core.codegen:JITCodeLibrary._finalize_final_module": "self",
     "numba.core.codegen:JITCodeLibrary._optimize_final_module": "self",
@@ -61,7 +60,7 @@ def test_a_hook_is_there_with_its_parameters(hook):
         assert list(inspect.signature(found).parameters)[: len(wanted)] == wanted, hook
 
 
-@pytest.mark.parametrize("hook", ["_engine._ee.add_object_file", "_data_layout"])
+@pytest.mark.parametrize("hook", ["_engine._ee.add_object_file", "_data_layout", "_tm"])
 def test_a_hook_of_the_code_generator_is_there(hook):
     assert operator.attrgetter(hook)(cpu_target.target_context.codegen())
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kvsort._encoding.codes import code_of, decodes_exactly, has_tied_code
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import inline, kernel, parallel, routine
+from kvsort._jit.declare import inline, kernel, parallel, routine, unrolled
 from kvsort._jit.scalar import (
     bit_count,
     bit_length,
@@ -130,7 +130,7 @@ def _sort_groups(
         sort_words(part(room, first, TWO_TILES), count, 0, count, part(words, first, TILE - first))
 
 
-@routine
+@unrolled
 def _sort_sheet(
     keys: Span, order: KeyOrder, pattern: _Pattern, window: Window, items: _Items
 ) -> None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from kvsort._encoding.codes import key_of
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import inline, routine
+from kvsort._jit.declare import inline, routine, unrolled
 from kvsort._jit.scalar import least, most
 from kvsort._jit.simd import LANES, as_lanes, load, load_whole, store, store_whole
 from kvsort._jit.span import Span, as_items, bits_of, part
@@ -47,7 +47,7 @@ def write_decoded(words: Span, base: int, order: KeyOrder, target: Span) -> None
         store(target, at, key_of(as_lanes(load_whole(words, at), target) + base, order))
 
 
-@routine
+@unrolled
 def write_part(
     keys: Span, order: KeyOrder, indices: Span, codes: Span, start: int, window: Window
 ) -> None:
