@@ -61,8 +61,8 @@ class Compilations:
     # The needs of the functions being compiled, innermost last. Numba's compiler lock guards it.
     _in_progress: ClassVar[list[list[Reference]]] = []
 
-    def __init__(self, function: Any, *, unrolls: bool = False, **options: bool) -> None:
-        self.function, self.options, self.unrolls = function, options, unrolls
+    def __init__(self, function: Any, **options: bool) -> None:
+        self.function, self.options, self.unrolls = function, options, False
         self.name = f"{function.__module__}.{function.__name__}"
         self.annotations = [kind for at, kind in function.__annotations__.items() if at != "return"]
         # Read now, while the files are still those that were imported.

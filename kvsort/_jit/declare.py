@@ -2,10 +2,10 @@
 
 - `@kernel`: called from Python or compiled code. Takes arrays as spans, and releases the GIL.
 - `@routine`, `@inline`: parts of kernels, called from compiled code only.
-- `@unrolled`: a routine whose loops are so short that unrolling is worth its time to compile.
 - `@driver`: allocates arrays and calls kernels. Python interprets it, so that only the kernels an
   input needs get compiled; for `@njit` callers it is compiled whole.
 - `@parallel`, above `@kernel` or `@driver`: shares a range of work between threads.
+- `@unrolled`, above `@kernel` or `@routine`: for short loops, worth more time to compile.
 - `@for_each`, above `@driver`: maps it over a tuple, whose items may differ in type.
 
 A kernel's annotations are its signature: `Span`, `Span64`, `Bytes`, `int`, `float`, `bool`, or
@@ -95,9 +95,8 @@ def routine(function: Function) -> Function:
 
 
 def unrolled(function: Function) -> Function:
-    return _bind(
-        function, Compilations(function, unrolls=True, _nrt=False, no_cpython_wrapper=True)
-    )
+    compilations_of(function).unrolls = True
+    return function
 
 
 def inline(function: Function) -> Function:

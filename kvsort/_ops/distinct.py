@@ -6,7 +6,7 @@ import numpy as np
 
 from kvsort._encoding.rules import Columns, KeyOrder
 from kvsort._jit.arrays import empty
-from kvsort._jit.declare import driver, kernel, parallel
+from kvsort._jit.declare import driver, kernel, parallel, unrolled
 from kvsort._jit.scalar import chunk_range, least, quotient
 from kvsort._jit.span import Span, copy, part, prefetch
 from kvsort._ops.runs import mark_runs, sorted_runs
@@ -112,6 +112,7 @@ def _by_sorting(
 
 
 @parallel
+@unrolled
 @kernel
 def _tally(first: int, end: int, labels: Span, chunks: int, tallies: Span, inverse: Span) -> None:
     """Each chunk has a line with each label's count and first position, side by side."""

@@ -11,7 +11,8 @@ from kvsort._jit.declare import driver, kernel, parallel
 from kvsort._jit.scalar import least, most
 from kvsort._jit.simd import as_lanes, lane
 from kvsort._jit.span import Span, allocate, part, release
-from kvsort._ops.sliver import MAX_BOUNDS, Brackets, Pending, choose_brackets, keep_sliver, locate
+from kvsort._ops.brackets import MAX_BOUNDS, Brackets, Pending, choose_brackets, locate
+from kvsort._ops.sliver import keep_sliver
 from kvsort._sort.cached.network import MAX_NETWORK_LENGTH
 from kvsort._sort.cached.parts import room_needed
 from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_row, sort_windows

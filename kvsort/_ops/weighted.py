@@ -15,8 +15,9 @@ from kvsort._jit.moves import as_float
 from kvsort._jit.scalar import below, chunk_range, float_bits, shift_right
 from kvsort._jit.simd import LANES, Vector, lane, load_whole, select
 from kvsort._jit.span import Span, bits_of, part
+from kvsort._ops.brackets import Brackets
 from kvsort._ops.selection import DEVIATIONS, sample_stretch
-from kvsort._ops.sliver import Brackets, keep_sliver
+from kvsort._ops.sliver import keep_sliver
 from kvsort._sort.dispatch import sort_rows, threads_for
 from kvsort._sort.layout import NO_OFFSETS, Outputs, Rows, contiguous_row, rows_before
 from kvsort._sort.long.splitters import draw_sample

@@ -1,1 +1,1 @@
-"""Sorting flat columns. `dispatch` picks a strategy from `short`, `cached` or `long`."""
+"""Sorting flat columns. `dispatch` picks a strategy from `lanes`, `cached` or `long`."""

@@ -1,6 +1,6 @@
 """Fetching items of any size by position."""
 
-from kvsort._jit.declare import inline, kernel, parallel, unrolled
+from kvsort._jit.declare import inline, kernel, parallel, routine, unrolled
 from kvsort._jit.scalar import least, quotient, remainder
 from kvsort._jit.span import CACHE_LINE, Bytes, Span, copy_item, on_stack, part, prefetch
 from kvsort._sort.layout import Rows
@@ -31,6 +31,7 @@ def _fetch(source: Bytes, indices: Span, size: int, target: Bytes) -> None:
 
 
 @unrolled
+@routine
 def fetch_items(source: Bytes, indices: Span, size: int, target: Bytes) -> None:
     """`target[i] = source[indices[i]]`, for items of `size` bytes. Usual sizes have a loop each."""
     if size == 4:

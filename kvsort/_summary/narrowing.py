@@ -15,7 +15,7 @@ from kvsort._host.loading import load
 from kvsort._summary.levels import Levels
 
 # Points along an end, in the first grid and in each finer one, by whether ranges are symmetric.
-# Each grid is a multiple of eight candidates, the kernel's lanes.
+# Each grid is a multiple of eight candidates, the kernel's lanes, and 64 at most.
 # Time grows with the candidates. With these, the error is within 1% of a search of hundreds.
 _POINTS_FOR_SHORT_ROWS = {True: (24, 8), False: (4, 4, 4)}
 _POINTS_FOR_LONG_ROWS = {True: (48, 16), False: (8, 4, 4, 4, 4)}

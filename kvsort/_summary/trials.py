@@ -5,7 +5,7 @@ time is the number of values times the number of candidates. Errors are found in
 QuantizeLinear rounds, and in units of the row's whole range, so that they cannot overflow.
 """
 
-from kvsort._jit.declare import inline, kernel, parallel
+from kvsort._jit.declare import inline, kernel, parallel, unrolled
 from kvsort._jit.floats import (
     as_floats,
     at_least,
@@ -17,12 +17,12 @@ from kvsort._jit.floats import (
     times,
     times_plus,
 )
-from kvsort._jit.scalar import float_bits, least, trailing_zeros
+from kvsort._jit.scalar import float_bits, least
 from kvsort._jit.simd import (
     LANES,
     Vector,
     as_lanes,
-    lane_bits,
+    lane_numbers,
     load,
     load_whole,
     lowest_lane,
@@ -38,6 +38,8 @@ _ROUNDER = 1.5 * 2.0**23
 # The bits of infinity, which are also the mask of the exponent.
 _INFINITY = 0xFF << 23
 _SIGN = 1 << 31
+# In one round. A candidate's number replaces the last bits of its error, which spares a branch.
+_MAX_CANDIDATES = 64
 # A plain sum of this many errors keeps five digits.
 _BLOCK = 256
 _ROOMY_BLOCK = _BLOCK + 1
@@ -107,6 +109,7 @@ def _errors(
 
 
 @parallel
+@unrolled
 @kernel
 def try_ranges(
     start: int,
@@ -133,8 +136,8 @@ def try_ranges(
         # Errors are never negative, so their bits order as they do, with every NaN last.
         least_error = _INFINITY
         for turn in range(round_starts.size - 1):
-            best = -1
-            for first in range(round_starts[turn], round_starts[turn + 1], LANES):
+            begin, best = round_starts[turn], as_lanes(-1, 32)
+            for first in range(begin, round_starts[turn + 1], LANES):
                 new_lows = at_least(
                     times(low * factor, load_whole(low_factors, first)), lowest * factor
                 )
@@ -146,13 +149,11 @@ def try_ranges(
                     errors = _errors(row, factor, block, new_lows, new_highs, levels, True)
                 else:
                     errors = _errors(row, factor, block, new_lows, new_highs, levels, False)
-                error = lowest_lane(errors)
-                place = first + trailing_zeros(lane_bits(errors == error))
-                best, least_error = (
-                    place if error < least_error else best,
-                    least(error, least_error),
-                )
-            if best >= 0:
-                low, high = low * float_at(low_factors, best), high * float_at(high_factors, best)
+                numbers = as_lanes(lane_numbers(), 32) + (first - begin)
+                best = minimum(best, errors & -_MAX_CANDIDATES | numbers)
+            if lowest_lane(best) < least_error:
+                least_error = lowest_lane(best) & -_MAX_CANDIDATES
+                at = begin + lowest_lane(best) - least_error
+                low, high = low * float_at(low_factors, at), high * float_at(high_factors, at)
                 low, high = lowest if low < lowest else low, highest if high > highest else high
         lows[number], highs[number] = float_bits(low), float_bits(high)

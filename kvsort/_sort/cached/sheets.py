@@ -6,11 +6,10 @@ row, so that several rows share a network, and words of two rows never tie.
 
 from typing import NamedTuple
 
-from kvsort._encoding.codes import code_of, decodes_exactly, has_tied_code
+from kvsort._encoding.codes import decodes_exactly, has_tied_code
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel, parallel, routine, unrolled
 from kvsort._jit.scalar import (
-    bit_count,
     bit_length,
     least,
     least_unsigned,
@@ -22,18 +21,15 @@ from kvsort._jit.scalar import (
 from kvsort._jit.simd import (
     LANES,
     as_lanes,
-    highest_lane,
     lane_bits,
     lane_numbers,
     load_whole,
-    lowest_lane,
-    maximum,
-    minimum,
     store_whole,
 )
 from kvsort._jit.span import Bytes, Span, bits_of, on_stack, part
 from kvsort._jit.target import REGISTER_LANES
 from kvsort._sort.cached.network import MAX_NETWORK_LENGTH
+from kvsort._sort.cached.outliers import clamp, usual_range
 from kvsort._sort.cached.prefixes import write_prefixes
 from kvsort._sort.cached.ties import MAX_PACKED_LENGTH, TILE, TWO_TILES, settle_ties, ties_at
 from kvsort._sort.cached.window import Window, ask_for_places, window_of, write_decoded, write_part
@@ -42,12 +38,6 @@ from kvsort._sort.layout import Outputs, part_of_outputs
 from kvsort._sort.presorted import FALLING, UNORDERED, whole_trend, write_run
 from kvsort._sort.take import ask_for, fetch_items
 
-# Outliers are looked for if a sample's middle half spans this many fewer bits than the sheet.
-_BITS_LOST_TO_OUTLIERS = 10
-# They are the keys beyond a range that has this many more bits than that half.
-_MARGIN_BITS = 8
-# They tie, and are sorted again, which pays only if they are few.
-_KEYS_PER_OUTLIER = 4
 # Keys that carry nothing fill their words, which takes a network for each row. That of a shorter
 # row would be mostly padding.
 _MIN_LENGTH_OF_BARE_ROWS = 3 * REGISTER_LANES
@@ -86,36 +76,6 @@ def _pattern_for(length: int, size: int, words: Span) -> _Pattern:
     return _Pattern(words, length, index_bits, prefix_bits, rows * length)
 
 
-@inline
-def _usual_range(prefixes: Span, low: int, high: int, least_bits: int) -> tuple[int, int]:
-    """Where all the prefixes but a few outliers are."""
-    last = prefixes.size - LANES
-    first, second = load_whole(prefixes, 0), load_whole(prefixes, last)
-    one, other = lowest_lane(maximum(first, second)), highest_lane(minimum(first, second))
-    spread = bit_length(most(one - other, other - one))
-    if spread + _BITS_LOST_TO_OUTLIERS > bit_length(high - low):
-        return low, high
-    width = 1 << most(spread + _MARGIN_BITS, least_bits)
-    start = most(least(one - (width >> 1), high + 1 - width), low)
-    outliers = 0
-    for i in range(0, last, LANES):
-        outliers += bit_count(lane_bits(load_whole(prefixes, i) - start > width - 1))
-    if outliers * _KEYS_PER_OUTLIER > last:
-        return low, high
-    return start, least(start + width - 1, high)
-
-
-@inline
-def _clamp(keys: Span, order: KeyOrder, base: int, top: int, prefixes: Span) -> int:
-    """As `write_prefixes`, with other codes taken as `base` or `top`. Returns the cut."""
-    cut = most(bit_length(top - base) - 32, 0)
-    for i in range(0, keys.size, LANES):
-        at = least(i, keys.size - LANES)
-        codes = minimum(maximum(code_of(load_whole(keys, at), order), base), top)
-        store_whole(prefixes, at, (codes - base) >> cut)
-    return cut
-
-
 @routine
 def _sort_groups(
     room: Span, step: int, keys: Span, window: Window, items: _Items, words: Span
@@ -130,7 +90,30 @@ def _sort_groups(
         sort_words(part(room, first, TWO_TILES), count, 0, count, part(words, first, TILE - first))
 
 
+@inline
+def _settle_stretches(
+    keys: Span, order: KeyOrder, pattern: _Pattern, exact: int, words: Span, found: Span, room: Span
+) -> None:
+    """Find the words that tie. Prefixes from 1 to `exact` do so only if their keys do."""
+    _, _, bits, prefix_bits, _ = pattern
+    mask, start, end = (1 << bits) - 1, 0, 0
+    for i in range(0, keys.size + LANES, LANES):
+        tied = ties_at(words, i, mask)
+        if tied:
+            prefix = (load_whole(words, i) >> bits) & ((1 << prefix_bits) - 1)
+            tied &= ~lane_bits(prefix - 1 < exact) & (
+                (1 << most(least(keys.size - 1 - i, LANES), 0)) - 1
+            )
+        if tied:
+            start, end = start if end else i + trailing_zeros(tied), i + bit_length(tied) + 1
+        elif end and (exact or i >= keys.size):
+            rest, indices = part(words, start, TILE - start), part(found, start, TILE - start)
+            settle_ties(keys, order, rest, end - start, mask, indices, room)
+            end = 0
+
+
 @unrolled
+@routine
 def _sort_sheet(
     keys: Span, order: KeyOrder, pattern: _Pattern, window: Window, items: _Items
 ) -> None:
@@ -149,11 +132,11 @@ def _sort_sheet(
         return
     is_clamped = False
     if (lost or bit_length(high - low) > prefix_bits) and size >= 2 * LANES:
-        start, end = _usual_range(prefixes, low, high, prefix_bits - lost)
+        start, end = usual_range(prefixes, low, high, prefix_bits - lost)
         if end - start < high - low:
             base += start << lost
             top = base + least_unsigned(((end - start + 1) << lost) - 1, ~base)
-            lost = _clamp(keys, order, base, top, prefixes)
+            lost = clamp(keys, order, base, top, prefixes)
             low, high, is_clamped = 0, shift_right(top - base, lost), True
     cut, mask = most(bit_length(high - low) - prefix_bits, 0), (1 << bits) - 1
     for i in range(0, size, LANES):
@@ -165,21 +148,9 @@ def _sort_sheet(
             found, i, numbers + (load_whole(words, i) & mask) - (load_whole(usual, i) & mask)
         )
         numbers += LANES
-    # Between the two ends of a clamped range, words that are not cut tie only if their keys do.
-    exact, start, end = 0 if cut | lost else high - 1, 0, 0
-    for i in range(0, size + LANES if cut | lost | is_clamped else 0, LANES):
-        tied = ties_at(words, i, mask)
-        if tied and exact:
-            prefix = (load_whole(words, i) >> bits) & ((1 << prefix_bits) - 1)
-            tied &= ~lane_bits(prefix - 1 < exact)
-        if tied:
-            tied &= (1 << most(least(size - 1 - i, LANES), 0)) - 1
-        if tied:
-            start, end = start if end else i + trailing_zeros(tied), i + bit_length(tied) + 1
-        elif end and (exact or i >= size):
-            rest, indices = part(words, start, TILE - start), part(found, start, TILE - start)
-            settle_ties(keys, order, rest, end - start, mask, indices, room)
-            end = 0
+    if cut | lost | is_clamped:
+        exact = 0 if cut | lost else high - 1
+        _settle_stretches(keys, order, pattern, exact, words, found, room)
     indices = part(found, 0, size)
     if items.size:
         fetch_items(items.source, indices, items.size, items.target)

@@ -48,6 +48,7 @@ def write_decoded(words: Span, base: int, order: KeyOrder, target: Span) -> None
 
 
 @unrolled
+@routine
 def write_part(
     keys: Span, order: KeyOrder, indices: Span, codes: Span, start: int, window: Window
 ) -> None:

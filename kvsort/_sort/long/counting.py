@@ -5,7 +5,7 @@ import numpy as np
 from kvsort._encoding.codes import key_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.arrays import empty
-from kvsort._jit.declare import driver, kernel, parallel
+from kvsort._jit.declare import driver, kernel, parallel, unrolled
 from kvsort._jit.scalar import least, most, quotient
 from kvsort._jit.simd import LANES, as_lanes, store
 from kvsort._jit.span import Span, bits_of, on_stack, part, prefetch
@@ -21,6 +21,7 @@ from kvsort._sort.presorted import write_run
 
 
 @parallel
+@unrolled
 @kernel
 def count_codes(
     first_chunk: int, end_chunk: int, keys: Span, order: KeyOrder, counts: Span
@@ -34,6 +35,7 @@ def count_codes(
 
 
 @parallel
+@unrolled
 @kernel
 def scatter_positions(
     first_chunk: int,

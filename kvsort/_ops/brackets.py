@@ -1,0 +1,127 @@
+"""Selection in a long row. A sample brackets each place, and one pass keeps what the brackets hold.
+
+That *sliver* leaves out common keys at a bracket's ends, which are only counted. So it is a small
+part of the row, whatever the duplicates.
+"""
+
+from typing import NamedTuple
+
+from kvsort._encoding.codes import code_at, key_of
+from kvsort._encoding.rules import KeyOrder
+from kvsort._jit.declare import inline, kernel
+from kvsort._jit.scalar import (
+    below,
+    least,
+    most,
+    quotient,
+    shift_right,
+    whole_root,
+)
+from kvsort._jit.simd import (
+    as_lanes,
+    lane,
+)
+from kvsort._jit.span import (
+    Span,
+    bits_of,
+)
+
+# Each bound costs three instructions a vector. With more of them, another pass adds little.
+MAX_BOUNDS = 32
+# The sample may underrate a sliver by about this many of its own keys.
+_SPARE_SAMPLES = 48
+
+
+class Brackets(NamedTuple):
+    """Range `i` holds the codes above `bounds[i - 1]`, up to `bounds[i]`. They cover all codes."""
+
+    bounds: Span
+    kept: int  # Bit i says whether range i goes to the sliver.
+    above: Span  # The count of keys above each bound. The last, which has none, counts the sliver.
+
+
+class Pending(NamedTuple):
+    """What is still to be found."""
+
+    places: Span  # Rising.
+    slots: Span  # Where each one's key goes.
+
+
+@inline
+def _add_range(bounds: Span, count: int, kept: int, bound: int, is_kept: bool) -> tuple[int, int]:
+    if count and not below(bounds[count - 1], bound):
+        return count, kept
+    bounds[count] = bound
+    return count + 1, kept | is_kept << count
+
+
+@kernel
+def choose_brackets(
+    sample: Span,
+    order: KeyOrder,
+    stretch: int,
+    places: Span,
+    reach: float,
+    limit: int,
+    bounds: Span,
+) -> tuple[int, int, int, int]:
+    """For the first place, and as many more as keep the sliver under `limit` keys.
+
+    The sorted sample has one key in `stretch`, and `reach` is in standard deviations. Returns the
+    counts of places and of `bounds` used, which ranges are kept, and room enough for the sliver.
+    """
+    size, highest = sample.size, shift_right(-1, 64 - bits_of(sample))
+    taken, count, kept, covered, end = 0, 0, 0, _SPARE_SAMPLES, 0
+    while taken < places.size and count + 5 <= MAX_BOUNDS:
+        middle = least(quotient(places[taken], stretch), size - 1)
+        margin = whole_root(reach * reach * (middle * (size - middle) / size + reach * reach))
+        first, last = middle - margin, middle + margin
+        more = least(last + 1, size) - most(first, end)
+        if taken and (covered + more) * stretch > limit:
+            break
+        low = code_at(sample, first, order) if first > 0 else 0
+        high = code_at(sample, last, order) if last < size - 1 else highest
+        # A bracket that meets the one before lengthens it.
+        if count and first < end and kept >> (count - 1):
+            count -= 1
+            kept ^= 1 << count
+        elif low:
+            count, kept = _add_range(bounds, count, kept, low - 1, False)
+        if code_at(sample, most(first - 1, 0), order) == low and first >= end:
+            count, kept = _add_range(bounds, count, kept, low, False)
+        is_common = code_at(sample, least(last + 1, size - 1), order) == high
+        if high or not is_common:
+            count, kept = _add_range(bounds, count, kept, high - is_common, True)
+        count, kept = _add_range(bounds, count, kept, high, False)
+        taken, covered, end = taken + 1, covered + most(more, 0), most(end, least(last + 1, size))
+    count, kept = _add_range(bounds, count, kept, highest, False)
+    return taken, count, kept, (covered + (covered >> 3)) * stretch
+
+
+@kernel
+def locate(
+    brackets: Brackets, order: KeyOrder, size: int, room: int, pending: Pending, found: Span
+) -> tuple[int, int]:
+    """Write the keys of places in ranges of one code, and make the others places in the sliver.
+
+    Returns how many of those remain, and the sliver's size. If a place was in no bracket, or the
+    sliver had too little `room`, nothing is changed and the first is -1.
+    """
+    bounds, kept, above = brackets
+    places, slots = pending
+    last, left = bounds.size - 1, 0
+    for is_checked in range(2):
+        number, start, dropped, low = 0, 0, 0, 0
+        for i in range(places.size):
+            while number < last and places[i] >= size - above[number]:
+                end = size - above[number]
+                dropped += 0 if kept >> number & 1 else end - start
+                number, start, low = number + 1, end, bounds[number] + 1
+            is_known = low == bounds[number]
+            if above[last] > room or not (is_known or kept >> number & 1):
+                return -1, 0
+            if is_checked and is_known:
+                found[slots[i]] = lane(key_of(as_lanes(low, found), order), 0)
+            elif is_checked:
+                places[left], slots[left], left = places[i] - dropped, slots[i], left + 1
+    return left, above[last]
