@@ -26,6 +26,9 @@ SWEEP = """
         for shape in (13, 61), (3, 1003), (1, THREADED):
             keys = oracle.awkward(rng, shape, dtype)
             test_queries.check_top_k(keys, [1, 8, 61], **oracle.OPTIONS[3])
+        for pattern in patterns.random, patterns.few_values:
+            keys, kth = pattern(rng, THREADED + 7, dtype), [0, 99, LONG, THREADED]
+            assert (kvsort.partition(keys, kth)[kth] == np.sort(keys)[kth]).all()
         test_queries.test_rank_of_every_dtype(rng, np.dtype(dtype))
         test_queries.test_group_of_every_dtype(rng, np.dtype(dtype), "numpy")
         test_queries.test_searchsorted_agrees_with_sort(rng, np.dtype(dtype), "right")

@@ -102,13 +102,19 @@ def test_a_long_row_is_not_copied(rng, pattern):
     assert peak < keys.nbytes / 4
 
 
+def numpys_quantile(keys, q, *arguments, **options):
+    """Before 2.4, NumPy rounds a Python float `q` to the keys' dtype, and may pick another key."""
+    dtype = np.quantile(keys, q, *arguments, **options).dtype
+    return np.quantile(keys, np.array(q, float), *arguments, **options).astype(dtype)
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_is_numpys(rng, method):
     assert typing.get_args(Method) == METHODS
     for length, dtype in itertools.product([1, 2, 3, 4, 10, 33, 100], ["f8", "f4", "i2"]):
         keys = (100 * rng.standard_normal((5, length))).astype(dtype)
         for q in 0.3, [*Q, *np.arange(21) / 20], [[0.1], [0.7]]:
-            expected = np.quantile(keys, q, 1, method=method)
+            expected = numpys_quantile(keys, q, 1, method=method)
             found = kvsort.quantile(keys, q, 1, method=method)
             np.testing.assert_allclose(found, expected, 1e-6, 1e-4, strict=True)
 
@@ -217,4 +223,4 @@ def test_weights_in_a_long_row(rng, pattern, threads):
         for q in 0, 0.5, [0.001, 0.3, 0.99], 1:
             options = {"method": "inverted_cdf", "weights": weights}
             found = kvsort.quantile(keys, q, threads=threads, **options)
-            assert_same(found, np.quantile(keys, q, **options)[()])
+            assert_same(found, numpys_quantile(keys, q, **options)[()])

@@ -101,9 +101,8 @@ def _settle_stretches(
         tied = ties_at(words, i, mask)
         if tied:
             prefix = (load_whole(words, i) >> bits) & ((1 << prefix_bits) - 1)
-            tied &= ~lane_bits(prefix - 1 < exact) & (
-                (1 << most(least(keys.size - 1 - i, LANES), 0)) - 1
-            )
+            tied &= ~lane_bits(prefix - 1 < exact)
+            tied &= (1 << most(least(keys.size - 1 - i, LANES), 0)) - 1
         if tied:
             start, end = start if end else i + trailing_zeros(tied), i + bit_length(tied) + 1
         elif end and (exact or i >= keys.size):
