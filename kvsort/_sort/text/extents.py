@@ -8,7 +8,8 @@ import numpy as np
 
 from kvsort._jit.declare import kernel
 from kvsort._jit.foreign import address_of, bytes_at, call_address
-from kvsort._jit.scalar import below, bit_length, least, quotient
+from kvsort._jit.scalar import below, bit_length, least, most, quotient
+from kvsort._jit.simd import LANES, as_lanes, lane_bits, load, union_of_lanes
 from kvsort._jit.span import Bytes, Span, bits_of, copy, on_stack, part, prefetch
 from kvsort._sort.layout import NO_OFFSETS, Rows
 from kvsort._sort.take import PREFETCH_DISTANCE, take
@@ -57,18 +58,19 @@ def locate_by_views(views: Span, nulls: Span, buffers: Span, extents: Span) -> b
 @kernel
 def locate_padded(characters: Span, extents: Span) -> int:
     """For strings of one width, less their final NULs. Returns the bits of the widest character."""
-    count, unit, seen = extents.size >> 1, bits_of(characters) >> 3, 1
+    count, unit, seen = extents.size >> 1, bits_of(characters) >> 3, as_lanes(1, characters)
     width = quotient(characters.size, count)
     for i in range(count):
         length = 0
-        for at in range(width):
-            character = characters[i * width + at]
-            seen, length = seen | character, at + 1 if character else length
+        for at in range(0, width, LANES):
+            some = load(characters, i * width + at)
+            filled = lane_bits(some != 0) & ((1 << least(width - at, LANES)) - 1)
+            seen, length = seen | some, most(length, (at + bit_length(filled)) * (filled != 0))
         extents[2 * i], extents[2 * i + 1] = (
             address_of(characters) + i * width * unit,
             length * unit,
         )
-    return bit_length(seen)
+    return bit_length(union_of_lanes(seen))
 
 
 @kernel

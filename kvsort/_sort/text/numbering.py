@@ -71,6 +71,8 @@ def _shared_depth(strings: Strings, run: Run) -> int:
         end = least(depth + reach, extents[first + 1])
         for i in range(1, run.positions.size):
             other, at = 2 * run.positions[i], depth
+            later = 2 * run.positions[least(i + PREFETCH_DISTANCE, run.positions.size - 1)]
+            prefetch(bytes_at(extents[later], 0), end - 1)
             end = least(end, extents[other + 1])
             while at < end:
                 count = least(end - at, 8)
