@@ -203,6 +203,13 @@ def find_gaps(first: int, stop: int, keys: Span, order: KeyOrder, strays: Strays
         gaps[number] = passed
 
 
+@kernel
+def keep_rising(gaps: Span) -> None:
+    """They can fall between two threads' ranges only if a third has changed the keys."""
+    for i in range(1, gaps.size):
+        gaps[i] = most(gaps[i], gaps[i - 1])
+
+
 @parallel
 @kernel
 def write_merged(start: int, stop: int, keys: Span, strays: Strays, outputs: Outputs) -> None:

@@ -159,6 +159,20 @@ def test_which_rows_count_as_presorted(rng, pattern):
     assert long_row.sort_presorted(keys, UNSIGNED, outputs, 1) == (pattern not in merges)
 
 
+def test_keys_that_change_before_the_gaps_are_found_still_give_each_position(rng, monkeypatch):
+    keys, find_gaps = patterns.locally_displaced(rng, LONG, "u8"), long_row.find_gaps.__wrapped__
+
+    def in_pieces(threads, count, *others):
+        rng.shuffle(keys)
+        for first in range(0, count, 100):
+            find_gaps(first, min(first + 100, count), *others)
+
+    monkeypatch.setattr(long_row, "find_gaps", in_pieces)
+    outputs = Outputs(np.empty(LONG, np.int64), keys[:0], 0)
+    assert long_row.sort_presorted(keys, UNSIGNED, outputs, 1)
+    assert_same_bits(np.sort(outputs.positions), np.arange(LONG))
+
+
 @pytest.mark.parametrize(
     ("length", "dtype", "expected"),
     [(1 << 20, "f8", pairs.CARRIED), (1 << 20, "c16", pairs.FETCHED), (256, "f8", pairs.BATCHED)],

@@ -16,6 +16,7 @@ from kvsort._sort.presorted import (
     Strays,
     count_falls,
     find_gaps,
+    keep_rising,
     keep_runs,
     list_strays,
     mark_falls,
@@ -81,6 +82,7 @@ def _merge_strays(
         ranking = Outputs(strays.ranking, stray_keys[:0], 0)
         _sort_unordered(stray_keys, order, ranking, threads_in_row(count, threads))
         find_gaps(threads_in_row(count * KEYS_PER_STRAY, threads), count, keys, order, strays)
+        keep_rising(strays.gaps)
     write_merged(threads, _places_wanted(outputs), keys, strays, outputs)
 
 
