@@ -164,10 +164,11 @@ def test_keys_that_change_before_the_gaps_are_found_still_give_each_position(rng
 
     def in_pieces(threads, count, *others):
         rng.shuffle(keys)
-        for first in range(0, count, 100):
-            find_gaps(first, min(first + 100, count), *others)
+        for first in range(count):
+            find_gaps(first, first + 1, *others)
 
     monkeypatch.setattr(long_row, "find_gaps", in_pieces)
+    monkeypatch.setattr(long_row, "threads_in_row", lambda *_: 8)
     outputs = Outputs(np.empty(LONG, np.int64), keys[:0], 0)
     assert long_row.sort_presorted(keys, UNSIGNED, outputs, 1)
     assert_same_bits(np.sort(outputs.positions), np.arange(LONG))
