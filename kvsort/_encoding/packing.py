@@ -5,7 +5,8 @@ import numpy as np
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import UNSIGNED, KeyOrder
 from kvsort._jit.arrays import empty
-from kvsort._jit.declare import driver, kernel, parallel, routine
+from kvsort._jit.declare import driver, kernel, routine
+from kvsort._jit.parallel import parallel
 from kvsort._jit.scalar import bit_length, chunk_range
 from kvsort._jit.simd import (
     LANES,

@@ -12,10 +12,10 @@ import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 # More pieces than threads, so that a thread that starts late or is descheduled delays little.
-# Each piece costs a few microseconds under the GIL.
+# Each piece of a driver costs a few microseconds under the GIL.
 PIECES_PER_THREAD = 8
 
 _OWN_CGROUP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
@@ -76,6 +76,34 @@ class _Job:
             self.failure = self.failure or error
             self.task = None
 
+    def help(self, working: threading.Lock) -> None:
+        with working:
+            self.work()
+
+
+class Crew:
+    """Helpers that stay with a caller from one step to the next, outside the interpreter."""
+
+    follow: Callable[[], None]  # Takes part in steps, and returns once none has come for a while.
+
+    def __init__(self) -> None:
+        self.size = 0
+        # A helper that is leaving as a step begins still counts for it, so it must look again.
+        self.looks_owed = 0
+        self.lock = threading.Lock()
+
+    def help(self) -> None:
+        while True:
+            self.follow()
+            with self.lock:
+                if not self.looks_owed:
+                    self.size -= 1
+                    return
+                self.looks_owed -= 1
+
+
+AnyCrew = TypeVar("AnyCrew", bound=Crew)
+
 
 class _Pool:
     """Daemon threads that help callers. A caller never waits for one that has not begun.
@@ -84,10 +112,19 @@ class _Pool:
     """
 
     def __init__(self) -> None:
-        self.requests: queue.SimpleQueue[tuple[_Job, threading.Lock]] = queue.SimpleQueue()
+        self.requests: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self.size = 0
         self.growing = threading.Lock()
-        self.callers: set[_Job] = set()
+        self.callers: set[_Job | Crew] = set()
+        self.idle_crews: list[Any] = []
+
+    def helpers_for(self, caller: _Job | Crew, threads: int) -> int:
+        self.callers.add(caller)
+        # Other callers occupy cores too, and helpers beside them would only oversubscribe.
+        wanted = max(min(threads - 1, usable_cpus() - len(self.callers)), 0)
+        if wanted > self.size:
+            self.grow(wanted)
+        return min(wanted, self.size)
 
     def grow(self, size: int) -> None:
         with self.growing:
@@ -100,10 +137,7 @@ class _Pool:
 
     def serve(self) -> None:
         while True:
-            job, working = self.requests.get()
-            with working:
-                job.work()
-            del job
+            self.requests.get()()
 
 
 _pool = _Pool()
@@ -126,13 +160,9 @@ def run_tasks(task: Callable[[int], object], count: int, threads: int) -> None:
     pool, job = _pool, _Job(task, count)
     helpers: list[threading.Lock] = []
     try:
-        pool.callers.add(job)
-        # Other callers occupy cores too, and helpers beside them would only oversubscribe.
-        wanted = min(threads - 1, count - 1, usable_cpus() - len(pool.callers))
-        pool.grow(wanted)
-        for _ in range(min(wanted, pool.size)):
+        for _ in range(pool.helpers_for(job, min(threads, count))):
             helpers.append(threading.Lock())
-            pool.requests.put((job, helpers[-1]))
+            pool.requests.put(functools.partial(job.help, helpers[-1]))
         job.work()
     finally:
         job.task = None
@@ -152,6 +182,31 @@ def run_tasks(task: Callable[[int], object], count: int, threads: int) -> None:
             job.failure = None  # The traceback holds the job: a cycle would keep big arrays alive.
 
 
+def run_with_crew(kind: type[AnyCrew], step: Callable[[AnyCrew, int], None], threads: int) -> None:
+    """Call `step(crew, helpers)`, with that many on their way. It must wait for those who join."""
+    pool = _pool
+    try:
+        crew = pool.idle_crews.pop()
+    except IndexError:
+        crew = kind()
+    try:
+        helpers = pool.helpers_for(crew, threads)
+        with crew.lock:
+            missing = max(helpers - crew.size, 0)
+            crew.size, crew.looks_owed = crew.size + missing, helpers
+        for _ in range(missing):
+            pool.requests.put(crew.help)
+        step(crew, helpers)
+    finally:
+        crew.looks_owed = 0
+        pool.callers.discard(crew)
+    pool.idle_crews.append(crew)  # After Ctrl-C its size may be wrong, so it is then dropped.
+
+
+def pieces_for(total: int, threads: int) -> int:
+    return min(total, threads * PIECES_PER_THREAD)
+
+
 def run_ranges(
     function: Callable[..., object], total: int, threads: int, arguments: tuple[Any, ...]
 ) -> None:
@@ -159,7 +214,7 @@ def run_ranges(
     if total <= 1:
         function(0, total, *arguments)
         return
-    pieces = min(total, threads * PIECES_PER_THREAD)
+    pieces = pieces_for(total, threads)
 
     def run_piece(piece: int) -> None:
         function(total * piece // pieces, total * (piece + 1) // pieces, *arguments)

@@ -62,7 +62,8 @@ class Compilations:
     _in_progress: ClassVar[list[list[Reference]]] = []
 
     def __init__(self, function: Any, **options: bool) -> None:
-        self.function, self.options, self.unrolls = function, options, False
+        self.function, self.options = function, options
+        self.unrolls = self.is_ranged = False
         self.name = f"{function.__module__}.{function.__name__}"
         self.annotations = [kind for at, kind in function.__annotations__.items() if at != "return"]
         # Read now, while the files are still those that were imported.
@@ -104,7 +105,9 @@ class Compilations:
         depth = len(self._in_progress)
         try:
             self._in_progress.append([])
-            result = compile_function(renamed, parameters, self.options, self.unrolls)
+            result = compile_function(
+                renamed, parameters, self.options, self.unrolls, self.is_ranged
+            )
             needs = list(dict.fromkeys(self._in_progress[depth]))
         finally:
             del self._in_progress[depth:]

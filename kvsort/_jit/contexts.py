@@ -7,11 +7,13 @@ an operation on arrays. That would be a quarter of a first call's time.
 import importlib
 from typing import Any
 
+from llvmlite import ir
 from numba.core import cpu, typing
+from numba.core.callwrapper import PyCallWrapper
 from numba.core.registry import cpu_target
 from numba.core.typing import templates
 
-from kvsort._jit.entry import EntryAPI
+from kvsort._jit.entry import EntryAPI, shareable
 
 _DECLARING = (
     *("core.typing.builtins", "core.typing.collections", "cpython.builtins", "cpython.iterators"),
@@ -69,6 +71,16 @@ class _Target(cpu.CPUContext):
 
     def get_python_api(self, builder: Any) -> Any:
         return EntryAPI(self, builder)
+
+    def create_cpython_wrapper(
+        self, library: Any, fndesc: Any, env: Any, call_helper: Any, release_gil: bool = False
+    ) -> None:
+        module = self.create_module("entry")
+        kind = self.call_conv.get_function_type(fndesc.restype, fndesc.argtypes)
+        callee = ir.Function(module, kind, fndesc.llvm_func_name)
+        callee = shareable(callee) if library.is_ranged else callee
+        PyCallWrapper(self, module, callee, fndesc, env, call_helper, release_gil).build()
+        library.add_ir_module(module)
 
 
 TYPING = _Typing()

@@ -4,7 +4,7 @@
 - `@routine`, `@inline`: parts of kernels, called from compiled code only.
 - `@driver`: allocates arrays and calls kernels. Python interprets it, so that only the kernels an
   input needs get compiled; for `@njit` callers it is compiled whole.
-- `@parallel`, above `@kernel` or `@driver`: shares a range of work between threads.
+- `@parallel`, from `parallel.py`, above `@kernel` or `@driver`: threads share a range of work.
 - `@unrolled`, above `@kernel` or `@routine`: for short loops, worth more time to compile.
 - `@for_each`, above `@driver`: maps it over a tuple, whose items may differ in type.
 
@@ -21,7 +21,6 @@ from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
-from kvsort._host.threads import run_ranges
 from kvsort._jit.compilation import Compilations
 from kvsort._jit.intrinsic import intrinsic
 from kvsort._jit.parameters import declared_type, span_paths
@@ -34,7 +33,7 @@ def compilations_of(function: Callable[..., Any]) -> Compilations:
     return function.__dict__["compilations"]
 
 
-def _bind(handle: Any, compilations: Compilations, *, ranged: bool = False) -> Any:
+def bind(handle: Any, compilations: Compilations, *, ranged: bool = False) -> Any:
     """Make compiled code's calls of `handle` call `compilations`."""
 
     def callee_types(arguments: Sequence[Any]) -> Sequence[Any]:
@@ -58,22 +57,22 @@ def _bind(handle: Any, compilations: Compilations, *, ranged: bool = False) -> A
     return handle
 
 
-def _parameter_names(function: Any) -> list[str]:
+def parameter_names(function: Any) -> list[str]:
     return [name for name in function.__annotations__ if name != "return"]
 
 
-def _written_out(function: Any, preparation: str, result: str, names: dict[str, Any]) -> Any:
+def written_out(function: Any, preparation: str, result: str, names: dict[str, Any]) -> Any:
     """A function with the same parameters. Looping over `*arguments` would double a call's cost."""
     names = dict(names)
     exec(
-        f"def call({', '.join(_parameter_names(function))}):{preparation}\n    return {result}",
+        f"def call({', '.join(parameter_names(function))}):{preparation}\n    return {result}",
         names,
     )
     return functools.wraps(function)(names["call"])
 
 
 def kernel(function: Function) -> Function:
-    compilations, names = Compilations(function, _nrt=False), _parameter_names(function)
+    compilations, names = Compilations(function, _nrt=False), parameter_names(function)
     entries: dict[tuple[int, ...], Callable[..., Any]] = {}
 
     def add_entry(item_sizes: tuple[int, ...]) -> Callable[..., Any]:
@@ -85,13 +84,13 @@ def kernel(function: Function) -> Function:
     key = f"({''.join(f'{path}.itemsize, ' for path in paths)})"
     lookup = f"\n    _callee = _entries.get({key}) or _add_entry({key})"
     scope = {"_entries": entries, "_add_entry": add_entry}
-    call = _written_out(function, lookup, f"_callee({', '.join(names)})", scope)
+    call = written_out(function, lookup, f"_callee({', '.join(names)})", scope)
     call.lookup = lookup, scope
-    return _bind(call, compilations)
+    return bind(call, compilations)
 
 
 def routine(function: Function) -> Function:
-    return _bind(function, Compilations(function, _nrt=False, no_cpython_wrapper=True))
+    return bind(function, Compilations(function, _nrt=False, no_cpython_wrapper=True))
 
 
 def unrolled(function: Function) -> Function:
@@ -101,25 +100,11 @@ def unrolled(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     options = {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
-    return _bind(function, Compilations(function, **options))
+    return bind(function, Compilations(function, **options))
 
 
 def driver(function: Function) -> Function:
-    return _bind(function, Compilations(function, _nrt=True, no_cpython_wrapper=True))
-
-
-def parallel(function: Function) -> Function:
-    """Turn `function(start, stop, ...)` into `function(threads, total, ...)`.
-
-    From Python, threads take pieces of `range(total)`. Compiled callers run it all themselves.
-    """
-    threads, total, *others = _parameter_names(function)
-    lookup, scope = getattr(function, "lookup", ("", {"_callee": function}))
-    rest = "".join(f"{name}, " for name in others)
-    alone, shared = f"_callee(0, {total}, {rest})", f"_run(_callee, {total}, {threads}, ({rest}))"
-    result = f"{alone} if {threads} == 1 else {shared}"
-    call = _written_out(function, lookup, result, scope | {"_run": run_ranges})
-    return _bind(call, compilations_of(function), ranged=True)
+    return bind(function, Compilations(function, _nrt=True, no_cpython_wrapper=True))
 
 
 def for_each(function: Callable[..., Any]) -> Callable[..., tuple[Any, ...]]:

@@ -43,7 +43,7 @@ class _Compiler(compiler.Compiler):
 class _KernelLibrary(codegen.JITCodeLibrary):
     """Optimised once. Numba's two earlier rounds are for pruning reference counts."""
 
-    unrolls = False
+    unrolls = is_ranged = False
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
@@ -69,7 +69,11 @@ class _InlineLibrary(_KernelLibrary):
 
 
 def compile_function(
-    function: Callable[..., Any], parameters: Any, options: dict[str, bool], unrolls: bool
+    function: Callable[..., Any],
+    parameters: Any,
+    options: dict[str, bool],
+    unrolls: bool,
+    is_ranged: bool,
 ) -> Any:
     """Return Numba's `CompileResult`. The caller holds the compiler lock."""
     if numba.config.DISABLE_JIT:
@@ -81,7 +85,7 @@ def compile_function(
     kind = _InlineLibrary if flags.forceinline else _KernelLibrary
     library = (codegen.JITCodeLibrary if flags.nrt else kind)(target.codegen(), function.__name__)
     library.enable_object_caching()
-    library.unrolls = unrolls
+    library.unrolls, library.is_ranged = unrolls, is_ranged
     # The compiler makes millions of objects, and collecting meanwhile takes a fifth of its time.
     collecting = gc.isenabled()
     try:

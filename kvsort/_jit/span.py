@@ -252,17 +252,6 @@ def copy_item(typing: Any, source: Any, index: Any, target: Any, place: Any, siz
 
 
 @intrinsic
-def add_at_once(typing: Any, span: Any, index: Any, number: Any) -> Any:
-    """Add to an aligned 64-bit item that threads share, and return what it was."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = address(context, builder, arguments[0], arguments[1], INT64(1))
-        return builder.atomic_rmw("add", pointer, arguments[2], "monotonic")
-
-    return types.int64(span, types.int64, types.int64), generate
-
-
-@intrinsic
 def clear(typing: Any, span: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         count = builder.extract_value(arguments[0], 1)

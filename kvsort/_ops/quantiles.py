@@ -10,7 +10,8 @@ import numpy as np
 
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import driver, kernel, parallel
+from kvsort._jit.declare import driver, kernel
+from kvsort._jit.parallel import parallel
 from kvsort._jit.scalar import bit_count, least
 from kvsort._jit.simd import LANES, lane_bits, load
 from kvsort._jit.span import Span, part, prefetch

@@ -5,7 +5,8 @@ import numpy as np
 from kvsort._encoding.codes import is_nan_at
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.arrays import empty
-from kvsort._jit.declare import driver, kernel, parallel
+from kvsort._jit.declare import driver, kernel
+from kvsort._jit.parallel import parallel
 from kvsort._jit.scalar import float_bits
 from kvsort._jit.span import Span
 from kvsort._ops.panels import contiguous_rows, copy_rows

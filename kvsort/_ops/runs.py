@@ -6,7 +6,8 @@ from numba import literal_unroll
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import Columns, KeyOrder
 from kvsort._jit.arrays import empty
-from kvsort._jit.declare import driver, kernel, parallel
+from kvsort._jit.declare import driver, kernel
+from kvsort._jit.parallel import parallel
 from kvsort._jit.simd import LANES, load, store
 from kvsort._jit.span import Span, part
 from kvsort._sort.compound import sort_columns

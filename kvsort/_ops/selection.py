@@ -7,7 +7,8 @@ import numpy as np
 from kvsort._encoding.codes import code_of, key_of
 from kvsort._encoding.rules import UNSIGNED, KeyOrder
 from kvsort._jit.arrays import empty
-from kvsort._jit.declare import driver, kernel, parallel
+from kvsort._jit.declare import driver, kernel
+from kvsort._jit.parallel import parallel
 from kvsort._jit.scalar import least, most
 from kvsort._jit.simd import as_lanes, lane
 from kvsort._jit.span import Span, allocate, part, release

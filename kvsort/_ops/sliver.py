@@ -3,7 +3,9 @@
 from kvsort._encoding.codes import code_at
 from kvsort._encoding.limits import comparable, is_above, set_limits
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import inline, kernel, parallel
+from kvsort._jit.atomics import add_at_once
+from kvsort._jit.declare import inline, kernel
+from kvsort._jit.parallel import parallel
 from kvsort._jit.scalar import (
     below,
     bit_count,
@@ -20,7 +22,6 @@ from kvsort._jit.simd import (
 )
 from kvsort._jit.span import (
     Span,
-    add_at_once,
     as_items,
     bits_of,
     clear,

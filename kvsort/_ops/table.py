@@ -11,7 +11,8 @@ import numpy as np
 from kvsort._encoding.codes import code_at, code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.arrays import empty
-from kvsort._jit.declare import driver, inline, kernel, parallel
+from kvsort._jit.declare import driver, inline, kernel
+from kvsort._jit.parallel import parallel
 from kvsort._jit.scalar import bit_length, least, trailing_zeros
 from kvsort._jit.simd import (
     LANES,

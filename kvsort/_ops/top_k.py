@@ -4,7 +4,8 @@ import numpy as np
 
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.arrays import empty
-from kvsort._jit.declare import driver, kernel, parallel
+from kvsort._jit.declare import driver, kernel
+from kvsort._jit.parallel import parallel
 from kvsort._jit.scalar import least
 from kvsort._jit.span import Span, allocate, part, release
 from kvsort._ops.threshold import keep_first, select_in_pieces

@@ -10,8 +10,9 @@ import numpy as np
 
 from kvsort._encoding.codes import code_at, code_of
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import driver, inline, kernel, parallel
+from kvsort._jit.declare import driver, inline, kernel
 from kvsort._jit.moves import as_float
+from kvsort._jit.parallel import parallel
 from kvsort._jit.scalar import below, chunk_range, float_bits, shift_right
 from kvsort._jit.simd import LANES, Vector, lane, load_whole, select
 from kvsort._jit.span import Span, bits_of, part

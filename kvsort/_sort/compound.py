@@ -8,7 +8,8 @@ from numba import literal_unroll
 from kvsort._encoding.packing import code_range, pack_column
 from kvsort._encoding.rules import UNSIGNED, Columns, KeyOrder
 from kvsort._jit.arrays import empty
-from kvsort._jit.declare import driver, kernel, parallel
+from kvsort._jit.declare import driver, kernel
+from kvsort._jit.parallel import parallel
 from kvsort._jit.scalar import remainder
 from kvsort._jit.span import Span, allocate, part, release
 from kvsort._sort.cached.sheets import sort_sheets

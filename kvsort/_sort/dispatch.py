@@ -4,7 +4,8 @@ import numpy as np
 
 from kvsort._encoding.rules import Column, KeyOrder
 from kvsort._jit.arrays import empty
-from kvsort._jit.declare import driver, parallel
+from kvsort._jit.declare import driver
+from kvsort._jit.parallel import parallel
 from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_cached_rows
 from kvsort._sort.cached.sheets import sort_sheets
 from kvsort._sort.cached.ties import MAX_PACKED_LENGTH

@@ -6,7 +6,8 @@ same time whatever the keys.
 
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import inline, kernel, parallel
+from kvsort._jit.declare import inline, kernel
+from kvsort._jit.parallel import parallel
 from kvsort._jit.scalar import below
 from kvsort._jit.simd import (
     LANES,

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kvsort._jit.arrays import empty
-from kvsort._jit.declare import driver, inline, kernel, parallel
+from kvsort._jit.declare import driver, inline, kernel
+from kvsort._jit.parallel import parallel
 from kvsort._jit.scalar import least, most, quotient, remainder
 from kvsort._jit.simd import LANES, transpose
 from kvsort._jit.span import Bytes, Span, Span64, clear, copy, part, prefetch

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from kvsort._encoding.codes import code_at, code_of
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import inline, kernel, parallel
+from kvsort._jit.declare import inline, kernel
+from kvsort._jit.parallel import parallel
 from kvsort._jit.scalar import below, bit_count, least, most, quotient, trailing_zeros
 from kvsort._jit.simd import (
     LANES,

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from kvsort._encoding.codes import code_at, code_of
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import kernel, parallel, routine
+from kvsort._jit.declare import kernel, routine
 from kvsort._jit.moves import strided_item
+from kvsort._jit.parallel import parallel
 from kvsort._jit.scalar import below
 from kvsort._jit.simd import (
     LANES,

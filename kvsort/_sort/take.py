@@ -1,6 +1,7 @@
 """Fetching items of any size by position."""
 
-from kvsort._jit.declare import inline, kernel, parallel, routine, unrolled
+from kvsort._jit.declare import inline, kernel, routine, unrolled
+from kvsort._jit.parallel import parallel
 from kvsort._jit.scalar import least, quotient, remainder
 from kvsort._jit.span import CACHE_LINE, Bytes, Span, copy_item, on_stack, part, prefetch
 from kvsort._sort.layout import Rows

@@ -5,7 +5,7 @@ time is the number of values times the number of candidates. Errors are found in
 QuantizeLinear rounds, and in units of the row's whole range, so that they cannot overflow.
 """
 
-from kvsort._jit.declare import inline, kernel, parallel, unrolled
+from kvsort._jit.declare import inline, kernel, unrolled
 from kvsort._jit.floats import (
     as_floats,
     at_least,
@@ -17,6 +17,7 @@ from kvsort._jit.floats import (
     times,
     times_plus,
 )
+from kvsort._jit.parallel import parallel
 from kvsort._jit.scalar import float_bits, least
 from kvsort._jit.simd import (
     LANES,

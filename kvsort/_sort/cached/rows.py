@@ -2,7 +2,8 @@
 
 from kvsort._encoding.codes import decodes_exactly, has_tied_code
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import inline, kernel, parallel, routine
+from kvsort._jit.declare import inline, kernel, routine
+from kvsort._jit.parallel import parallel
 from kvsort._jit.scalar import chunk_range, least, most
 from kvsort._jit.simd import LANES, as_lanes, lane_numbers, store_whole
 from kvsort._jit.span import Span, allocate, part, release

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from kvsort._encoding.codes import decodes_exactly, has_tied_code
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import inline, kernel, parallel, routine, unrolled
+from kvsort._jit.declare import inline, kernel, routine, unrolled
+from kvsort._jit.parallel import parallel
 from kvsort._jit.scalar import (
     bit_length,
     least,

@@ -4,7 +4,8 @@ Each kernel takes the buckets that begin in its range of the output.
 """
 
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import inline, kernel, parallel
+from kvsort._jit.declare import inline, kernel
+from kvsort._jit.parallel import parallel
 from kvsort._jit.scalar import least, most, quotient
 from kvsort._jit.simd import (
     LANES,

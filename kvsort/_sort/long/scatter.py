@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import inline, kernel, parallel, routine
+from kvsort._jit.declare import inline, kernel, routine
+from kvsort._jit.parallel import parallel
 from kvsort._jit.scalar import below, chunk_range, least, quotient, shift_right
 from kvsort._jit.simd import (
     LANES,

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kvsort._encoding.rules import UNSIGNED
-from kvsort._jit.declare import inline, kernel, parallel, routine
+from kvsort._jit.declare import inline, kernel, routine
 from kvsort._jit.foreign import bytes_at, leading_bytes
+from kvsort._jit.parallel import parallel
 from kvsort._jit.scalar import below, bit_length, chunk_range, least, quotient
 from kvsort._jit.span import Span, allocate, as_items, copy, part, prefetch, release
 from kvsort._sort.cached.parts import room_needed
