@@ -2,7 +2,7 @@
 
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel
-from kvsort._jit.scalar import below, shift_right
+from kvsort._jit.scalar import below, least, shift_right, trailing_zeros
 from kvsort._jit.simd import (
     LANES,
     Vector,
@@ -50,10 +50,14 @@ def key_of(code: Vector, order: KeyOrder) -> Vector:
 
 
 @inline
+def _code_of_zero(keys: Span, order: KeyOrder) -> int:
+    return (order.add ^ order.direction) & shift_right(-1, 64 - bits_of(keys))
+
+
+@inline
 def has_tied_code(keys: Span, order: KeyOrder, low: int, high: int) -> bool:
     """Whether a code from `low` to `high` stands for several keys: NaNs, trues or both zeros."""
-    zero = (order.add ^ order.direction) & shift_right(-1, 64 - bits_of(keys))
-    extent = high - low
+    zero, extent = _code_of_zero(keys, order), high - low
     no_nan = below(extent, order.negative_nan - low) & below(extent, order.positive_nan - low)
     no_zero = below(extent, zero - low)
     return not ((no_nan | (order.nan_mask == 0)) & (no_zero | (order.negative_add == 0)))
@@ -74,3 +78,21 @@ def decodes_exactly(keys: Span, order: KeyOrder) -> bool:
         bits = load(keys, i)
         lost |= lane_bits(key_of(code_of(bits, order), order) != bits)
     return not lost
+
+
+@kernel
+def restore_tied_keys(keys: Span, order: KeyOrder, decoded: Span) -> None:
+    """Give NaNs, trues and zeros their own bits again, in the decoded start of the keys' sort."""
+    for code in order.negative_nan, order.positive_nan, _code_of_zero(keys, order):
+        place, end = 0, decoded.size
+        while place < end:
+            middle = (place + end) >> 1
+            is_before = below(code_at(decoded, middle, order), code)
+            place, end = (middle + 1, end) if is_before else (place, middle)
+        is_there = place < decoded.size and code_at(decoded, place, order) == code
+        for i in range(0, keys.size if is_there else 0, LANES):
+            found = lane_bits(code_of(load(keys, i), order) == code)
+            found &= (1 << least(keys.size - i, LANES)) - 1
+            while found and place < decoded.size:
+                decoded[place] = keys[i + trailing_zeros(found)]
+                found, place = found & (found - 1), place + 1

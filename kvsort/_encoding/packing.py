@@ -22,7 +22,7 @@ from kvsort._jit.span import Span, part
 
 
 @routine
-def _extremes(keys: Span, order: KeyOrder) -> tuple[int, int]:
+def extremes(keys: Span, order: KeyOrder) -> tuple[int, int]:
     lows, highs = as_lanes(-1, keys), as_lanes(0, keys)
     for i in range(0, keys.size, LANES):
         code = code_of(load(keys, i), order)
@@ -32,17 +32,17 @@ def _extremes(keys: Span, order: KeyOrder) -> tuple[int, int]:
 
 @parallel
 @kernel
-def _find_extremes(first: int, end: int, keys: Span, order: KeyOrder, extremes: Span) -> None:
+def _find_extremes(first: int, end: int, keys: Span, order: KeyOrder, ends: Span) -> None:
     """Write the lowest and highest code of each chunk, side by side."""
     for chunk in range(first, end):
-        start, stop = chunk_range(chunk, extremes.size >> 1, keys.size)
-        low, high = _extremes(part(keys, start, stop - start), order)
-        extremes[2 * chunk], extremes[2 * chunk + 1] = low, high
+        start, stop = chunk_range(chunk, ends.size >> 1, keys.size)
+        low, high = extremes(part(keys, start, stop - start), order)
+        ends[2 * chunk], ends[2 * chunk + 1] = low, high
 
 
 @kernel
 def _range(keys: Span, order: KeyOrder) -> tuple[int, int]:
-    low, high = _extremes(keys, order)
+    low, high = extremes(keys, order)
     return low, bit_length(high - low)
 
 
@@ -51,9 +51,9 @@ def code_range(keys: np.ndarray, order: KeyOrder, threads: int) -> tuple[int, in
     """The lowest code, and the bits needed to count from it to the highest."""
     if threads == 1:
         return _range(keys, order)
-    extremes = empty(2 * threads, np.uint64)
-    _find_extremes(threads, threads, keys, order, extremes)
-    return _range(extremes, UNSIGNED)
+    ends = empty(2 * threads, np.uint64)
+    _find_extremes(threads, threads, keys, order, ends)
+    return _range(ends, UNSIGNED)
 
 
 @parallel

@@ -4,6 +4,7 @@ Numba's `parallel=True` is not an option for a library: depending on a process-w
 aborts when two Python threads call in, or kills forked children.
 """
 
+import abc
 import contextlib
 import functools
 import os
@@ -12,7 +13,7 @@ import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 # More pieces than threads, so that a thread that starts late or is descheduled delays little.
 # Each piece of a driver costs a few microseconds under the GIL.
@@ -81,16 +82,22 @@ class _Job:
             self.work()
 
 
-class Crew:
+class Crew(abc.ABC):
     """Helpers that stay with a caller from one step to the next, outside the interpreter."""
-
-    follow: Callable[[], None]  # Takes part in steps, and returns once none has come for a while.
 
     def __init__(self) -> None:
         self.size = 0
         # A helper that is leaving as a step begins still counts for it, so it must look again.
         self.looks_owed = 0
         self.lock = threading.Lock()
+
+    @abc.abstractmethod
+    def offer(self, seats: int, pieces: int) -> int:
+        """Prepare a step, and return what its kernel takes in place of a start."""
+
+    @abc.abstractmethod
+    def follow(self) -> None:
+        """Take part in steps, until none has come for a while."""
 
     def help(self) -> None:
         while True:
@@ -100,9 +107,6 @@ class Crew:
                     self.size -= 1
                     return
                 self.looks_owed -= 1
-
-
-AnyCrew = TypeVar("AnyCrew", bound=Crew)
 
 
 class _Pool:
@@ -120,10 +124,11 @@ class _Pool:
 
     def helpers_for(self, caller: _Job | Crew, threads: int) -> int:
         self.callers.add(caller)
+        if len(self.callers) == 1 and threads - 1 <= self.size:
+            return threads - 1
         # Other callers occupy cores too, and helpers beside them would only oversubscribe.
         wanted = max(min(threads - 1, usable_cpus() - len(self.callers)), 0)
-        if wanted > self.size:
-            self.grow(wanted)
+        self.grow(wanted)
         return min(wanted, self.size)
 
     def grow(self, size: int) -> None:
@@ -182,29 +187,31 @@ def run_tasks(task: Callable[[int], object], count: int, threads: int) -> None:
             job.failure = None  # The traceback holds the job: a cycle would keep big arrays alive.
 
 
-def run_with_crew(kind: type[AnyCrew], step: Callable[[AnyCrew, int], None], threads: int) -> None:
-    """Call `step(crew, helpers)`, with that many on their way. It must wait for those who join."""
+def run_with_crew(
+    kind: type[Crew], entry: Callable[..., None], total: int, threads: int, rest: tuple[Any, ...]
+) -> None:
+    """As `run_ranges`, for a kernel's entry, which waits for the helpers that join it."""
+    if total <= 1:
+        entry(0, total, *rest)
+        return
     pool = _pool
     try:
         crew = pool.idle_crews.pop()
     except IndexError:
-        crew = kind()
+        crew = None
+    crew = crew or kind()
     try:
-        helpers = pool.helpers_for(crew, threads)
+        helpers = pool.helpers_for(crew, threads if threads < total else total)
         with crew.lock:
-            missing = max(helpers - crew.size, 0)
-            crew.size, crew.looks_owed = crew.size + missing, helpers
-        for _ in range(missing):
-            pool.requests.put(crew.help)
-        step(crew, helpers)
+            crew.looks_owed = helpers
+            while crew.size < helpers:
+                crew.size += 1
+                pool.requests.put(crew.help)
+        entry(crew.offer(helpers, threads * PIECES_PER_THREAD), total, *rest)
     finally:
         crew.looks_owed = 0
         pool.callers.discard(crew)
     pool.idle_crews.append(crew)  # After Ctrl-C its size may be wrong, so it is then dropped.
-
-
-def pieces_for(total: int, threads: int) -> int:
-    return min(total, threads * PIECES_PER_THREAD)
 
 
 def run_ranges(
@@ -214,7 +221,7 @@ def run_ranges(
     if total <= 1:
         function(0, total, *arguments)
         return
-    pieces = pieces_for(total, threads)
+    pieces = min(total, threads * PIECES_PER_THREAD)
 
     def run_piece(piece: int) -> None:
         function(total * piece // pieces, total * (piece + 1) // pieces, *arguments)

@@ -28,6 +28,8 @@ swap_at_once = _change("xchg")
 @intrinsic
 def read_at_once(typing: Any, span: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load_atomic(address(context, builder, *arguments, INT64(1)), "seq_cst", 8)
+        return builder.load_atomic(
+            address(context, builder, arguments[0], arguments[1], INT64(1)), "seq_cst", 8
+        )
 
     return types.int64(span, types.int64), generate

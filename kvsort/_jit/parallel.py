@@ -6,14 +6,13 @@ So a kernel's caller and its helpers meet at a *board*, and take their pieces in
 
 import functools
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 
-from kvsort._host.threads import Crew, pieces_for, run_ranges, run_with_crew
+from kvsort._host.threads import Crew, run_ranges, run_with_crew
 from kvsort._jit.atomics import add_at_once, read_at_once, swap_at_once
 from kvsort._jit.declare import (
     Function,
@@ -28,13 +27,16 @@ from kvsort._jit.declare import (
 from kvsort._jit.entry import MIN_ITEMS_TO_RELEASE_THE_GIL
 from kvsort._jit.foreign import bytes_at, call_address
 from kvsort._jit.intrinsic import intrinsic
-from kvsort._jit.scalar import chunk_range, most
+from kvsort._jit.scalar import chunk_range, least, most
 from kvsort._jit.span import Span, Span64, as_items, call_llvm
+from kvsort._jit.target import REGISTER_LANES
 
-# A turn of waiting offers the CPU to other threads, and takes about a third of a microsecond. This
-# many outlast the Python between two steps, or two calls, and cost a few wake-ups' worth of time.
-TURNS_BEFORE_SLEEP = 400
+# A turn of waiting offers the CPU to other threads, and takes a microsecond or two. This many
+# outlast the Python between two steps, or two calls, and cost a few wake-ups' worth of time.
+TURNS_BEFORE_SLEEP = 100
 _NAP_MICROSECONDS = 20
+# Pauses leave a core to its other hardware thread, which system calls do not.
+_PAUSES = 32
 
 # A board's items. The first is where a kernel's entry finds `_lead`.
 _LEAD, _HELPERS, _PIECES, _RUN, _ARGUMENTS, _TOTAL, _NEXT_PIECE, _SEATS, _BUSY, _SIZE = range(10)
@@ -44,6 +46,8 @@ _LEAD, _HELPERS, _PIECES, _RUN, _ARGUMENTS, _TOTAL, _NEXT_PIECE, _SEATS, _BUSY, 
 def _wait(typing: Any, is_long: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         number = ir.IntType(32)
+        for _ in range(_PAUSES if REGISTER_LANES >= 8 else 0):  # Only x86 has such registers.
+            call_llvm(builder, "llvm.x86.sse2.pause", ir.VoidType())
         if sys.platform == "win32":
             call_llvm(builder, "SwitchToThread", number)
         else:
@@ -72,7 +76,8 @@ def _lead(place: int, run: int, arguments: int, total: int) -> None:
     """Offer seats, work, and wait for those who took one: the arguments are on this stack."""
     board, turns = as_items(bytes_at(place, 8 * _SIZE), 64), 0
     board[_RUN], board[_ARGUMENTS], board[_TOTAL] = run, arguments, total
-    board[_NEXT_PIECE], board[_BUSY] = 0, board[_HELPERS]
+    board[_PIECES], board[_NEXT_PIECE] = least(board[_PIECES], total), 0
+    board[_BUSY] = board[_HELPERS]
     swap_at_once(board, _SEATS, board[_HELPERS])
     _take_pieces(board)
     empty_seats = most(swap_at_once(board, _SEATS, 0), 0)
@@ -82,10 +87,10 @@ def _lead(place: int, run: int, arguments: int, total: int) -> None:
 
 
 @kernel
-def _follow(board: Span64) -> None:
-    """Take a seat whenever one is offered, until none has been for a while."""
+def _follow(board: Span64, patience: int) -> None:
+    """Take a seat whenever one is offered, until none has been for that many turns."""
     turns = 0
-    while turns < TURNS_BEFORE_SLEEP:
+    while turns < patience:
         if read_at_once(board, _SEATS) > 0 and add_at_once(board, _SEATS, -1) > 0:
             _take_pieces(board)
             add_at_once(board, _BUSY, -1)
@@ -99,24 +104,20 @@ class _Board(Crew):
         super().__init__()
         lead = compilations_of(_lead).get((types.int64,) * 4).result
         # An entry keeps the GIL unless it is given many items.
-        array = np.zeros(MIN_ITEMS_TO_RELEASE_THE_GIL, np.int64)
-        self.items, self.place = array.data, array.ctypes.data
+        self.array = np.zeros(MIN_ITEMS_TO_RELEASE_THE_GIL, np.int64)
+        self.items, self.start = self.array.data, ~self.array.ctypes.data
         self.items[_LEAD] = lead.library.get_pointer_to_function(lead.fndesc.llvm_func_name)
-        self.follow = functools.partial(_follow, array)
-        self.follow()  # Compiles it here, where a failure has someone to reach.
+        _follow(self.array, 0)  # Compiled here, where a failure has someone to reach.
+
+    def offer(self, seats: int, pieces: int) -> int:
+        self.items[_HELPERS], self.items[_PIECES] = seats, pieces
+        return self.start
+
+    def follow(self) -> None:
+        _follow(self.array, TURNS_BEFORE_SLEEP)
 
 
-def run_kernel(entry: Callable[..., None], total: int, threads: int, rest: tuple[Any, ...]) -> None:
-    """As `run_ranges`, for a kernel's entry."""
-
-    def step(board: _Board, helpers: int) -> None:
-        board.items[_HELPERS], board.items[_PIECES] = helpers, pieces_for(total, threads)
-        entry(~board.place, total, *rest)
-
-    if total <= 1:
-        entry(0, total, *rest)
-    else:
-        run_with_crew(_Board, step, min(threads, total))
+_run_kernel = functools.partial(run_with_crew, _Board)
 
 
 def parallel(function: Function) -> Function:
@@ -131,5 +132,5 @@ def parallel(function: Function) -> Function:
     rest = "".join(f"{name}, " for name in others)
     alone, shared = f"_callee(0, {total}, {rest})", f"_run(_callee, {total}, {threads}, ({rest}))"
     result = f"{alone} if {threads} == 1 else {shared}"
-    call = written_out(function, lookup, result, {"_run": run_kernel} | scope)
+    call = written_out(function, lookup, result, {"_run": _run_kernel} | scope)
     return bind(call, compilations_of(function), ranged=True)

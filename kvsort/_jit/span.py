@@ -261,15 +261,18 @@ def clear(typing: Any, span: Any) -> Any:
     return types.none(span), generate
 
 
+def build_prefetch(builder: Any, pointer: Any, index: Any) -> None:
+    line = builder.bitcast(builder.gep(pointer, [index]), _BYTE_POINTER)
+    read, keep, data = (ir.IntType(32)(flag) for flag in (0, 3, 1))
+    call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), line, read, keep, data)
+
+
 @intrinsic
 def prefetch(typing: Any, span: Any, index: Any) -> Any:
     """Ask for an item's cache line. It is only a hint, so `index` may be out of range."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = builder.gep(builder.extract_value(arguments[0], 0), [arguments[1]])
-        read, keep, data = (ir.IntType(32)(flag) for flag in (0, 3, 1))
-        line = builder.bitcast(pointer, _BYTE_POINTER)
-        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), line, read, keep, data)
+        build_prefetch(builder, builder.extract_value(arguments[0], 0), arguments[1])
         return context.get_dummy_value()
 
     return types.none(span, types.int64), generate

@@ -16,7 +16,7 @@ from kvsort._ops.brackets import MAX_BOUNDS, Brackets, Pending, choose_brackets,
 from kvsort._ops.sliver import keep_sliver
 from kvsort._sort.cached.network import MAX_NETWORK_LENGTH
 from kvsort._sort.cached.parts import room_needed
-from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_row, sort_windows
+from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_in_cache, sort_row
 from kvsort._sort.cached.window import window_of
 from kvsort._sort.dispatch import share_threads, sort_rows, threads_for
 from kvsort._sort.layout import Outputs, Rows, contiguous_row, long_rows, rows_before
@@ -149,7 +149,7 @@ def _select_some(
 @driver
 def _select_in_long_row(keys: np.ndarray, order: KeyOrder, wanted: Wanted, threads: int) -> None:
     places, slots, first = empty(wanted.each, np.uint64), empty(wanted.each, np.uint64), 0
-    sort_windows(1, 1, 1, wanted.places, UNSIGNED, Outputs(slots, places, 0))
+    sort_in_cache(wanted.places, UNSIGNED, Outputs(slots, places, 0))
     while first < wanted.each:
         rest = Pending(places[first:], slots[first:])
         first += _select_some(keys, order, rest, wanted.found, threads)

@@ -1,6 +1,7 @@
 import pytest
 
 from kvsort._host import threads as _threads
+from kvsort._sort.long import dispatch as long_row
 
 
 @pytest.fixture(params=[1, 2, 3, 8])
@@ -8,3 +9,10 @@ def threads(request, monkeypatch):
     """That many threads really run, however few CPUs there are."""
     monkeypatch.setattr(_threads, "usable_cpus", lambda: 8)
     return request.param
+
+
+@pytest.fixture
+def no_chunks(monkeypatch):
+    """Rows of middling length are partitioned, as those of millions of keys are."""
+    monkeypatch.setattr(long_row, "MAX_CHUNKED_LENGTH", 0)
+    monkeypatch.setattr(long_row, "MAX_CHUNKED_BYTES_WITH_INDICES", 0)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import kvsort
-from kvsort._sort import dispatch, lanes
+from kvsort._sort import dispatch, lanes, pairs
 from kvsort._sort.cached import counting, network, rows, ties, words
 from kvsort._sort.long import dispatch as long_row
 from kvsort._sort.long import plan
@@ -16,8 +16,8 @@ from tests.test_kvsort.oracle import assert_same_bits
 
 ROOT = Path(__file__).parents[2]
 LONG = rows.MAX_CACHED_LENGTH + 1001
-# Long enough for eight threads within one row.
-THREADED = 8 * long_row.MIN_KEYS_PER_THREAD_IN_ROW + 1001
+# Long enough for eight threads within one row, and for a partition that carries its values.
+THREADED = pairs.MIN_LENGTH_TO_CARRY + 1001
 
 _CUT_OVERS = [
     8,
@@ -32,10 +32,9 @@ _CUT_OVERS = [
     words.MIN_WORDS_FOR_DIGITS,
     dispatch.MIN_LENGTH_TO_EXAMINE,
     plan.BUCKET_LENGTH,
-    2 * long_row.MIN_KEYS_PER_WINDOW,
+    2 * long_row.MIN_KEYS_PER_THREAD_IN_ROW,
     2 * dispatch.MIN_KEYS_PER_THREAD,
     rows.MAX_CACHED_LENGTH,
-    2 * long_row.MIN_KEYS_PER_THREAD_IN_ROW,
 ]
 LENGTHS = sorted({1, 2, 3} | {size + step for size in _CUT_OVERS for step in (-1, 0, 1)})
 

@@ -15,6 +15,9 @@ HOOKS = {
     "numba.core.base:BaseContext.add_linking_libs": "self libs",
     "numba.core.base:BaseContext.call_internal": "self builder fndesc sig args",
     "numba.core.base:BaseContext.declare_env_global": "self module envname",
+    "numba.core.callconv:CPUCallConv.get_function_type": "self restype argtypes",
+    "numba.core.callwrapper:PyCallWrapper": "context module func fndesc env call_helper "
+    "release_gil",
     "numba.core.codegen:CPUCodegen.magic_tuple": "self",
     "numba.core.codegen:JITCodeLibrary._finalize_final_module": "self",
     "numba.core.codegen:JITCodeLibrary._optimize_final_module": "self",
@@ -26,6 +29,8 @@ HOOKS = {
     "numba.core.compiler:compile_extra": "typingctx targetctx func args return_type flags locals "
     "library pipeline_class",
     "numba.core.compiler_lock:global_compiler_lock._lock._is_owned": None,
+    "numba.core.cpu:CPUContext.create_cpython_wrapper": "self library fndesc env call_helper "
+    "release_gil",
     "numba.core.cpu:CPUContext.get_python_api": "self builder",
     "numba.core.cpu:CPUContext.init": "self",
     "numba.core.cpu:CPUContext.load_additional_registries": "self",

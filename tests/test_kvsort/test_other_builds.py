@@ -15,8 +15,9 @@ SWEEP = """
         for number, length in enumerate([*range(70), *LENGTHS, THREADED]):
             check_sorts(oracle.awkward(rng, length, dtype), **oracle.OPTIONS[number % 4])
         for pattern in patterns.ALL:
-            for length in 777, 2 * LONG + 1:
+            for length in 777, 3 * LONG + 1:
                 check_sorts(pattern(rng, length, dtype))
+            check_sorts(pattern(rng, LONG, dtype), threads=3)
         for length in 1, 7, 9, 64, 65, 128, 129:
             for axis in range(3):
                 shape = np.roll([length, 3, 11], axis)

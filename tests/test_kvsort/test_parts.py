@@ -13,11 +13,11 @@ from kvsort._jit.target import REGISTER_LANES
 from kvsort._sort import dispatch, pairs
 from kvsort._sort.cached.counting import place_digits, scatter_by_digits
 from kvsort._sort.cached.network import MAX_NETWORK_LENGTH, network_sort
-from kvsort._sort.cached.rows import sort_windows
 from kvsort._sort.cached.split import choose_pivot, split
 from kvsort._sort.cached.words import SLACK, sort_words
 from kvsort._sort.layout import NO_OFFSETS, NO_POSITIONS, Outputs, Rows
 from kvsort._sort.long import dispatch as long_row
+from kvsort._sort.long.chunks import sort_by_chunks
 from kvsort._sort.long.plan import plan_partition, sorted_sample
 from kvsort._sort.long.scatter import scatter_items
 from tests import patterns
@@ -95,12 +95,12 @@ def test_a_counting_pass(rng):
 
 
 @pytest.mark.parametrize("dtype", ["u1", "f4", "f8"])
-def test_windows_together_make_the_row(rng, dtype):
-    keys, order = oracle.awkward(rng, 9000, dtype), key_order(np.dtype(dtype), False, "total")
-    outputs = Outputs(np.empty(9000, np.int64), np.empty_like(keys), 0)
-    for window in rng.permutation(7).tolist():
-        sort_windows.__wrapped__(window, window + 1, 7, keys, order, outputs)
-    assert_same_bits(outputs.positions, oracle.argsort(keys))
+@pytest.mark.parametrize("wanted", [1, 4321, 50_000])
+def test_chunks_give_any_start_of_the_row(rng, dtype, wanted):
+    keys, order = oracle.awkward(rng, 50_000, dtype), key_order(np.dtype(dtype), False, "total")
+    outputs = Outputs(np.empty(wanted, np.int64), np.empty(wanted, dtype), 0)
+    sort_by_chunks(keys, order, outputs, 3)
+    assert_same_bits(outputs.positions, oracle.argsort(keys)[:wanted])
     assert_same_bits(outputs.keys, oracle.take(keys, outputs.positions))
 
 
@@ -137,16 +137,21 @@ def test_the_strategy_for_a_shape(outer, length, stride, expected):
 
 
 @pytest.mark.parametrize(
-    ("size", "dtype", "expected"),
+    ("size", "dtype", "threads", "expected"),
     [
-        (9999, "u8", long_row.WINDOWS),
-        (LONG, "u2", long_row.COUNTING),
-        (LONG, "u4", long_row.PARTITION),
+        (50_000, "u8", 1, long_row.IN_CACHE),
+        (50_000, "u8", 2, long_row.CHUNKS),
+        (LONG, "u2", 1, long_row.COUNTING),
+        (LONG, "u2", 2, long_row.CHUNKS),
+        (9 * LONG, "u4", 1, long_row.CHUNKS),
+        (9 * LONG, "u8", 1, long_row.PARTITION),
+        (99 * LONG, "u4", 1, long_row.PARTITION),
     ],
 )
-def test_the_strategy_for_a_row(size, dtype, expected):
+def test_the_strategy_for_a_row(size, dtype, threads, expected):
     keys = np.zeros(size, dtype)
-    assert long_row.strategy_for_row(keys, UNSIGNED, Outputs(NO_POSITIONS, keys, 0)) == expected
+    outputs = Outputs(NO_POSITIONS, keys, 0)
+    assert long_row.strategy_for_row(keys, UNSIGNED, outputs, threads) == expected
 
 
 @pytest.mark.parametrize("pattern", [patterns.random, *patterns.PRESORTED])

@@ -11,7 +11,7 @@ import pytest
 import kvsort
 from kvsort._args.options import thread_limit
 from kvsort._host import threads as _threads
-from tests.test_kvsort.support import THREADED, run_script
+from tests.test_kvsort.support import LONG, THREADED, run_script
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses fork, signals or /proc")
 
@@ -204,11 +204,12 @@ def test_busy_callers_get_no_helpers(monkeypatch):
     assert workers == {threading.get_ident()}
 
 
+@pytest.mark.parametrize("size", [LONG, THREADED])
 @pytest.mark.parametrize("dtype", ["u1", "f4", "i8"])
-def test_keys_that_change_during_the_call_do_not_crash(rng, dtype):
-    versions = rng.integers(0, 256, (2, THREADED * np.dtype(dtype).itemsize), np.uint8).view(dtype)
+def test_keys_that_change_during_the_call_do_not_crash(rng, dtype, size):
+    versions = rng.integers(0, 256, (2, size * np.dtype(dtype).itemsize), np.uint8).view(dtype)
     versions[1].sort()
-    keys, places, stop = versions[0].copy(), np.arange(THREADED), threading.Event()
+    keys, places, stop = versions[0].copy(), np.arange(size), threading.Event()
 
     def scribble():
         while not stop.is_set():

@@ -53,6 +53,40 @@ def test_patterns_on_threads(rng, pattern, threads):
     check_sorts(keys, threads=threads)
 
 
+@pytest.mark.parametrize("dtype", WIDTHS, ids=str)
+def test_chunks_on_threads(rng, dtype, threads):
+    check_sorts(oracle.awkward(rng, LONG, dtype), threads=threads, **some_options(rng))
+
+
+@pytest.mark.parametrize("dtype", ["u2", "f4", "i8"])
+@pytest.mark.parametrize("pattern", patterns.ALL)
+def test_patterns_in_chunks(rng, pattern, dtype):
+    check_sorts(pattern(rng, 50_001, dtype), threads=2, **some_options(rng))
+    check_sorts(pattern(rng, LONG, dtype), threads=5, **some_options(rng))
+
+
+@pytest.mark.parametrize("pattern", patterns.ALL)
+def test_patterns_of_narrow_keys_in_a_partition(rng, no_chunks, pattern):
+    check_sorts(pattern(rng, LONG, "f4"), **some_options(rng))
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+@pytest.mark.parametrize("options", OPTIONS, ids=str)
+def test_floats_that_tie_keep_their_bits_and_order_in_chunks(rng, dtype, options):
+    keys = np.full(50_000, 1, dtype)
+    keys[rng.integers(0, keys.size, 9000)] = rng.choice([0.0, -0.0, np.nan, -np.nan, 2], 9000)
+    keys.view(f"u{keys.itemsize}")[np.isnan(keys)] += rng.integers(0, 9, np.isnan(keys).sum(), "u1")
+    check_sorts(keys, threads=2, **options)
+    check_sorts(np.concatenate([keys, keys, keys]), threads=1, **options)
+
+
+@pytest.mark.parametrize("values", [2, 8, 9, 10, 255, 2047, 2048, 2049])
+def test_few_values_alone(rng, values):
+    for size, low in (500, 0), (3000, 2**32 - values), (50_000, 2040):
+        keys = (low + rng.integers(0, values, size)).astype(np.uint32)
+        assert_same_bits(kvsort.sort(keys), np.sort(keys))
+
+
 @pytest.mark.parametrize(
     ("shape", "axis"),
     [
@@ -108,7 +142,7 @@ def test_one_key_out_of_order_anywhere(rng, dtype):
     "pattern", [patterns.tight_clusters, patterns.wide_magnitudes, *patterns.HOSTILE]
 )
 @pytest.mark.parametrize("setting", ["MAX_LENGTH_FOR_PAIRS", "KEYS_PER_NEAR_TIE"])
-def test_long_rows_never_and_always_as_pairs(rng, monkeypatch, pattern, dtype, setting):
+def test_long_rows_never_and_always_as_pairs(rng, monkeypatch, no_chunks, pattern, dtype, setting):
     monkeypatch.setattr(partition, setting, 0)
     keys = pattern(rng, LONG, dtype)
     check_sorts(keys)

@@ -13,7 +13,8 @@ from kvsort._jit.simd import (
     store,
     store_whole,
 )
-from kvsort._jit.span import Span, clear
+from kvsort._jit.span import Span, clear, part
+from kvsort._jit.tallies import deal, tally
 from kvsort._jit.target import REGISTER_LANES
 
 # With more, the counters and the places written outgrow the first-level cache.
@@ -62,8 +63,7 @@ def place_digits(prefixes: Span, low: int, shift: int, digits: Span, places: Spa
         some = ((load_whole(prefixes, least(i, last)) - low) >> shift) & mask
         store_whole(digits, least(i, last), some)
     clear(places)
-    for i in range(prefixes.size):
-        places[digits[i]] += 1
+    tally(part(digits, 0, prefixes.size), places)
     before, largest = as_lanes(0, places), as_lanes(0, places)
     for digit in range(0, places.size, LANES):
         counts = load_whole(places, digit)
@@ -73,33 +73,18 @@ def place_digits(prefixes: Span, low: int, shift: int, digits: Span, places: Spa
     return highest_lane(largest)
 
 
-@inline
-def next_place(places: Span, digit: int) -> int:
-    place = places[digit]
-    places[digit] = place + 1
-    return place
-
-
 @routine
 def scatter_by_digits(items: Span, digits: Span, places: Span, target: Span) -> None:
     """Each digit's place moves on to its end."""
-    whole = items.size & -4
-    # A read of a place waits for the writes before it, so four are read together.
-    for i in range(0, whole, 4):
-        a, b, c, d = digits[i], digits[i + 1], digits[i + 2], digits[i + 3]
-        a, b = next_place(places, a), next_place(places, b)
-        c, d = next_place(places, c), next_place(places, d)
-        target[a], target[b] = items[i], items[i + 1]
-        target[c], target[d] = items[i + 2], items[i + 3]
-    for i in range(whole, items.size):
-        target[next_place(places, digits[i])] = items[i]
+    deal(items, 4, part(digits, 0, items.size), places, target, 0)
 
 
-@inline
-def write_values(places: Span, low: int, prefixes: Span) -> None:
-    """Write the sorted prefixes that were one digit each, from where each digit ends."""
+@routine
+def write_values(ends: Span, low: int, prefixes: Span) -> None:
+    """Write sorted prefixes that were one digit each, from where each digit but the last ends."""
     start = 0
-    for digit in range(places.size):
-        for i in range(start, places[digit], LANES):
+    for digit in range(ends.size + 1):
+        end = ends[digit] if digit < ends.size else prefixes.size
+        for i in range(start, end, LANES):
             store(prefixes, i, low + digit)
-        start = places[digit]
+        start = end

@@ -2,7 +2,7 @@
 
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import routine
+from kvsort._jit.declare import inline, routine
 from kvsort._jit.scalar import bit_length, least, most
 from kvsort._jit.simd import (
     LANES,
@@ -22,6 +22,21 @@ from kvsort._jit.span import Span, bits_of
 SPARE_BITS = 13
 
 
+@inline
+def cut_codes(
+    keys: Span, order: KeyOrder, indices: Span, base: int, cut: int, prefixes: Span
+) -> tuple[int, int]:
+    """`(code - base) >> cut` for the keys at `indices`, or for all. Returns the extremes."""
+    last, lows, highs = most(prefixes.size - LANES, 0), as_lanes(-1, 32), as_lanes(0, 32)
+    for i in range(0, prefixes.size, LANES):
+        at = least(i, last)
+        bits = gather(keys, load(indices, at)) if indices.size else load(keys, at)
+        some = as_lanes((code_of(bits, order) - base) >> cut, 32)
+        store(prefixes, at, some)
+        lows, highs = minimum(lows, some), maximum(highs, some)
+    return lowest_lane(lows), highest_lane(highs)
+
+
 @routine
 def write_prefixes(
     keys: Span, order: KeyOrder, indices: Span, base: int, top: int, prefixes: Span
@@ -31,20 +46,13 @@ def write_prefixes(
     A prefix is `(code - base) >> cut`. Returns the lowest and the highest, and the `base` and `cut`
     used. For keys of up to 32 bits, those two are 0.
     """
-    last, cut = most(prefixes.size - LANES, 0), 0
+    cut = 0
     while True:
         if bits_of(keys) <= 32:
             base = 0
         else:
             cut = most(bit_length(top - base) - 32, 0)
-        lows, highs = as_lanes(-1, 32), as_lanes(0, 32)
-        for i in range(0, prefixes.size, LANES):
-            at = least(i, last)
-            bits = gather(keys, load(indices, at)) if indices.size else load(keys, at)
-            some = as_lanes((code_of(bits, order) - base) >> cut, 32)
-            store(prefixes, at, some)
-            lows, highs = minimum(lows, some), maximum(highs, some)
-        low, high = lowest_lane(lows), highest_lane(highs)
+        low, high = cut_codes(keys, order, indices, base, cut, prefixes)
         if not cut or bit_length(high - low) >= least(bit_length(prefixes.size) + SPARE_BITS, 30):
             return low, high, base, cut
         base, top = base + (low << cut), base + ((high + 1) << cut) - 1

@@ -4,7 +4,7 @@ from kvsort._encoding.codes import decodes_exactly, has_tied_code
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel, routine
 from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import chunk_range, least, most
+from kvsort._jit.scalar import least
 from kvsort._jit.simd import LANES, as_lanes, lane_numbers, store_whole
 from kvsort._jit.span import Span, allocate, part, release
 from kvsort._sort.cached.parts import CUT, UNMOVED, Part, room_in, room_needed
@@ -22,7 +22,7 @@ from kvsort._sort.presorted import (
 )
 
 # Splits cost more with each doubling of a row, and more again outside the second-level cache. From
-# here on, one scatter into buckets is the lesser cost.
+# here on, it is first cut into buckets.
 MAX_CACHED_LENGTH = 1 << 17
 
 
@@ -54,17 +54,11 @@ def sort_row(keys: Span, order: KeyOrder, window: Window, scratch: Span) -> None
     sort_between(keys, order, 0, -1, window, scratch)
 
 
-@parallel
 @kernel
-def sort_windows(
-    first: int, end: int, windows: int, keys: Span, order: KeyOrder, outputs: Outputs
-) -> None:
-    """Write some of that many equal stretches of one row's result. Threads share nothing."""
-    wanted = most(outputs.positions.size, outputs.keys.size)
-    start, stop = chunk_range(first, windows, wanted)[0], chunk_range(end, windows, wanted)[0]
+def sort_in_cache(keys: Span, order: KeyOrder, outputs: Outputs) -> None:
+    """One row, on one thread."""
     scratch = allocate(room_needed(keys.size), 32)
-    results = part_of_outputs(outputs, start, stop - start, outputs.origin)
-    sort_row(keys, order, window_of(results, start), scratch)
+    sort_between(keys, order, 0, -1, window_of(outputs, 0), scratch)
     release(scratch)
 
 

@@ -12,10 +12,13 @@ from kvsort._sort.cached.counting import (
     DIGITS,
     MAX_LENGTH_FOR_DIGITS,
     MIN_LENGTH_FOR_DIGITS,
+    MIN_LENGTH_TO_COUNT,
     digit_bits,
+    is_one_digit,
     place_digits,
     scatter_by_digits,
     suits_digits,
+    write_values,
 )
 from kvsort._sort.cached.network import MAX_NETWORK_LENGTH, network_sort
 from kvsort._sort.cached.split import choose_pivot, split, strikes_after
@@ -26,21 +29,26 @@ SLACK = MAX_NETWORK_LENGTH
 # that is lopsided, and 64 more lopsided ones exhaust the values.
 _STACK = 2 * (2 * 170 + 64)
 # Words alone are split in half the time that prefixes with indices take.
-MIN_WORDS_FOR_DIGITS = 3 * MIN_LENGTH_FOR_DIGITS
-_SORTED, _UNEVEN, _CROWDED = range(3)
+MIN_WORDS_FOR_DIGITS = 2 * MIN_LENGTH_FOR_DIGITS
 
 
 @routine
-def _sort_evenly(words: Span, spare: Span, target: Span) -> int:
-    """One pass by digits, and a network for each group of them. The last two have `SLACK` more."""
+def _sort_by_digits(words: Span, low: int, high: int, spare: Span, target: Span) -> bool:
+    """One pass by digits, and a network for each group of them, unless the digits are the words.
+
+    The last two spans have `SLACK` more. It gives up if one digit has too many words.
+    """
     size, digits = words.size, part(target, 0, words.size)
-    pivot, low, high = choose_pivot(words, 0, 0, 1)
-    if not suits_digits(size, low, pivot, high):
-        return _UNEVEN
+    counters = on_stack(DIGITS, 32)
+    if is_one_digit(size, high - low + 1):
+        places = part(counters, 0, 1 << bit_length(high - low))
+        place_digits(words, low, 0, digits, places)
+        write_values(part(places, 1, high - low), low, digits)
+        return True
     bits = digit_bits(size) - 1
-    places, shift = part(on_stack(DIGITS, 32), 0, 1 << bits), most(bit_length(high - low) - bits, 0)
+    places, shift = part(counters, 0, 1 << bits), most(bit_length(high - low) - bits, 0)
     if place_digits(words, low, shift, digits, places) > MAX_NETWORK_LENGTH:
-        return _CROWDED
+        return False
     scatter_by_digits(words, digits, places, spare)
     first = 0
     for digit in range(places.size):
@@ -48,7 +56,7 @@ def _sort_evenly(words: Span, spare: Span, target: Span) -> int:
             count = places[digit] - first
             network_sort(part(spare, first, SLACK), count, part(target, first, SLACK))
             first += count
-    return _SORTED
+    return True
 
 
 @routine
@@ -62,29 +70,32 @@ def sort_words(room: Span, size: int, first: int, end: int, target: Span) -> Non
     start, stop, side, strikes, was_crowded = 0, size, 0, 0, False
     while True:
         words = part(room, side * half + start, stop - start)
-        is_long = (words.size >= MIN_WORDS_FOR_DIGITS) & (words.size <= MAX_LENGTH_FOR_DIGITS)
-        outcome, length = _UNEVEN, words.size + SLACK
-        # Counting in vain is dear, so it happens once at most.
-        if is_long and not was_crowded and first <= start and stop <= end:
-            spare = part(room, (1 - side) * half + start, length)
-            outcome = _sort_evenly(words, spare, part(target, start, length))
-            was_crowded = outcome == _CROWDED
         if words.size <= MAX_NETWORK_LENGTH:
             given = part(room, side * half + start, SLACK)
             network_sort(given, words.size, part(target, start, SLACK))
-        elif stop > first and outcome != _SORTED:
-            pivot, low, high = choose_pivot(words, 0, (1 << 32) - 1, strikes)
-            if low < high:
-                side, nothing = 1 - side, part(room, 0, 0)
-                new_words = part(room, side * half + start, words.size)
-                border = split(words, nothing, pivot, new_words, nothing)
-                strikes = strikes_after(strikes, border, words.size)
-                if border < words.size:
+        elif stop > first:
+            count, nothing, is_wanted = words.size, part(room, 0, 0), first <= start and stop <= end
+            # Counting in vain is dear, so it happens once at most.
+            is_long = MIN_WORDS_FOR_DIGITS <= count <= MAX_LENGTH_FOR_DIGITS and not was_crowded
+            is_close = count >= MIN_LENGTH_TO_COUNT and words[0] ^ words[count - 1] < DIGITS
+            exact = (is_long or is_close) and is_wanted
+            pivot, low, high = choose_pivot(words, 0, (1 << 32) - 1, most(strikes, exact))
+            spare = part(room, (1 - side) * half + start, count + SLACK)
+            is_even = is_long and not strikes and suits_digits(count, low, pivot, high)
+            if exact and (is_even or is_one_digit(count, high - low + 1)):
+                if not _sort_by_digits(words, low, high, spare, part(target, start, spare.size)):
+                    was_crowded = True
+                    continue
+            elif low < high:
+                border = split(words, nothing, pivot, spare, nothing)
+                side, strikes = 1 - side, strikes_after(strikes, border, count)
+                if border < count:
                     waiting[depth], waiting[depth + 1] = stop, strikes << 1 | side
                     stop, depth = start + border, depth + 2
                 continue
-            for i in range(start, stop, LANES):
-                store_whole(target, i, low)
+            else:
+                for i in range(start, stop, LANES):
+                    store_whole(target, i, low)
         if stop >= end:
             return
         depth -= 2

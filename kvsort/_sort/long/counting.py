@@ -10,6 +10,7 @@ from kvsort._jit.parallel import parallel
 from kvsort._jit.scalar import least, most, quotient
 from kvsort._jit.simd import LANES, as_lanes, store
 from kvsort._jit.span import Span, bits_of, on_stack, part, prefetch
+from kvsort._jit.tallies import tally
 from kvsort._sort.layout import Outputs
 from kvsort._sort.long.scatter import (
     BLOCK,
@@ -22,17 +23,15 @@ from kvsort._sort.presorted import write_run
 
 
 @parallel
-@unrolled
 @kernel
 def count_codes(
     first_chunk: int, end_chunk: int, keys: Span, order: KeyOrder, counts: Span
 ) -> None:
     codes, buckets = on_stack(BLOCK, keys), 1 << bits_of(keys)
     for chunk in range(first_chunk, end_chunk):
-        first, end, tally = chunk_of(chunk, keys.size, counts, buckets)
+        first, end, line = chunk_of(chunk, keys.size, counts, buckets)
         for start in range(first, end, BLOCK):
-            for i in range(code_block(keys, start, end, order, codes)):
-                tally[codes[i]] += 1
+            tally(part(codes, 0, code_block(keys, start, end, order, codes)), line)
 
 
 @parallel

@@ -6,8 +6,9 @@ from kvsort._encoding.codes import decodes_exactly
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver
-from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_windows
+from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_in_cache
 from kvsort._sort.layout import Outputs
+from kvsort._sort.long.chunks import sort_by_chunks
 from kvsort._sort.long.counting import sort_by_counting
 from kvsort._sort.long.plan import sort_by_partition
 from kvsort._sort.presorted import (
@@ -25,14 +26,18 @@ from kvsort._sort.presorted import (
     write_run,
 )
 
-# The phases of one long row each wake their threads anew.
-MIN_KEYS_PER_THREAD_IN_ROW = 1 << 16
-# Each window repeats the row's first splits, so more threads than this add nothing.
-MAX_WINDOWS = 4
-# A shorter one is done before its thread has woken.
-MIN_KEYS_PER_WINDOW = 24_000
+# With fewer, one row's sort is nearly done by the time that a thread has woken.
+MIN_KEYS_PER_THREAD_IN_ROW = 20_000
+# Counting or merging this many keys takes as long as sorting one.
+LIGHT_KEYS = 4
+# Each thread's counter for a code costs about as much as splitting this many keys.
+KEYS_PER_COUNTER = 2
+# Chunks lose to a scatter once their levels of splits cost as much. That is soon where indices are
+# split too, and sooner for 64-bit keys, which are fetched again from all over the row.
+MAX_CHUNKED_LENGTH = 1 << 22
+MAX_CHUNKED_BYTES_WITH_INDICES = 3 << 19
 
-WINDOWS, COUNTING, PARTITION = range(3)
+IN_CACHE, COUNTING, CHUNKS, PARTITION = range(4)
 
 
 @driver
@@ -46,28 +51,36 @@ def _places_wanted(outputs: Outputs) -> int:
 
 
 @driver
-def strategy_for_row(keys: np.ndarray, order: KeyOrder, outputs: Outputs) -> int:
+def strategy_for_row(keys: np.ndarray, order: KeyOrder, outputs: Outputs, threads: int) -> int:
     """For a row that has no order to use."""
-    if keys.size <= MAX_CACHED_LENGTH:
-        return WINDOWS  # Each thread splits off its own stretch of the result.
+    size = keys.size
+    if size <= MAX_CACHED_LENGTH and threads == 1:
+        return IN_CACHE
     # Positions scattered to 65,536 places miss the cache, but 16-bit keys alone need no scatter.
     narrow = keys.itemsize == 1 or (keys.itemsize == 2 and not outputs.positions.size)
-    narrow = narrow and _places_wanted(outputs) == keys.size
-    if narrow and (not outputs.keys.size or not order.nan_mask or decodes_exactly(keys, order)):
-        return COUNTING  # One pass, and the keys are made from their codes.
+    if narrow and _places_wanted(outputs) == size:
+        is_exact = not outputs.keys.size or not order.nan_mask or decodes_exactly(keys, order)
+        if size > KEYS_PER_COUNTER * (threads << 8 * keys.itemsize) and is_exact:
+            return COUNTING  # One pass, and the keys are made from their codes.
+    are_words = keys.itemsize <= 4 and not outputs.positions.size
+    longest = MAX_CHUNKED_BYTES_WITH_INDICES // max(keys.itemsize, 4)
+    if size <= (MAX_CHUNKED_LENGTH if are_words else longest):
+        return CHUNKS  # Vector splits into buckets, and then each in cache.
     return PARTITION  # One scatter into buckets, and then each in cache.
 
 
 @driver
 def _sort_unordered(keys: np.ndarray, order: KeyOrder, outputs: Outputs, threads: int) -> None:
-    strategy = strategy_for_row(keys, order, outputs)
-    if strategy == WINDOWS:
-        windows = max(1, min(threads, MAX_WINDOWS, keys.size // MIN_KEYS_PER_WINDOW))
-        sort_windows(windows, windows, windows, keys, order, outputs)
+    threads = threads_in_row(keys.size // (LIGHT_KEYS if keys.itemsize == 1 else 1), threads)
+    strategy = strategy_for_row(keys, order, outputs, threads)
+    if strategy == IN_CACHE:
+        sort_in_cache(keys, order, outputs)
+    elif strategy == CHUNKS:
+        sort_by_chunks(keys, order, outputs, threads)
     elif strategy == COUNTING:
-        sort_by_counting(keys, order, outputs, threads_in_row(keys.size, threads))
+        sort_by_counting(keys, order, outputs, threads)
     else:
-        sort_by_partition(keys, order, outputs, threads_in_row(keys.size, threads))
+        sort_by_partition(keys, order, outputs, threads)
 
 
 @driver
@@ -80,7 +93,7 @@ def _merge_strays(
         stray_keys = empty(count, keys.dtype)
         list_strays(keys, strays, stray_keys)
         ranking = Outputs(strays.ranking, stray_keys[:0], 0)
-        _sort_unordered(stray_keys, order, ranking, threads_in_row(count, threads))
+        _sort_unordered(stray_keys, order, ranking, threads)
         find_gaps(threads_in_row(count * KEYS_PER_STRAY, threads), count, keys, order, strays)
         keep_rising(strays.gaps)
     write_merged(threads, _places_wanted(outputs), keys, strays, outputs)
@@ -91,11 +104,8 @@ def sort_presorted(keys: np.ndarray, order: KeyOrder, outputs: Outputs, threads:
     """Use the order that the row already has, if that is nearly all of it. Says whether it was."""
     if trend(keys, order) == UNORDERED:
         return False
-    # These passes are several times quicker than a sort, and so is each thread's share.
-    marks, threads = (
-        empty((keys.size + 62) >> 6, np.uint64),
-        threads_in_row(keys.size >> 2, threads),
-    )
+    marks = empty((keys.size + 62) >> 6, np.uint64)
+    threads = threads_in_row(keys.size // LIGHT_KEYS, threads)
     mark_falls(threads, marks.size, keys, order, marks)
     falls = count_falls(marks)
     if falls == 0 or falls == keys.size - 1:

@@ -5,7 +5,7 @@ import numpy as np
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver
-from kvsort._sort.cached.rows import sort_windows
+from kvsort._sort.cached.rows import sort_in_cache
 from kvsort._sort.layout import Outputs, copy_bytes
 from kvsort._sort.long.buckets import repeat_moves, sort_key_buckets, sort_pair_buckets
 from kvsort._sort.long.cells import (
@@ -26,6 +26,7 @@ from kvsort._sort.long.scatter import (
 from kvsort._sort.long.splitters import (
     MAX_SAMPLED_BUCKETS,
     SAMPLES_PER_BUCKET,
+    bounds_for,
     choose_bounds,
     count_near_ties,
     draw_sample,
@@ -65,7 +66,7 @@ def draw_sorted(keys: np.ndarray, order: KeyOrder, size: int) -> np.ndarray:
     outputs = Outputs(empty(0, np.uint64), empty(size, keys.dtype), 0)
     # An address varies from run to run, so no input can be built to defeat the sample.
     draw_sample(keys, int(np.int64(drawn.ctypes.data)), drawn)
-    sort_windows(1, 1, 1, drawn, order, outputs)
+    sort_in_cache(drawn, order, outputs)
     return outputs.keys
 
 
@@ -79,7 +80,7 @@ def sorted_sample(keys: np.ndarray, order: KeyOrder) -> np.ndarray:
 def plan_partition(
     keys: np.ndarray, order: KeyOrder, sample: np.ndarray, threads: int
 ) -> Partition:
-    bounds = empty(4 * (sample.size // SAMPLES_PER_BUCKET) + 1, np.uint64)
+    bounds = bounds_for(sample.size // SAMPLES_PER_BUCKET)
     buckets = choose_bounds(sample, order, bounds)
     cells, table = _choose_cells(bounds, buckets, keys.size)
     chunks = 1 if threads == 1 else threads * CHUNKS_PER_THREAD

@@ -26,12 +26,11 @@ from kvsort._jit.span import (
     as_items,
     bits_of,
     copy,
-    copy_item,
     on_stack,
     part,
     prefetch,
 )
-from kvsort._sort.cached.counting import next_place
+from kvsort._jit.tallies import deal, tally
 from kvsort._sort.long.cells import Cells, cell_of
 from kvsort._sort.long.splitters import MAX_BUCKETS, cut_of
 
@@ -90,14 +89,14 @@ def label_keys(
     codes, numbers = on_stack(BLOCK, keys), on_stack(BLOCK, 32)
     previous = 0
     for chunk in range(first_chunk, end_chunk):
-        first, end, tally = chunk_of(chunk, keys.size, counts, starts.size - 1)
+        first, end, line = chunk_of(chunk, keys.size, counts, starts.size - 1)
         for start in range(first, end, BLOCK):
             size = code_block(keys, start, end, order, codes)
             block = part(labels, start, size)
             if _all_within(part(codes, 0, size), bounds[previous] + 1, bounds[previous + 1]):
                 for i in range(0, size, LANES):
                     store(block, i, previous)
-                tally[previous] += size
+                line[previous] += size
                 continue
             for i in range(0, size, LANES):
                 store_whole(numbers, i, cell_of(load_whole(codes, i), cells))
@@ -109,8 +108,7 @@ def label_keys(
                     bucket = block[i]
                     block[i] = bucket + (below(bounds[bucket + (1 << level)], codes[i]) << level)
             # In a loop with the reads of the table, the counts would take twice as long.
-            for i in range(size):
-                tally[block[i]] += 1
+            tally(block, line)
             previous = block[size - 1]
 
 
@@ -128,25 +126,6 @@ def counts_to_places(counts: Span, starts: Span) -> None:
     starts[buckets] = place
 
 
-@inline
-def _scatter_each(items: Bytes, labels: Span, cursors: Span, size: int, target: Bytes) -> None:
-    whole = labels.size & -4
-    for i in range(0, whole, 4):
-        a, b, c, d = labels[i], labels[i + 1], labels[i + 2], labels[i + 3]
-        a, b = next_place(cursors, a), next_place(cursors, b)
-        c, d = next_place(cursors, c), next_place(cursors, d)
-        copy_item(items, i, target, a, size)
-        copy_item(items, i + 1, target, b, size)
-        copy_item(items, i + 2, target, c, size)
-        copy_item(items, i + 3, target, d, size)
-        prefetch(target, a * size + WRITE_AHEAD_BYTES)
-        prefetch(target, b * size + WRITE_AHEAD_BYTES)
-        prefetch(target, c * size + WRITE_AHEAD_BYTES)
-        prefetch(target, d * size + WRITE_AHEAD_BYTES)
-    for i in range(whole, labels.size):
-        copy_item(items, i, target, next_place(cursors, labels[i]), size)
-
-
 @routine
 def _scatter_block(items: Bytes, labels: Span, cursors: Span, size: int, target: Bytes) -> None:
     """Items have 1, 2, 4 or 8 bytes."""
@@ -156,13 +135,13 @@ def _scatter_block(items: Bytes, labels: Span, cursors: Span, size: int, target:
         copy(part(items, 0, count), part(target, cursors[bucket] * size, count))
         cursors[bucket] += labels.size
     elif size == 8:
-        _scatter_each(items, labels, cursors, 8, target)
+        deal(items, 8, labels, cursors, target, WRITE_AHEAD_BYTES)
     elif size == 4:
-        _scatter_each(items, labels, cursors, 4, target)
+        deal(items, 4, labels, cursors, target, WRITE_AHEAD_BYTES)
     elif size == 2:
-        _scatter_each(items, labels, cursors, 2, target)
+        deal(items, 2, labels, cursors, target, WRITE_AHEAD_BYTES)
     else:
-        _scatter_each(items, labels, cursors, 1, target)
+        deal(items, 1, labels, cursors, target, WRITE_AHEAD_BYTES)
 
 
 @parallel

@@ -4,9 +4,12 @@ Bucket `b` holds the codes above `bounds[b]`, up to and including `bounds[b + 1]
 fills much of a bucket gets one to itself, which needs no sorting.
 """
 
+import numpy as np
+
 from kvsort._encoding.codes import code_at
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import inline, kernel
+from kvsort._jit.arrays import empty
+from kvsort._jit.declare import driver, inline, kernel
 from kvsort._jit.scalar import (
     below,
     bit_length,
@@ -46,15 +49,22 @@ def _add_bound(bounds: Span, count: int, start: int) -> int:
     return count + 1
 
 
+@driver
+def bounds_for(buckets: int) -> np.ndarray:
+    """Room for twice as many bounds as there can be, since the search may look past the last."""
+    return empty(4 * buckets + 1, np.uint64)
+
+
 @kernel
 def choose_bounds(sample: Span, order: KeyOrder, bounds: Span) -> int:
-    """Return the number of buckets: at most two for every `SAMPLES_PER_BUCKET` sorted samples.
+    """Return the number of buckets: up to twice as many as `bounds_for` was asked for.
 
-    `bounds` has room for twice that many, since the search may look past the last.
+    The sample is sorted, and has `SAMPLES_PER_BUCKET` for each of those, or a multiple of that.
     """
+    step = quotient(sample.size, bounds.size >> 2)
     highest = shift_right(-1, 64 - bits_of(sample))
     bounds[0], count = -1, 1
-    for middle in range(SAMPLES_PER_BUCKET, sample.size, SAMPLES_PER_BUCKET):
+    for middle in range(step, sample.size, step):
         before = code_at(sample, middle - _LEEWAY, order)
         after = code_at(sample, middle + _LEEWAY, order)
         count = _add_bound(bounds, count, after & (-1 << most(bit_length(before ^ after) - 1, 0)))
