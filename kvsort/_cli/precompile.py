@@ -13,6 +13,9 @@ from kvsort._api.operation import WARM_UPS
 from kvsort._api.sorting import argsort, sort
 from kvsort._host.threads import default_threads
 from kvsort._jit import cache
+from kvsort._jit.parallel import Board
+from kvsort._sort.cached.rows import MAX_CACHED_LENGTH
+from kvsort._sort.long.dispatch import MAX_CHUNKED_LENGTH
 from kvsort._sort.pairs import MIN_LENGTH_TO_CARRY
 from kvsort._summary.levels import Levels
 from kvsort._summary.narrowing import narrow
@@ -33,6 +36,7 @@ def _inputs(dtype: np.dtype) -> list[np.ndarray]:
         spread[:9],
         spread[:99],
         spread[:9999],
+        spread[: MAX_CACHED_LENGTH + 1],
         *(spread.reshape(length, -1) for length in (8, 512, 2048, size // 2)),
         np.asfortranarray(spread.reshape(-1, 8)),
     ]
@@ -45,6 +49,8 @@ def _compile_width(bits: int) -> float:
         for keys in inputs:
             warm_up(keys)
     sort(inputs[0], offsets=[0, 1, inputs[0].size])
+    sort(np.resize(inputs[0], MAX_CHUNKED_LENGTH + 1))
+    Board()  # What threads share, even if this process has one CPU.
     # Every sort from `@njit` code shares this one's drivers.
     numba.njit(lambda keys: argsort(keys))(inputs[0])
     if bits >= 32:

@@ -4,8 +4,8 @@ Waking a thread and passing the GIL to and fro would cost each step as much as s
 So a kernel's caller and its helpers meet at a *board*, and take their pieces in compiled code.
 """
 
-import functools
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -99,7 +99,7 @@ def _follow(board: Span64, patience: int) -> None:
         _wait(False)
 
 
-class _Board(Crew):
+class Board(Crew):
     def __init__(self) -> None:
         super().__init__()
         lead = compilations_of(_lead).get((types.int64,) * 4).result
@@ -117,7 +117,8 @@ class _Board(Crew):
         _follow(self.array, TURNS_BEFORE_SLEEP)
 
 
-_run_kernel = functools.partial(run_with_crew, _Board)
+def _run_kernel(entry: Callable[..., None], total: int, threads: int, rest: Any) -> None:
+    run_with_crew(Board, entry, total, threads, rest)
 
 
 def parallel(function: Function) -> Function:

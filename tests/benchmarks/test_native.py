@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import kvsort
+from kvsort._jit import parallel
 from tests import patterns
 from tests.benchmarks import peers, vqsort
 from tests.benchmarks.conftest import ROUNDS, seconds
@@ -79,7 +80,7 @@ def test_real_and_skewed_keys(measure, rng, name, kind):
     measure(table, f"`{name}`, {kind}", lambda: ratios(name, make_keys))
 
 
-@pytest.mark.parametrize("size", [50_000, 100_000, 200_000, 1_000_000])
+@pytest.mark.parametrize("size", [50_000, 100_000, 400_000, 1_000_000])
 @pytest.mark.parametrize("name", ["sort", "argsort"])
 def test_a_second_thread(race, rng, name, size):
     rows = list(patterns.random(rng, KEYS_TIMED // size * size, "float32").reshape(-1, size))
@@ -108,6 +109,9 @@ def test_serial_share(measure, monkeypatch, rng, name):
     def run_tasks(task, count, threads):
         shared.append(seconds(lambda: list(map(task, range(count)))))
 
+    def run_with_crew(kind, entry, total, threads, rest):
+        shared.append(seconds(lambda: entry(0, total, *rest)) * (total > 1))
+
     def once():
         shared.clear()
         results = []
@@ -117,6 +121,7 @@ def test_serial_share(measure, monkeypatch, rng, name):
     def columns():
         monkeypatch.setattr("kvsort._host.threads.usable_cpus", lambda: 16)
         monkeypatch.setattr("kvsort._host.threads.run_tasks", run_tasks)
+        monkeypatch.setattr(parallel, "run_with_crew", run_with_crew)
         total, share = np.median([once() for _ in range(5)], 0)
         return {
             "One thread": f"{1e3 * total:.0f} ms",

@@ -108,6 +108,11 @@ def test_after_compiling_ahead_nothing_is_left_to_compile():
                             kvsort.group(keys.ravel(), index_dtype=index)
                         Calibrator().observe("whole", keys)
                         Calibrator().observe("channels", keys[:999], -1)
+                for length in 50_000, 150_000, 5_000_000:
+                    keys = patterns.random(rng, length, dtype)
+                    for threads in 1, 2:
+                        kvsort.sort(keys, threads=threads), kvsort.argsort(keys, threads=threads)
+                        kvsort.sort_by_key(keys, keys, threads=threads)
         print(*{e.data["qualname"] for _, e in compilations.buffer})
     """) == [""]
 
