@@ -5,16 +5,25 @@ from kvsort._jit.declare import inline, kernel
 from kvsort._jit.scalar import below, least, shift_right, trailing_zeros
 from kvsort._jit.simd import (
     LANES,
+    WIDE,
     Vector,
     as_lanes,
     lane,
     lane_bits,
     load,
+    load_wide,
     select,
     sign_fill,
     store,
+    union_of_lanes,
+    wide_numbers,
 )
 from kvsort._jit.span import Span, bits_of
+
+
+@inline
+def _are_nans(bits: Vector, order: KeyOrder) -> Vector:
+    return ((bits & order.nan_mask) ^ order.nan_xor) > order.nan_limit
 
 
 @inline
@@ -24,8 +33,7 @@ def code_of(bits: Vector, order: KeyOrder) -> Vector:
     negative = sign_fill(bits)
     number = (bits ^ (negative & order.flip)) + (negative & order.negative_add) + order.add
     nan = (negative & (order.negative_nan ^ order.positive_nan)) ^ order.positive_nan
-    is_nan = ((bits & order.nan_mask) ^ order.nan_xor) > order.nan_limit
-    return select(is_nan, nan, number ^ order.direction)
+    return select(_are_nans(bits, order), nan, number ^ order.direction)
 
 
 @inline
@@ -66,18 +74,18 @@ def has_tied_code(keys: Span, order: KeyOrder, low: int, high: int) -> bool:
 @kernel
 def mark_nans(keys: Span, order: KeyOrder, marks: Span) -> None:
     for i in range(0, keys.size, LANES):
-        is_nan = ((load(keys, i) & order.nan_mask) ^ order.nan_xor) > order.nan_limit
-        store(marks, i, load(marks, i) | is_nan)
+        store(marks, i, load(marks, i) | _are_nans(load(keys, i), order))
 
 
 @kernel
 def decodes_exactly(keys: Span, order: KeyOrder) -> bool:
-    """Whether `key_of` gives back every key's own bits."""
-    lost = 0
-    for i in range(0, keys.size, LANES):
-        bits = load(keys, i)
-        lost |= lane_bits(key_of(code_of(bits, order), order) != bits)
-    return not lost
+    """Whether `key_of` surely gives back every key's own bits: no -0.0 or rare NaN has a twin."""
+    twin = 1 << (bits_of(keys) - 1) if order.negative_add else order.usual_nan
+    lost = as_lanes(wide_numbers() & 0, keys)
+    for i in range(0, keys.size, WIDE):
+        bits = load_wide(keys, i)
+        lost |= select(_are_nans(bits, order) | (bits == twin), bits ^ order.usual_nan, 0)
+    return not union_of_lanes(lost)
 
 
 @kernel

@@ -9,11 +9,13 @@ from llvmlite import ir
 from numba import types
 
 from kvsort._jit.intrinsic import intrinsic
-from kvsort._jit.span import INT64, address, call_llvm
+from kvsort._jit.span import INT64, address, build_prefetch, call_llvm
 from kvsort._jit.target import REGISTER_LANES
 
 WORD = ir.IntType(32)
 REGISTER = ir.VectorType(WORD, REGISTER_LANES)
+# A register as long as a cache line is written across two, and outruns the CPU's own prefetching.
+_LINES_AHEAD = 4
 
 
 def constant_register(words: Any) -> Any:
@@ -95,8 +97,11 @@ def split_lanes(
         source, at, bits, span, low, high = arguments
         register = builder.load(register_address(context, builder, source, at), align=4)
         split = {16: _split_16, 8: _split_8, 4: _split_4}[REGISTER_LANES](builder, register, bits)
-        for place in low, builder.sub(high, INT64(REGISTER_LANES)):
-            builder.store(split, register_address(context, builder, span, place), align=4)
+        for place, way in (low, 1), (builder.sub(high, INT64(REGISTER_LANES)), -1):
+            pointer = register_address(context, builder, span, place)
+            builder.store(split, pointer, align=4)
+            if REGISTER_LANES == 16:
+                build_prefetch(builder, pointer, INT64(way * _LINES_AHEAD))
         return context.get_dummy_value()
 
     number = types.int64

@@ -1,7 +1,7 @@
-"""`Vector`: eight unsigned integers of one width, in portable LLVM that any CPU can run.
+"""`Vector`: eight unsigned integers of one width, or `WIDE` of them, in portable LLVM.
 
 Operators work lane by lane and wrap at the lane's width. An int64 beside a vector stands for
-eight copies of its low bits. Comparisons are unsigned and give a vector of one-bit lanes.
+as many copies of its low bits. Comparisons are unsigned and give a vector of one-bit lanes.
 """
 
 import operator
@@ -14,6 +14,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 from kvsort._jit.intrinsic import intrinsic, literal_intrinsic
 from kvsort._jit.span import INT64, SpanType, address, call_llvm, resize
+from kvsort._jit.target import REGISTER_LANES
 
 
 class Vector:
@@ -27,54 +28,62 @@ class Vector:
 
 
 # Eight 32-bit lanes fill an AVX2 register or two of NEON's, and eight 64-bit ones fill one of
-# AVX-512's. Splits and networks, where the time goes, use `REGISTER_LANES` instead.
+# AVX-512's.
 LANES = 8
+# The sort in cache, where the time goes, fills AVX-512's too. Only functions with `wide` in their
+# names make such vectors, and lane-wise ones, reductions and stores follow what they are given.
+WIDE = max(LANES, REGISTER_LANES)
 _INT32 = ir.IntType(32)
 
 
 class VectorType(types.Type):
-    def __init__(self, bits: int) -> None:
-        self.bits = bits
-        super().__init__(name=f"Vector{bits}")
+    def __init__(self, bits: int, lanes: int = LANES) -> None:
+        self.bits, self.lanes = bits, lanes
+        super().__init__(name=f"Vector{bits}x{lanes}")
 
 
-def llvm_vector(bits: int) -> Any:
-    return ir.VectorType(ir.IntType(bits), LANES)
+def llvm_vector(bits: int, lanes: int = LANES) -> Any:
+    return ir.VectorType(ir.IntType(bits), lanes)
 
 
 @register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: VectorType) -> None:
-        super().__init__(manager, vector, llvm_vector(vector.bits))
+        super().__init__(manager, vector, llvm_vector(vector.bits, vector.lanes))
+
+
+def _numbers(numbers: Sequence[int], bits: int = 32) -> Any:
+    return llvm_vector(bits, len(numbers))(list(map(ir.IntType(bits), numbers)))
 
 
 def shuffle(builder: Any, first: Any, second: Any, lanes: Sequence[int]) -> Any:
-    return builder.shuffle_vector(first, second, llvm_vector(32)([_INT32(i) for i in lanes]))
+    return builder.shuffle_vector(first, second, _numbers(lanes))
 
 
-def _lanes(builder: Any, value: Any, bits: int) -> Any:
-    """`value`, an LLVM scalar or vector, as a vector of that width."""
+def _lanes(builder: Any, value: Any, bits: int, lanes: int = LANES) -> Any:
+    """`value` as a vector of that width. A scalar fills `lanes`, and a vector keeps its own."""
     if isinstance(value.type, ir.VectorType):
-        return resize(builder, value, llvm_vector(bits))
+        return resize(builder, value, llvm_vector(bits, value.type.count))
     item = resize(builder, value, ir.IntType(bits))
     first = builder.insert_element(llvm_vector(bits)(ir.Undefined), item, _INT32(0))
-    return shuffle(builder, first, first, [0] * LANES)
+    return shuffle(builder, first, first, [0] * lanes)
 
 
-def _operands(*operands: Any) -> tuple[int, list[Any]]:
-    """The widest vector's width, or 0 without one, and the types that the operands take."""
-    bits = max((kind.bits for kind in operands if isinstance(kind, VectorType)), default=0)
-    return bits, [kind if isinstance(kind, VectorType) else types.int64 for kind in operands]
+def _operands(*operands: Any) -> tuple[Any, list[Any]]:
+    """The widest vector's type, if there is one, and the types that the operands take."""
+    vectors = (kind for kind in operands if isinstance(kind, VectorType))
+    widest = max(vectors, key=operator.attrgetter("bits"), default=None)
+    return widest, [kind if isinstance(kind, VectorType) else types.int64 for kind in operands]
 
 
 def _define_operator(symbols: Sequence[Any], build: Callable[..., Any], *, test: bool) -> None:
     def typer(left: Any, right: Any) -> Any:
-        bits, operands = _operands(left, right)
-        return VectorType(1 if test else bits)(*operands) if bits else None
+        kind, operands = _operands(left, right)
+        return kind and (VectorType(1, kind.lanes) if test else kind)(*operands)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bits, _ = _operands(*signature.args)
-        return build(builder, *(_lanes(builder, value, bits) for value in arguments))
+        kind, _ = _operands(*signature.args)
+        return build(builder, *(_lanes(builder, each, kind.bits, kind.lanes) for each in arguments))
 
     for symbol in symbols:
         type_callable(symbol)(lambda context: typer)
@@ -128,20 +137,22 @@ for _symbol, _sign in [
 @intrinsic
 def select(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     """As `np.where`. At least one of the choices is a vector."""
-    bits, operands = _operands(chosen, otherwise)
+    kind, operands = _operands(chosen, otherwise)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.select(arguments[0], *(_lanes(builder, v, bits) for v in arguments[1:]))
+        choices = (_lanes(builder, each, kind.bits, kind.lanes) for each in arguments[1:])
+        return builder.select(arguments[0], *choices)
 
-    return VectorType(bits)(mask, *operands), generate
+    return kind(mask, *operands), generate
 
 
 @literal_intrinsic
 def as_lanes(typing: Any, value: Any, item: Any) -> Any:
-    """A scalar or vector as lanes of `item` bits, or as wide as those of a span or vector."""
+    """A scalar or vector as lanes of `item` bits, or like those of a span or vector."""
     bits = item.bits if isinstance(item, SpanType | VectorType) else item.literal_value
-    signature = VectorType(bits)(*_operands(value)[1], item)
-    return signature, lambda context, builder, _, arguments: _lanes(builder, arguments[0], bits)
+    lanes = getattr(value, "lanes", getattr(item, "lanes", LANES))
+    signature = VectorType(bits, lanes)(*_operands(value)[1], item)
+    return signature, lambda _, builder, __, arguments: _lanes(builder, arguments[0], bits, lanes)
 
 
 @intrinsic
@@ -149,7 +160,7 @@ def sign_fill(typing: Any, vector: Any) -> Any:
     """All ones in the lanes whose top bit is set, and zero in the others."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.ashr(arguments[0], _lanes(builder, INT64(vector.bits - 1), vector.bits))
+        return builder.ashr(arguments[0], _numbers([vector.bits - 1] * vector.lanes, vector.bits))
 
     return vector(vector), generate
 
@@ -167,20 +178,22 @@ def signed_above(typing: Any, left: Any, right: Any) -> Any:
 @intrinsic
 def leading_zeros(typing: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        name, zero_is_defined = f"llvm.ctlz.v{LANES}i{vector.bits}", ir.IntType(1)(0)
+        name, zero_is_defined = f"llvm.ctlz.v{vector.lanes}i{vector.bits}", ir.IntType(1)(0)
         return call_llvm(builder, name, arguments[0].type, arguments[0], zero_is_defined)
 
     return vector(vector), generate
 
 
-def _lane_numbers() -> Any:
-    return llvm_vector(64)([INT64(number) for number in range(LANES)])
-
-
 @intrinsic
 def lane_numbers(typing: Any) -> Any:
     """0 to 7, in 64-bit lanes."""
-    return VectorType(64)(), lambda *_: _lane_numbers()
+    return VectorType(64)(), lambda *_: _numbers(range(LANES), 64)
+
+
+@intrinsic
+def wide_numbers(typing: Any) -> Any:
+    """0 to `WIDE - 1`, in 32-bit lanes."""
+    return VectorType(32, WIDE)(), lambda *_: _numbers(range(WIDE))
 
 
 @intrinsic
@@ -196,7 +209,7 @@ def lane_bits(typing: Any, mask: Any) -> Any:
     """A comparison's result as an integer: bit i is lane i."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.zext(builder.bitcast(arguments[0], ir.IntType(LANES)), INT64)
+        return builder.zext(builder.bitcast(arguments[0], ir.IntType(mask.lanes)), INT64)
 
     return types.int64(mask), generate
 
@@ -206,8 +219,8 @@ def top_bits(typing: Any, vector: Any) -> Any:
     """Bit i is the top bit of lane i."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        negative = builder.icmp_signed("<", arguments[0], llvm_vector(vector.bits)(None))
-        return builder.zext(builder.bitcast(negative, ir.IntType(LANES)), INT64)
+        negative = builder.icmp_signed("<", arguments[0], arguments[0].type(None))
+        return builder.zext(builder.bitcast(negative, ir.IntType(vector.lanes)), INT64)
 
     return types.int64(vector), generate
 
@@ -216,7 +229,7 @@ def _reduction(name: str) -> Any:
     @intrinsic
     def reduce(typing: Any, vector: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            function = f"llvm.vector.reduce.{name}.v{LANES}i{vector.bits}"
+            function = f"llvm.vector.reduce.{name}.v{vector.lanes}i{vector.bits}"
             result = call_llvm(builder, function, ir.IntType(vector.bits), arguments[0])
             return resize(builder, result, INT64)
 
@@ -234,7 +247,7 @@ sum_of_lanes = _reduction("add")
 @intrinsic
 def mirrored(typing: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return shuffle(builder, arguments[0], arguments[0], range(LANES)[::-1])
+        return shuffle(builder, arguments[0], arguments[0], range(vector.lanes)[::-1])
 
     return vector(vector), generate
 
@@ -253,64 +266,76 @@ def running_sum(typing: Any, vector: Any) -> Any:
     return vector(vector), generate
 
 
-def vector_address(context: Any, builder: Any, bits: int, span: Any, index: Any) -> Any:
-    pointer = address(context, builder, span, index, INT64(LANES))
-    return builder.bitcast(pointer, llvm_vector(bits).as_pointer())
+def vector_address(
+    context: Any, builder: Any, bits: int, span: Any, index: Any, lanes: int = LANES
+) -> Any:
+    pointer = address(context, builder, span, index, INT64(lanes))
+    return builder.bitcast(pointer, llvm_vector(bits, lanes).as_pointer())
 
 
-@intrinsic
-def load_whole(typing: Any, span: Any, index: Any) -> Any:
-    """The eight items from `index`, which must all exist."""
+def _whole_loader(lanes: int) -> Any:
+    @intrinsic
+    def load_whole(typing: Any, span: Any, index: Any) -> Any:
+        """A vector of the items from `index`, which must all exist."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(vector_address(context, builder, span.bits, *arguments), align=1)
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            pointer = vector_address(context, builder, span.bits, arguments[0], arguments[1], lanes)
+            return builder.load(pointer, align=1)
 
-    return VectorType(span.bits)(span, types.int64), generate
+        return VectorType(span.bits, lanes)(span, types.int64), generate
+
+    return load_whole
 
 
 @intrinsic
 def store_whole(typing: Any, span: Any, index: Any, value: Any) -> Any:
-    """Write eight items from `index`, which must all exist, at the span's width."""
+    """Write a vector of items from `index`, which must all exist, at the span's width."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = vector_address(context, builder, span.bits, *arguments[:2])
-        builder.store(_lanes(builder, arguments[2], span.bits), pointer, align=1)
+        items, at, vector = *arguments[:2], _lanes(builder, arguments[2], span.bits)
+        pointer = vector_address(context, builder, span.bits, items, at, vector.type.count)
+        builder.store(vector, pointer, align=1)
         return context.get_dummy_value()
 
     return types.none(span, types.int64, *_operands(value)[1]), generate
 
 
-def _extent(context: Any, builder: Any, bits: int, span: Any, index: Any) -> Any:
-    """Item and vector pointers at `index`, whether eight items follow, and which of them do."""
+def _extent(context: Any, builder: Any, kind: Any, span: Any, index: Any) -> Any:
+    """Item and vector pointers at `index`, whether a vector's items follow, and which do."""
     item = address(context, builder, span, index, INT64(1))
-    left = builder.sub(builder.extract_value(span, 1), index)
-    present = builder.icmp_unsigned(
-        "<", _lanes(builder, _lane_numbers(), 32), _lanes(builder, left, 32)
-    )
-    whole = builder.icmp_signed(">=", left, INT64(LANES))
-    return item, builder.bitcast(item, llvm_vector(bits).as_pointer()), whole, present
+    left, lanes = builder.sub(builder.extract_value(span, 1), index), kind.count
+    present = builder.icmp_unsigned("<", _numbers(range(lanes)), _lanes(builder, left, 32, lanes))
+    whole = builder.icmp_signed(">=", left, INT64(lanes))
+    return item, builder.bitcast(item, kind.as_pointer()), whole, present
 
 
-@intrinsic
-def load(typing: Any, span: Any, index: Any) -> Any:
-    """The items from `index`. Lanes past the span's end repeat the first, so loops need no tail."""
+def _loader(lanes: int) -> Any:
+    @intrinsic
+    def load(typing: Any, span: Any, index: Any) -> Any:
+        """The items from `index`. Lanes past the end repeat the first, so loops need no tail."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        item, pointer, whole, present = _extent(context, builder, span.bits, *arguments)
-        with builder.if_else(whole, likely=True) as (all_lanes, some_lanes):
-            with all_lanes:
-                full = builder.load(pointer, align=1), builder.block
-            with some_lanes:
-                padding = _lanes(builder, builder.load(item, align=1), span.bits)
-                name = f"llvm.masked.load.v{LANES}i{span.bits}.p0"
-                tail = call_llvm(builder, name, padding.type, pointer, _INT32(1), present, padding)
-                partial = tail, builder.block
-        result = builder.phi(llvm_vector(span.bits))
-        result.add_incoming(*full)
-        result.add_incoming(*partial)
-        return result
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            kind, name = llvm_vector(span.bits, lanes), f"llvm.masked.load.v{lanes}i{span.bits}.p0"
+            item, pointer, whole, present = _extent(context, builder, kind, *arguments)
+            with builder.if_else(whole, likely=True) as (all_lanes, some_lanes):
+                with all_lanes:
+                    full = builder.load(pointer, align=1), builder.block
+                with some_lanes:
+                    padding = _lanes(builder, builder.load(item, align=1), span.bits, lanes)
+                    tail = call_llvm(builder, name, kind, pointer, _INT32(1), present, padding)
+                    partial = tail, builder.block
+            result = builder.phi(kind)
+            result.add_incoming(*full)
+            result.add_incoming(*partial)
+            return result
 
-    return VectorType(span.bits)(span, types.int64), generate
+        return VectorType(span.bits, lanes)(span, types.int64), generate
+
+    return load
+
+
+load, load_whole = _loader(LANES), _whole_loader(LANES)
+load_wide, load_whole_wide = _loader(WIDE), _whole_loader(WIDE)
 
 
 @intrinsic
@@ -318,13 +343,13 @@ def store(typing: Any, span: Any, index: Any, value: Any) -> Any:
     """Write lanes from `index` at the span's width, dropping those past its end."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        _, pointer, whole, present = _extent(context, builder, span.bits, *arguments[:2])
         lanes = _lanes(builder, arguments[2], span.bits)
+        _, pointer, whole, present = _extent(context, builder, lanes.type, *arguments[:2])
         with builder.if_else(whole, likely=True) as (all_lanes, some_lanes):
             with all_lanes:
                 builder.store(lanes, pointer, align=1)
             with some_lanes:
-                name = f"llvm.masked.store.v{LANES}i{span.bits}.p0"
+                name = f"llvm.masked.store.v{lanes.type.count}i{span.bits}.p0"
                 call_llvm(builder, name, ir.VoidType(), lanes, pointer, _INT32(1), present)
         return context.get_dummy_value()
 
@@ -332,21 +357,21 @@ def store(typing: Any, span: Any, index: Any, value: Any) -> Any:
 
 
 def _lane_addresses(context: Any, builder: Any, span: Any, indices: Any) -> list[Any]:
-    each = (builder.extract_element(indices, _INT32(number)) for number in range(LANES))
+    each = (builder.extract_element(indices, _INT32(i)) for i in range(indices.type.count))
     return [address(context, builder, span, resize(builder, i, INT64), INT64(1)) for i in each]
 
 
 @intrinsic
 def gather(typing: Any, span: Any, indices: Any) -> Any:
-    """The items at eight indices, by scalar loads: the gather instruction is often no faster."""
+    """The items at some indices, by scalar loads: the gather instruction is often no faster."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        result = llvm_vector(span.bits)(ir.Undefined)
+        result = llvm_vector(span.bits, indices.lanes)(ir.Undefined)
         for number, pointer in enumerate(_lane_addresses(context, builder, *arguments)):
             result = builder.insert_element(result, builder.load(pointer, align=1), _INT32(number))
         return result
 
-    return VectorType(span.bits)(span, indices), generate
+    return VectorType(span.bits, indices.lanes)(span, indices), generate
 
 
 @intrinsic

@@ -4,10 +4,12 @@ from kvsort._jit.declare import inline, routine
 from kvsort._jit.scalar import bit_length, least, most
 from kvsort._jit.simd import (
     LANES,
+    WIDE,
     as_lanes,
     highest_lane,
     lane,
     load_whole,
+    load_whole_wide,
     maximum,
     running_sum,
     store,
@@ -24,9 +26,9 @@ DIGITS = 1 << DIGIT_BITS
 MIN_VALUES_TO_COUNT = 9
 # Fewer keys than this, or than there are values, take less time as words.
 MIN_LENGTH_TO_COUNT = 384
-# A pass by digits stands for several levels of splits, which wider registers make cheaper. In a
-# longer part, the index would leave too little of a word to the prefix.
-MIN_LENGTH_FOR_DIGITS = 256 * REGISTER_LANES
+# A pass by digits stands for several levels of splits, which wider registers make cheaper, and 16
+# lanes too cheap to beat. In a longer part, the index would take too much of a word.
+MIN_LENGTH_FOR_DIGITS = 256 * REGISTER_LANES if REGISTER_LANES < 16 else 1 << 30
 MAX_LENGTH_FOR_DIGITS = 1 << 15
 # A part looks evenly spread if each side of its pivot has at least this share of its values.
 VALUES_PER_SMALLER_SIDE = 5
@@ -57,10 +59,10 @@ def place_digits(prefixes: Span, low: int, shift: int, digits: Span, places: Spa
 
     `places` is a power of two long.
     """
-    mask, last = places.size - 1, prefixes.size - LANES
-    for i in range(0, prefixes.size, LANES):
+    mask, last = places.size - 1, prefixes.size - WIDE
+    for i in range(0, prefixes.size, WIDE):
         # The mask matters only if another thread has changed the keys.
-        some = ((load_whole(prefixes, least(i, last)) - low) >> shift) & mask
+        some = ((load_whole_wide(prefixes, least(i, last)) - low) >> shift) & mask
         store_whole(digits, least(i, last), some)
     clear(places)
     tally(part(digits, 0, prefixes.size), places)

@@ -69,9 +69,13 @@ class _Network:
 
     def compare(self, low: int, high: int) -> None:
         both = self.registers[low], self.registers[high]
-        for number, name in (low, "umin"), (high, "umax"):
-            name = f"llvm.{name}.v{REGISTER_LANES}i32"
-            self.registers[number] = call_llvm(self.builder, name, REGISTER, *both)
+        least, most = (
+            call_llvm(self.builder, f"llvm.{name}.v{REGISTER_LANES}i32", REGISTER, *both)
+            for name in ("umin", "umax")
+        )
+        if REGISTER_LANES == 16:  # Intel has one port for such a maximum, and two for this.
+            most = self.builder.xor(self.builder.xor(*both), least)
+        self.registers[low], self.registers[high] = least, most
 
     def inverter(self, *bits: int) -> Callable[..., None]:
         """Inverts the words whose places have an odd count of these bits: they then sort down."""

@@ -7,14 +7,13 @@ from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import routine
 from kvsort._jit.scalar import bit_length, least, most
 from kvsort._jit.simd import (
-    LANES,
-    as_lanes,
+    WIDE,
     gather,
-    lane_numbers,
-    load_whole,
+    load_whole_wide,
     minimum,
     store,
     store_whole,
+    wide_numbers,
 )
 from kvsort._jit.span import Span, bits_of, on_stack, part
 from kvsort._sort.cached.counting import scatter_by_digits
@@ -43,10 +42,10 @@ def sort_packed(
     start, size, low, high, state = current
     half, (places, shift) = room.prefixes.size >> 1, digits
     here, there = start + (state & SIDE) * half, start + (~state & SIDE) * half
-    prefixes, indices = part(room.prefixes, here, size + LANES), part(room.indices, here, size)
-    scattered, tiles = part(room.prefixes, there, size + LANES), on_stack(TWO_TILES, 32)
+    prefixes, indices = part(room.prefixes, here, size + WIDE), part(room.indices, here, size)
+    scattered, tiles = part(room.prefixes, there, size + WIDE), on_stack(TWO_TILES, 32)
     words, found = on_stack(TILE, 32), on_stack(TILE, 32)
-    lanes, bits = as_lanes(lane_numbers(), 32), bit_length(size - 1)
+    lanes, bits = wide_numbers(), bit_length(size - 1)
     cut = most((shift + _GROUP_BITS if places.size else bit_length(high - low)) + bits - 32, 0)
     mask, is_cut = (1 << bits) - 1, cut | state & CUT
     flip = mask if state & REVERSED else 0
@@ -54,8 +53,8 @@ def sort_packed(
     decodes = decodes and not has_tied_code(keys, order, low, high)
     if places.size:
         # The words replace the prefixes, but not those of the next part.
-        for i in range(0, size, LANES):
-            prefix = (load_whole(prefixes, i) - low) >> cut
+        for i in range(0, size, WIDE):
+            prefix = (load_whole_wide(prefixes, i) - low) >> cut
             store(part(prefixes, 0, size), i, prefix << bits | (lanes + i) ^ flip)
         scatter_by_digits(
             part(prefixes, 0, size), part(room.indices, there, size), places, scattered
@@ -68,19 +67,21 @@ def sort_packed(
             while digit < limit and places[digit] - first <= MAX_NETWORK_LENGTH:
                 digit += 1
             count = places[digit - 1] - first
-            for i in range(0, count, LANES):
-                store_whole(tiles, i, load_whole(scattered, first + i) - ((base >> cut) << bits))
+            for i in range(0, count, WIDE):
+                store_whole(
+                    tiles, i, load_whole_wide(scattered, first + i) - ((base >> cut) << bits)
+                )
         else:
-            for i in range(0, size, LANES):
-                prefix = (load_whole(prefixes, i) - low) >> cut
+            for i in range(0, size, WIDE):
+                prefix = (load_whole_wide(prefixes, i) - low) >> cut
                 store_whole(tiles, i, prefix << bits | ((lanes + i) ^ flip) & mask)
         ask_for_places(window, start + first, count)
         sort_words(tiles, count, 0, count, words)
         tied = 0
-        for i in range(0, count, LANES):
-            word = load_whole(words, i)
+        for i in range(0, count, WIDE):
+            word = load_whole_wide(words, i)
             if is_cut:
-                tied |= ties_at(words, i, mask) & ((1 << least(count - 1 - i, LANES)) - 1)
+                tied |= ties_at(words, i, count, mask)
             index = minimum((word & mask) ^ flip, size - 1)
             store_whole(found, i, index if state & UNMOVED else gather(indices, index))
             if decodes:

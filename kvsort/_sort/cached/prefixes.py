@@ -5,15 +5,16 @@ from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, routine
 from kvsort._jit.scalar import bit_length, least, most
 from kvsort._jit.simd import (
-    LANES,
+    WIDE,
     as_lanes,
     gather,
     highest_lane,
-    load,
+    load_wide,
     lowest_lane,
     maximum,
     minimum,
     store,
+    wide_numbers,
 )
 from kvsort._jit.span import Span, bits_of
 
@@ -27,10 +28,11 @@ def cut_codes(
     keys: Span, order: KeyOrder, indices: Span, base: int, cut: int, prefixes: Span
 ) -> tuple[int, int]:
     """`(code - base) >> cut` for the keys at `indices`, or for all. Returns the extremes."""
-    last, lows, highs = most(prefixes.size - LANES, 0), as_lanes(-1, 32), as_lanes(0, 32)
-    for i in range(0, prefixes.size, LANES):
+    last, highs = most(prefixes.size - WIDE, 0), wide_numbers() & 0
+    lows = highs - 1
+    for i in range(0, prefixes.size, WIDE):
         at = least(i, last)
-        bits = gather(keys, load(indices, at)) if indices.size else load(keys, at)
+        bits = gather(keys, load_wide(indices, at)) if indices.size else load_wide(keys, at)
         some = as_lanes((code_of(bits, order) - base) >> cut, 32)
         store(prefixes, at, some)
         lows, highs = minimum(lows, some), maximum(highs, some)

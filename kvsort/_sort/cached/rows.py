@@ -5,7 +5,11 @@ from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel, routine
 from kvsort._jit.parallel import parallel
 from kvsort._jit.scalar import least
-from kvsort._jit.simd import LANES, as_lanes, lane_numbers, store_whole
+from kvsort._jit.simd import (
+    WIDE,
+    store_whole,
+    wide_numbers,
+)
 from kvsort._jit.span import Span, allocate, part, release
 from kvsort._sort.cached.parts import CUT, UNMOVED, Part, room_in, room_needed
 from kvsort._sort.cached.prefixes import write_prefixes
@@ -40,10 +44,10 @@ def sort_between(
     if bare:
         # With no indices, a key is one word, and equal words need no order.
         sort_words(room.prefixes, size, window.first, window.end, room.indices)
-        write_decoded(part(room.indices, window.first, size + LANES), base, order, window.keys)
+        write_decoded(part(room.indices, window.first, size + WIDE), base, order, window.keys)
         return
-    for i in range(0, size, LANES):
-        store_whole(room.indices, i, as_lanes(lane_numbers(), 32) + i)
+    for i in range(0, size, WIDE):
+        store_whole(room.indices, i, wide_numbers() + i)
     whole = Part(0, size, low, high, UNMOVED | (CUT if cut else 0))
     sort_parts(keys, order, room, whole, window)
 

@@ -21,11 +21,13 @@ from kvsort._jit.scalar import (
 )
 from kvsort._jit.simd import (
     LANES,
+    WIDE,
     as_lanes,
     lane_bits,
     lane_numbers,
-    load_whole,
+    load_whole_wide,
     store_whole,
+    wide_numbers,
 )
 from kvsort._jit.span import Bytes, Span, bits_of, on_stack, part
 from kvsort._jit.target import REGISTER_LANES
@@ -98,12 +100,11 @@ def _settle_stretches(
     """Find the words that tie. Prefixes from 1 to `exact` do so only if their keys do."""
     _, _, bits, prefix_bits, _ = pattern
     mask, start, end = (1 << bits) - 1, 0, 0
-    for i in range(0, keys.size + LANES, LANES):
-        tied = ties_at(words, i, mask)
+    for i in range(0, keys.size + WIDE, WIDE):
+        tied = ties_at(words, i, keys.size, mask) if i < keys.size else 0
         if tied:
-            prefix = (load_whole(words, i) >> bits) & ((1 << prefix_bits) - 1)
+            prefix = (load_whole_wide(words, i) >> bits) & ((1 << prefix_bits) - 1)
             tied &= ~lane_bits(prefix - 1 < exact)
-            tied &= (1 << most(least(keys.size - 1 - i, LANES), 0)) - 1
         if tied:
             start, end = start if end else i + trailing_zeros(tied), i + bit_length(tied) + 1
         elif end and (exact or i >= keys.size):
@@ -139,15 +140,19 @@ def _sort_sheet(
             lost = clamp(keys, order, base, top, prefixes)
             low, high, is_clamped = 0, shift_right(top - base, lost), True
     cut, mask = most(bit_length(high - low) - prefix_bits, 0), (1 << bits) - 1
-    for i in range(0, size, LANES):
-        store_whole(room, i, (load_whole(room, i) - low) >> cut << bits | load_whole(usual, i))
-    _sort_groups(room, together, keys, window, items, words)
-    numbers = as_lanes(lane_numbers(), 32)
-    for i in range(0, size, LANES):
+    for i in range(0, size, WIDE):
         store_whole(
-            found, i, numbers + (load_whole(words, i) & mask) - (load_whole(usual, i) & mask)
+            room, i, (load_whole_wide(room, i) - low) >> cut << bits | load_whole_wide(usual, i)
         )
-        numbers += LANES
+    _sort_groups(room, together, keys, window, items, words)
+    numbers = wide_numbers()
+    for i in range(0, size, WIDE):
+        store_whole(
+            found,
+            i,
+            numbers + (load_whole_wide(words, i) & mask) - (load_whole_wide(usual, i) & mask),
+        )
+        numbers += WIDE
     if cut | lost | is_clamped:
         exact = 0 if cut | lost else high - 1
         _settle_stretches(keys, order, pattern, exact, words, found, room)
@@ -157,10 +162,12 @@ def _sort_sheet(
     if window.keys.size:
         write_part(keys, order, indices, nothing, 0, Window(0, size, nothing, window.keys, 0))
     if window.positions.size:
-        numbers = as_lanes(lane_numbers(), 32)
-        for i in range(0, size, LANES):
-            store_whole(found, i, load_whole(found, i) - numbers + (load_whole(usual, i) & mask))
-            numbers += LANES
+        numbers = wide_numbers()
+        for i in range(0, size, WIDE):
+            store_whole(
+                found, i, load_whole_wide(found, i) - numbers + (load_whole_wide(usual, i) & mask)
+            )
+            numbers += WIDE
         alone = Window(0, size, window.positions, part(keys, 0, 0), 0)
         write_part(keys, order, indices, nothing, 0, alone)
 

@@ -5,10 +5,12 @@ from kvsort._jit.registers import lanes_above, split_lanes
 from kvsort._jit.scalar import bit_count, least, most
 from kvsort._jit.simd import (
     LANES,
+    WIDE,
     Vector,
     highest_lane,
     lane,
     load_whole,
+    load_whole_wide,
     lowest_lane,
     maximum,
     minimum,
@@ -66,9 +68,9 @@ def choose_pivot(words: Span, low: int, high: int, strikes: int) -> tuple[int, i
     two = _middle(lane(sample, 1), lane(sample, 4), lane(sample, 7))
     pivot = _middle(one, two, (lane(sample, 2) + lane(sample, 5)) >> 1)
     if strikes or one == two:
-        lows = highs = sample
-        for i in range(0, words.size, LANES):
-            some = load_whole(words, least(i, words.size - LANES))
+        lows = highs = load_whole_wide(words, words.size - WIDE)
+        for i in range(0, words.size - WIDE, WIDE):
+            some = load_whole_wide(words, i)
             lows, highs = minimum(lows, some), maximum(highs, some)
         low, high = lowest_lane(lows), highest_lane(highs)
         pivot = (low + high) >> 1 if strikes and not strikes & 1 else pivot

@@ -9,7 +9,12 @@ from kvsort._encoding.codes import has_tied_code
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import routine
 from kvsort._jit.scalar import bit_length, most
-from kvsort._jit.simd import LANES, load_whole, mirrored, store_whole
+from kvsort._jit.simd import (
+    WIDE,
+    load_whole_wide,
+    mirrored,
+    store_whole,
+)
 from kvsort._jit.span import Span, bits_of, on_stack, part
 from kvsort._sort.cached.counting import (
     DIGITS,
@@ -43,9 +48,9 @@ MAX_PACKED_LENGTH_OF_TWO = 48
 
 @routine
 def _reverse(indices: Span, target: Span) -> None:
-    whole = indices.size & -LANES
-    for i in range(0, whole, LANES):
-        store_whole(target, i, mirrored(load_whole(indices, indices.size - LANES - i)))
+    whole = indices.size & -WIDE
+    for i in range(0, whole, WIDE):
+        store_whole(target, i, mirrored(load_whole_wide(indices, indices.size - WIDE - i)))
     for i in range(whole, indices.size):
         target[i] = indices[indices.size - 1 - i]
 

@@ -6,12 +6,14 @@ from kvsort._jit.declare import inline, routine
 from kvsort._jit.scalar import bit_count, bit_length, least, most, trailing_zeros
 from kvsort._jit.simd import (
     LANES,
+    WIDE,
     as_lanes,
     gather,
     highest_lane,
     lane_bits,
     lane_numbers,
     load_whole,
+    load_whole_wide,
     lowest_lane,
     maximum,
     minimum,
@@ -33,9 +35,10 @@ _STACK = 3 * (MAX_PACKED_LENGTH // MAX_FEW)
 
 
 @inline
-def ties_at(words: Span, index: int, mask: int) -> int:
-    """Bit i says whether word `index + i` ties with the next, above `mask`."""
-    return lane_bits((load_whole(words, index) ^ load_whole(words, index + 1)) <= mask)
+def ties_at(words: Span, index: int, end: int, mask: int) -> int:
+    """Bit i says whether word `index + i` and the next, both before `end`, tie above `mask`."""
+    tied = lane_bits((load_whole_wide(words, index) ^ load_whole_wide(words, index + 1)) <= mask)
+    return tied & ((1 << least(end - 1 - index, WIDE)) - 1)
 
 
 @inline
@@ -88,7 +91,7 @@ def settle_ties(
     # waits for them.
     tied_before = 0
     for i in range(0, size, LANES):
-        tied = ties_at(words, i, mask) & ((1 << least(size - 1 - i, LANES)) - 1)
+        tied = ties_at(words, i, least(i + LANES + 1, size), mask)
         if tied | tied_before:
             wanted = as_lanes(tied | tied << 1 | tied_before, 32) >> as_lanes(lane_numbers(), 32)
             found = gather(keys, select((wanted & 1) != 0, load_whole(indices, i), indices[0]))
@@ -98,9 +101,9 @@ def settle_ties(
     while depth:
         depth -= 3
         end, stop, mask = waiting[depth], waiting[depth + 1], waiting[depth + 2]
-        for i in range(end, stop - 1, LANES):
-            falls = lane_bits(load_whole(codes, i + 1) < load_whole(codes, i))
-            falls &= ties_at(words, i, mask) & ((1 << least(stop - 1 - i, LANES)) - 1)
+        for i in range(end, stop - 1, WIDE):
+            falls = lane_bits(load_whole_wide(codes, i + 1) < load_whole_wide(codes, i))
+            falls &= ties_at(words, i, stop, mask)
             while falls:
                 start, done = i + trailing_zeros(falls), end
                 falls &= falls - 1

@@ -6,7 +6,14 @@ from kvsort._encoding.codes import key_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, routine, unrolled
 from kvsort._jit.scalar import least, most
-from kvsort._jit.simd import LANES, as_lanes, load, load_whole, store, store_whole
+from kvsort._jit.simd import (
+    WIDE,
+    as_lanes,
+    load_whole_wide,
+    load_wide,
+    store,
+    store_whole,
+)
 from kvsort._jit.span import Span, as_items, bits_of, part
 from kvsort._sort.layout import Outputs
 from kvsort._sort.take import ask_for
@@ -39,12 +46,12 @@ def ask_for_places(window: Window, start: int, count: int) -> None:
 @routine
 def write_decoded(words: Span, base: int, order: KeyOrder, target: Span) -> None:
     """Fill `target` with the keys whose codes are `base` above the words, which have room after."""
-    last = target.size - LANES
-    for i in range(0, last, LANES):
-        store_whole(target, i, key_of(as_lanes(load_whole(words, i), target) + base, order))
+    last = target.size - WIDE
+    for i in range(0, last, WIDE):
+        store_whole(target, i, key_of(as_lanes(load_whole_wide(words, i), target) + base, order))
     if target.size:
         at = most(last, 0)
-        store(target, at, key_of(as_lanes(load_whole(words, at), target) + base, order))
+        store(target, at, key_of(as_lanes(load_whole_wide(words, at), target) + base, order))
 
 
 @unrolled
@@ -58,21 +65,25 @@ def write_part(
     if size <= 0:
         return
     # The last vector overlaps the one before, since masked stores are slow.
-    indices, last = part(indices, first - start, size), most(size - LANES, 0)
+    indices, last = part(indices, first - start, size), most(size - WIDE, 0)
     if window.positions.size > window.end - window.first:
         wide = part(as_items(window.positions, 64), at, size)
-        for i in range(0, size, LANES):
-            store(wide, least(i, last), as_lanes(load(indices, least(i, last)), 64) + window.origin)
+        for i in range(0, size, WIDE):
+            store(
+                wide,
+                least(i, last),
+                as_lanes(load_wide(indices, least(i, last)), 64) + window.origin,
+            )
     elif window.positions.size:
         narrow = part(window.positions, at, size)
-        for i in range(0, size, LANES):
-            store(narrow, least(i, last), load(indices, least(i, last)) + window.origin)
+        for i in range(0, size, WIDE):
+            store(narrow, least(i, last), load_wide(indices, least(i, last)) + window.origin)
     if not window.keys.size:
         return
     target = part(window.keys, at, size)
     if bits_of(keys) <= 32 and codes.size:
-        for i in range(0, size, LANES):
-            code = load(part(codes, first - start, size), least(i, last))
+        for i in range(0, size, WIDE):
+            code = load_wide(part(codes, first - start, size), least(i, last))
             store(target, least(i, last), key_of(as_lanes(code, keys), order))
     else:
         for i in range(size):

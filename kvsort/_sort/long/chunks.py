@@ -16,7 +16,15 @@ from kvsort._jit.declare import driver, inline, kernel, routine
 from kvsort._jit.foreign import address_of
 from kvsort._jit.parallel import parallel
 from kvsort._jit.scalar import chunk_range, least, most, quotient
-from kvsort._jit.simd import LANES, as_lanes, lane_numbers, load_whole, store, store_whole
+from kvsort._jit.simd import (
+    LANES,
+    WIDE,
+    as_lanes,
+    load_whole_wide,
+    store,
+    store_whole,
+    wide_numbers,
+)
 from kvsort._jit.span import Span, Span64, allocate, copy, on_stack, part, release
 from kvsort._jit.target import REGISTER_LANES
 from kvsort._sort.cached.parts import CUT, REVERSED, Part, room_in, room_needed
@@ -138,8 +146,8 @@ def _split_chunks(
         away = Buffers(part(spare, 0, size), part(spare, size, size * riding))
         given, made = part(keys, start, size), away if is_away else home
         low, high = cut_codes(given, order, part(spare, 0, 0), base, cut, made.prefixes)
-        for i in range(0, made.indices.size, LANES):
-            store(made.indices, i, as_lanes(lane_numbers(), 32) + (start + i))
+        for i in range(0, made.indices.size, WIDE):
+            store(made.indices, i, wide_numbers() + (start + i))
         may_differ = not riding and has_tied_code(keys, order, base + low, base + high)
         if may_differ and not decodes_exactly(given, order):
             inexact[0] = 1
@@ -154,10 +162,10 @@ def _gather(items: Span, slices: Span, at: int, step: int, count: int, target: S
     place = 0
     for turn in range(count):
         later = at + least(_CHUNKS_AHEAD, count - 1 - turn) * step
-        ask_for(items, slices[later], slices[later + 1] - slices[later] + 2 * LANES, 4)
+        ask_for(items, slices[later], slices[later + 1] - slices[later] + 2 * WIDE, 4)
         start, size = slices[at], slices[at + 1] - slices[at]
-        for i in range(0, size, LANES):
-            store_whole(target, place + i, load_whole(items, start + i))
+        for i in range(0, size, WIDE):
+            store_whole(target, place + i, load_whole_wide(items, start + i))
         place, at = place + size, at + step
 
 
@@ -190,7 +198,7 @@ def _sort_buckets(
             sort_parts(keys, order, room, Part(0, size, low, high, state), window)
         else:
             sort_words(room.prefixes, size, 0, window.end, room.indices)
-            write_decoded(part(room.indices, 0, size + LANES), base, order, window.keys)
+            write_decoded(part(room.indices, 0, size + WIDE), base, order, window.keys)
         release(scratch)
 
 
@@ -204,8 +212,8 @@ def sort_by_chunks(keys: np.ndarray, order: KeyOrder, outputs: Outputs, threads:
     cut, chunks = max(bits - 32, 0), max(size // CHUNK_LENGTH, jobs)
     bounds = bounds_for(max(size // BUCKET_LENGTH, jobs))
     buckets = _choose_bounds(keys, order, base, cut, bounds)
-    slices, prefixes = empty(chunks * (buckets + 1), np.uint64), empty(size + LANES, np.uint32)
-    indices = empty(size + LANES if outputs.positions.size or cut else 0, np.uint32)
+    slices, prefixes = empty(chunks * (buckets + 1), np.uint64), empty(size + WIDE, np.uint32)
+    indices = empty(size + WIDE if outputs.positions.size or cut else 0, np.uint32)
     plan = Plan(base, cut, chunks, buckets, bounds, slices, prefixes, indices)
     inexact = np.zeros(1, np.uint64)
     _split_chunks(threads, chunks, keys, order, plan, inexact)
