@@ -2,7 +2,7 @@
 
 from kvsort._jit.declare import inline, kernel, routine, unrolled
 from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import least, quotient, remainder
+from kvsort._jit.scalar import least, most, quotient, remainder
 from kvsort._jit.span import CACHE_LINE, Bytes, Span, copy_item, on_stack, part, prefetch
 from kvsort._sort.layout import Rows
 
@@ -24,10 +24,11 @@ def ask_for(items: Bytes, first: int, count: int, size: int) -> None:
 
 @inline
 def _fetch(source: Bytes, indices: Span, size: int, target: Bytes) -> None:
-    far = indices.size - PREFETCH_DISTANCE if source.size >= MIN_BYTES_TO_PREFETCH else 0
-    for i in range(indices.size):
-        if i < far:
-            prefetch(source, indices[i + PREFETCH_DISTANCE] * size)
+    far = most(indices.size - PREFETCH_DISTANCE, 0) if source.size >= MIN_BYTES_TO_PREFETCH else 0
+    for i in range(far):
+        prefetch(source, indices[i + PREFETCH_DISTANCE] * size)
+        copy_item(source, indices[i], target, i, size)
+    for i in range(far, indices.size):
         copy_item(source, indices[i], target, i, size)
 
 
