@@ -12,7 +12,7 @@ from tests.test_kvsort.support import LONG, run_script
 
 torch = pytest.importorskip("torch")
 # PyTorch's compiler and forward mode use parts of it that it has deprecated.
-pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script:DeprecationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script")
 
 DTYPES = ["?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", ml_dtypes.bfloat16]
 
