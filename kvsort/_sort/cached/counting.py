@@ -26,10 +26,11 @@ DIGITS = 1 << DIGIT_BITS
 MIN_VALUES_TO_COUNT = 9
 # Fewer keys than this, or than there are values, take less time as words.
 MIN_LENGTH_TO_COUNT = 384
-# A pass by digits stands for several levels of splits, which wider registers make cheaper, and 16
-# lanes too cheap to beat. In a longer part, the index would take too much of a word.
-MIN_LENGTH_FOR_DIGITS = 256 * REGISTER_LANES if REGISTER_LANES < 16 else 1 << 30
+# In a longer part, the index would take too much of a word.
 MAX_LENGTH_FOR_DIGITS = 1 << 15
+# A pass by digits stands for several levels of splits, which wider registers make cheaper. With 16
+# lanes they are too cheap to beat at any length.
+MIN_LENGTH_FOR_DIGITS = 256 * REGISTER_LANES if REGISTER_LANES < 16 else MAX_LENGTH_FOR_DIGITS + 1
 # A part looks evenly spread if each side of its pivot has at least this share of its values.
 VALUES_PER_SMALLER_SIDE = 5
 
