@@ -40,7 +40,8 @@ def _inputs(dtype: np.dtype) -> list[np.ndarray]:
         *(spread.reshape(length, -1) for length in (8, 512, 2048, size // 2)),
         np.asfortranarray(spread.reshape(-1, 8)),
     ]
-    return [spread, crowded, rising[::-1], appended, appended[: 2 * size + 9], *rows]
+    falling = np.append(rising[::-1], rising[:1])  # With one tie.
+    return [spread, crowded, rising[::-1], falling, appended, appended[: 2 * size + 9], *rows]
 
 
 def _compile_width(bits: int) -> float:

@@ -1,4 +1,4 @@
-"""Rows that strictly fall, or that are in order but for a rotation or a few *strays*.
+"""Rows that fall but for a few ties, or that are in order but for a rotation or a few *strays*.
 
 A *fall* is a key that is lower than the one before. Strays are taken out at the falls, sorted, and
 merged back. That covers late arrivals, swaps, and random keys at either end, in linear time.
@@ -25,7 +25,7 @@ from kvsort._sort.layout import Outputs
 
 # A stray costs about ten times what sorting a key does, and threads share less of that.
 KEYS_PER_STRAY = 16
-# One vector of neighbours is probed for this many keys. One in 700 passes a random row.
+# One vector of neighbours is probed for this many keys. One in 350 passes a random row.
 KEYS_PER_PROBE = 1 << 12
 MAX_PROBES = 16
 # Between strays that are far apart, one key in this many is read.
@@ -59,7 +59,7 @@ def trend(keys: Span, order: KeyOrder) -> int:
     step = (keys.size - LANES - 1) >> 1 if probes == 1 else quotient(keys.size - LANES, probes + 1)
     for probe in range(probes):
         falls += bit_count(_falls_at(keys, order, (probe + 1) * step))
-    return RISING if falls <= probes else FALLING if falls == probes * LANES else UNORDERED
+    return RISING if falls <= probes else FALLING if falls >= probes * (LANES - 1) else UNORDERED
 
 
 @inline
@@ -256,3 +256,29 @@ def write_run(start: int, stop: int, keys: Span, falling: bool, outputs: Outputs
     elif sorted_keys.size:
         for i in range(start, stop):
             sorted_keys[i] = keys[keys.size - 1 - i]
+
+
+@kernel
+def turn_ties_back(keys: Span, order: KeyOrder, marks: Span, outputs: Outputs) -> bool:
+    """After a falling `write_run`, put equal keys in their first order. False if a key rises."""
+    positions, sorted_keys, origin = outputs
+    last = -1  # Of the latest run of equal keys.
+    for word in range(marks.size):
+        others = ~marks[word]
+        while others:
+            first, others = (word << 6) + trailing_zeros(others), others & (others - 1)
+            if first < last or first >= keys.size - 1:
+                continue
+            if first == last:
+                return False
+            code, last = code_at(keys, first, order), first
+            while last + 1 < keys.size and code_at(keys, last + 1, order) == code:
+                last += 1
+            if first == last:
+                return False
+            shift = keys.size - 1 - last - first
+            for i in range(first, least(last + 1, positions.size - shift)):
+                positions[i + shift] = origin + i
+            for i in range(first, least(last + 1, sorted_keys.size - shift)):
+                sorted_keys[i + shift] = keys[i]
+    return True

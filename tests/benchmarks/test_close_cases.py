@@ -60,21 +60,41 @@ def test_rows(race, rng, case):
 
 
 @pytest.mark.parametrize(
-    ("pattern", "length"),
+    ("pattern", "dtype", "length", "threads"),
     [
-        (patterns.ascending, 12),
-        (patterns.dominant_value, 33),
-        (patterns.rotated, 1500),
-        (patterns.random_tail, 5000),
-        (patterns.short_random_tail, 10_000),
-        (patterns.descending, 200_000),
+        (patterns.ascending, "int32", 12, 1),
+        (patterns.dominant_value, "int32", 33, 1),
+        (patterns.rotated, "int32", 1500, 1),
+        (patterns.random_tail, "int32", 5000, 1),
+        (patterns.short_random_tail, "int32", 10_000, 1),
+        (patterns.descending, "int32", 200_000, 1),
+        (patterns.two_sorted_runs, "int64", 45_000, 1),
+        (patterns.two_sorted_runs, "int64", 400_000, None),
     ],
 )
-def test_the_worst_rows_that_a_search_found(race, rng, pattern, length):
-    """Of every pattern, in six dtypes and at nine lengths. Falling int32 keys have a few ties."""
-    keys = np.stack([pattern(rng, length, "int32") for _ in range(400_000 // length)])
-    case = f"int32 rows of {length:,}, {pattern.__name__.replace('_', ' ')}"
-    race_numpy(race, case, keys, None, 1)
+def test_the_worst_rows_that_a_search_found(race, rng, pattern, dtype, length, threads):
+    """Of every pattern, in six dtypes. Falling int32 keys have a few ties."""
+    keys = np.stack([pattern(rng, length, dtype) for _ in range(400_000 // length)])
+    case = f"{dtype} rows of {length:,}, {pattern.__name__.replace('_', ' ')}"
+    race_numpy(race, case, keys, None, threads)
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern", "dtype", "size"),
+    [
+        ("sort", patterns.few_values, "int16", 400_000),
+        ("argsort", patterns.dominant_value, "int32", 90_000),
+    ],
+)
+def test_where_more_threads_help_least(race, rng, name, pattern, dtype, size):
+    keys, function = pattern(rng, size, dtype), getattr(kvsort, name)
+    assert_equal(function(keys), getattr(np, name)(keys, kind="stable"))
+
+    def on(threads):
+        return lambda: sum(function(keys, threads=threads).size for _ in range(10))
+
+    case = f"`{name}`, {size:,} {dtype}, {pattern.__name__.replace('_', ' ')}"
+    race("Where more threads help least", case, on(None), {"one thread": on(1)}, calls=10)
 
 
 @pytest.mark.parametrize(("threads", "target"), [(None, 1.5), (1, 1)])

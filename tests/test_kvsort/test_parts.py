@@ -164,6 +164,13 @@ def test_which_rows_count_as_presorted(rng, pattern):
     assert long_row.sort_presorted(keys, UNSIGNED, outputs, 1) == (pattern not in merges)
 
 
+def test_a_few_ties_leave_falling_keys_presorted():
+    keys = np.arange(LONG, 0, -1, dtype="u8") * 99 // 100
+    outputs = Outputs(np.empty(LONG, np.int64), keys[:0], 0)
+    assert long_row.sort_presorted(keys, UNSIGNED, outputs, 1)
+    assert_same_bits(outputs.positions, np.argsort(keys, kind="stable"))
+
+
 def test_keys_that_change_before_the_gaps_are_found_still_give_each_position(rng, monkeypatch):
     keys, find_gaps = patterns.locally_displaced(rng, LONG, "u8"), long_row.find_gaps.__wrapped__
 

@@ -165,6 +165,26 @@ def test_falling_keys_with_ties_are_not_just_reversed():
     check_sorts(np.arange(3000)[::-1] // 2)
 
 
+@pytest.mark.parametrize("size", [8193, 8256, LONG])
+@pytest.mark.parametrize("dtype", ["f4", "i8"])
+def test_falling_keys_with_a_few_ties(rng, dtype, size, threads):
+    steps = rng.random(size) > 0.01
+    steps[[1, -1]] = steps[60:200] = False
+    keys = (size // 2 - steps.cumsum()).astype(dtype)
+    zero = np.flatnonzero(keys == 0)[0]
+    keys[zero + 1] = -0.0
+    for options in OPTIONS:
+        given = -keys if options.get("descending") else keys
+        check_sorts(given, threads=threads, **options)
+    for k in size // 2, size - 100:  # The second ends within a run of ties.
+        found = kvsort.top_k(-keys, k, ordering="numpy").indices
+        assert_same_bits(found, np.argsort(keys, kind="stable")[:k])
+    for place in 1, 200, size // 3, size - 1:
+        rises = keys.copy()
+        rises[place] = rises[place - 1] + 1
+        check_sorts(rises, threads=threads)
+
+
 @pytest.mark.parametrize("dtype", WIDTHS, ids=str)
 def test_segments_of_every_kind_together(rng, dtype, threads):
     sizes = rng.permutation([*LENGTHS[:-4], *rng.poisson(3, 3000), *rng.poisson(40, 500)])

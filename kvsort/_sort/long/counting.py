@@ -21,6 +21,10 @@ from kvsort._sort.long.scatter import (
 )
 from kvsort._sort.presorted import write_run
 
+# A thread's counters must be cleared, cross to its core and back, and be added up. That takes as
+# long as counting this many keys for each.
+MIN_KEYS_PER_OWN_COUNTER = 8
+
 
 @parallel
 @kernel
@@ -89,6 +93,7 @@ def repeat_keys(start: int, stop: int, order: KeyOrder, starts: Span, sorted_key
 def sort_by_counting(keys: np.ndarray, order: KeyOrder, outputs: Outputs, threads: int) -> None:
     positions, sorted_keys, origin = outputs
     buckets = 1 << (8 * keys.itemsize)
+    threads = max(1, min(threads, keys.size // (MIN_KEYS_PER_OWN_COUNTER * buckets)))
     counts, starts = np.zeros(threads * buckets, np.uint64), empty(buckets + 1, np.uint64)
     count_codes(threads, threads, keys, order, counts)
     counts_to_places(counts, starts)

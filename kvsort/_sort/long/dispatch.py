@@ -7,7 +7,7 @@ from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver
 from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_in_cache
-from kvsort._sort.layout import Outputs
+from kvsort._sort.layout import Outputs, slice_outputs
 from kvsort._sort.long.chunks import sort_by_chunks
 from kvsort._sort.long.counting import sort_by_counting
 from kvsort._sort.long.plan import sort_by_partition
@@ -22,6 +22,7 @@ from kvsort._sort.presorted import (
     list_strays,
     mark_falls,
     trend,
+    turn_ties_back,
     write_merged,
     write_run,
 )
@@ -111,6 +112,11 @@ def sort_presorted(keys: np.ndarray, order: KeyOrder, outputs: Outputs, threads:
     if falls == 0 or falls == keys.size - 1:
         write_run(threads, _places_wanted(outputs), keys, falls > 0, outputs)
         return True
+    if (keys.size - falls) * KEYS_PER_STRAY <= keys.size:
+        if not turn_ties_back(keys, order, marks, slice_outputs(outputs, 0, 0, 0)):
+            return False
+        write_run(threads, _places_wanted(outputs), keys, True, outputs)
+        return turn_ties_back(keys, order, marks, outputs)
     if 2 * falls * KEYS_PER_STRAY > keys.size + 2 * KEYS_PER_STRAY:
         return False
     runs = empty(2 * falls + 2, np.uint64)
