@@ -292,7 +292,8 @@ def store_whole(typing: Any, span: Any, index: Any, value: Any) -> Any:
     """Write a vector of items from `index`, which must all exist, at the span's width."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        items, at, vector = *arguments[:2], _lanes(builder, arguments[2], span.bits)
+        items, at, vector = arguments
+        vector = _lanes(builder, vector, span.bits)
         pointer = vector_address(context, builder, span.bits, items, at, vector.type.count)
         builder.store(vector, pointer, align=1)
         return context.get_dummy_value()
