@@ -63,7 +63,9 @@ def _permutation(builder: Any, mask: Any, unit: Any) -> Any:
 def _split_16(builder: Any, register: Any, mask: Any) -> Any:
     name, lanes = "llvm.experimental.vector.compress.v16i32", ir.VectorType(ir.IntType(1), 16)
     above = builder.bitcast(builder.trunc(mask, ir.IntType(16)), lanes)
-    high = call_llvm(builder, name, REGISTER, register, above, REGISTER(None))
+    # Any filler will do but zeros: on AMD, that form waits for the last value of its destination,
+    # which chains each step of a split to the one before.
+    high = call_llvm(builder, name, REGISTER, register, above, register)
     high = builder.shuffle_vector(high, high, constant_register(range(16)[::-1]))
     return call_llvm(builder, name, REGISTER, register, builder.not_(above), high)
 
