@@ -2,16 +2,19 @@
 
 from numba.core.registry import cpu_target
 
+_, _NAME, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
+
 
 def _register_lanes() -> int:
-    _, name, features = cpu_target.target_context.codegen().magic_tuple()
-    enabled = features.split(",")
-    if "+avx512f" in enabled or (name == "x86-64-v4" and not features):
+    enabled = _FEATURES.split(",")
+    if "+avx512f" in enabled or (_NAME == "x86-64-v4" and not _FEATURES):
         return 16
-    if "+avx2" in enabled or (name == "x86-64-v3" and not features):
+    if "+avx2" in enabled or (_NAME == "x86-64-v3" and not _FEATURES):
         return 8
     return 4
 
 
 # The 32-bit words in a vector register: AVX-512's, AVX2's, or those of NEON and SSE.
 REGISTER_LANES = _register_lanes()
+# Beside its vector units, AMD's Zen is far quicker than Intel's Xeons at counting in memory.
+COUNTS_QUICKLY = _NAME.startswith("znver")

@@ -17,7 +17,7 @@ from kvsort._jit.simd import (
 )
 from kvsort._jit.span import Span, clear, part
 from kvsort._jit.tallies import deal, tally
-from kvsort._jit.target import REGISTER_LANES
+from kvsort._jit.target import COUNTS_QUICKLY, REGISTER_LANES
 
 # With more, the counters and the places written outgrow the first-level cache.
 DIGIT_BITS = 11
@@ -29,8 +29,9 @@ MIN_LENGTH_TO_COUNT = 384
 # In a longer part, the index would take too much of a word.
 MAX_LENGTH_FOR_DIGITS = 1 << 15
 # A pass by digits stands for several levels of splits, which wider registers make cheaper. With 16
-# lanes they are too cheap to beat at any length.
-MIN_LENGTH_FOR_DIGITS = 256 * REGISTER_LANES if REGISTER_LANES < 16 else MAX_LENGTH_FOR_DIGITS + 1
+# lanes, only a CPU that counts quickly beats them at any length.
+_DIGITS_PAY = REGISTER_LANES < 16 or COUNTS_QUICKLY
+MIN_LENGTH_FOR_DIGITS = 256 * REGISTER_LANES if _DIGITS_PAY else MAX_LENGTH_FOR_DIGITS + 1
 # A part looks evenly spread if each side of its pivot has at least this share of its values.
 VALUES_PER_SMALLER_SIDE = 5
 
