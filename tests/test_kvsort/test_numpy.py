@@ -27,7 +27,10 @@ def test_numpys_own_tests_pass_on_our_kernels(tmp_path):
     if not all(map(Path.exists, files)):
         pytest.skip("this NumPy was installed without its tests")
     chosen = " or ".join(NUMPYS_TESTS.values())
-    options = "-q", "--tb=short", "-p", "no:cacheprovider", "-p", "tests.test_kvsort.numpy_suite"
+    # pytest would take its settings from above NumPy's files, which is here if `.venv` is.
+    (tmp_path / "pytest.ini").touch()
+    options = "-q", "--tb=short", "-c", "pytest.ini", "-p", "no:cacheprovider"
+    options += "-p", "tests.test_kvsort.numpy_suite"
     run = start_python(
         "-m", "pytest", *options, "-k", chosen, *files, cwd=tmp_path, PYTHONPATH=ROOT
     )

@@ -12,11 +12,12 @@ import numpy as np
 import pytest
 
 import kvsort
+import kvsort.numpy
 from tests.test_kvsort.oracle import assert_same_bits
 from tests.test_kvsort.support import ROOT, run_script
 
 FIXTURES = Path(__file__).parent / "fixtures"
-FIRST_RELEASE = "9bcb225"
+RELEASES = ["9bcb225", "a6ddcab"]
 CALLER = """
 import numba, kvsort
 
@@ -44,14 +45,26 @@ def test_pickled_results_and_functions_open():
         assert function is (getattr(kvsort, name, None) or getattr(kvsort.runtime, name))
 
 
+def test_pickled_results_of_text_and_nulls_open():
+    stored = pickle.loads((FIXTURES / "results-2.pickle").read_bytes())
+    assert (type(stored["top"]), type(stored["groups"])) == (kvsort.TopK, kvsort.Groups)
+    assert [each.tolist() for each in stored["top"]] == [["pear", "fig"], [0, 2]]
+    assert [each.tolist() for each in stored["groups"].keys] == [[7, None], ["a", "b"]]
+    assert_same_bits(stored["groups"].indices, np.array([0, 2, 1]))
+    assert (len(stored["functions"]), len(stored["like_numpy"])) == (20, 14)
+    for module, name in (kvsort, "functions"), (kvsort.numpy, "like_numpy"):
+        assert all(each is getattr(module, each.__name__) for each in stored[name])
+
+
 def test_every_module_that_a_cached_caller_names_can_be_imported():
     for name in (FIXTURES / "cached-caller-modules-1.txt").read_text().split():
         assert importlib.import_module(name).__name__ == name
 
 
-def test_a_caller_cached_under_the_first_release_runs(tmp_path):
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_caller_cached_under_a_release_runs(tmp_path, release):
     """Machine code suits one CPU and one Numba, so the release has to make it here."""
-    command = ["git", "-C", ROOT, "archive", FIRST_RELEASE, "kvsort"]
+    command = ["git", "-C", ROOT, "archive", release, "kvsort"]
     archive = subprocess.run(command, capture_output=True, check=False)
     if archive.returncode:
         pytest.skip("needs the project's git history")
