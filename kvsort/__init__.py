@@ -20,8 +20,8 @@ __version__ = "0.1.0"
 
 # Users' Numba caches look for these here, wherever they are defined.
 _STORED_NAMES = {
-    "_load_machine_code": "kvsort._jit.linking",
-    "_PublicFunction": "kvsort._jit.callers",
+    "_load_machine_code": "kvsort._jit.compiler.linking",
+    "_PublicFunction": "kvsort._jit.compiler.callers",
 }
 
 

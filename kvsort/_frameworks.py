@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from kvsort._args.keys import Keys
-from kvsort._args.options import integer
 from kvsort._encoding.rules import key_order
+from kvsort._keys.keys import Keys
+from kvsort._keys.options import integer
 
 
 @contextlib.contextmanager

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from kvsort._args.keys import Keys
-from kvsort._args.options import check_k, flag, index_type, integer, thread_limit
-from kvsort._eager import first_keys
 from kvsort._encoding.rules import KeyOrder, is_number
 from kvsort._frameworks import checked_axis, framework_keys, needing_extra
+from kvsort._keys.keys import Keys
+from kvsort._keys.options import check_k, flag, index_type, integer, thread_limit
+from kvsort._ops.sort import first_keys
 from kvsort._sort.compound import sort_columns
 from kvsort._sort.layout import Outputs
 

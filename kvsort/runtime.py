@@ -9,13 +9,13 @@ from numba import types
 from numpy.typing import DTypeLike
 
 from kvsort._api.sorting import sort_by_key
-from kvsort._args.options import integer
-from kvsort._args.targets import check_targets
 from kvsort._encoding.rules import KeyOrder, key_order
+from kvsort._files.targets import check_targets
 from kvsort._host.loading import with_room
 from kvsort._host.tracing import keep_untraced
-from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver
+from kvsort._jit.dialect.arrays import empty
+from kvsort._keys.options import integer
 from kvsort._sort.layout import Outputs, Rows, copy_bytes
 from kvsort._sort.pairs import sort_pairs
 

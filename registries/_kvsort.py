@@ -1,10 +1,10 @@
 """All that the registries take from kvsort. Numba loads only when a kernel first runs."""
 
-from kvsort._args.adapters import as_array
-from kvsort._args.options import choice, flag, integer
-from kvsort._summary.levels import Levels
-from kvsort._summary.narrowing import narrow
-from kvsort._summary.summary import (
+from kvsort._containers import as_array
+from kvsort._keys.options import choice, flag, integer
+from registries._quantize.levels import Levels
+from registries._quantize.narrowing import narrow
+from registries._quantize.summary import (
     MAX_BINS,
     MAX_SHIFT,
     Bins,

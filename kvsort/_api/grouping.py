@@ -7,16 +7,16 @@ from numba import types
 from numpy.typing import DTypeLike
 
 from kvsort._api.operation import AnyKeys, Indices, Ordering, operation, public
-from kvsort._args.keys import Keys
-from kvsort._args.options import index_type, integer
-from kvsort._eager import items_at
-from kvsort._jit.arrays import bits_of_array, empty
-from kvsort._jit.callers import Kinds
+from kvsort._jit.compiler.callers import Kinds
 from kvsort._jit.declare import driver, for_each
+from kvsort._jit.dialect.arrays import bits_of_array, empty
+from kvsort._keys.keys import Keys
+from kvsort._keys.options import index_type, integer
 from kvsort._njit.checks import require, require_vector
 from kvsort._njit.forms import as_tuple, in_form_of
 from kvsort._njit.keys import check_index_dtype, checked_shape, columns_of
 from kvsort._ops.runs import sorted_runs
+from kvsort._ops.sort import items_at
 
 
 @public

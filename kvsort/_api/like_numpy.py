@@ -12,10 +12,10 @@ from kvsort._api import partitions, search, sets, sorting, statistics
 from kvsort._api.operation import Indices
 from kvsort._api.partitions import Fields
 from kvsort._api.statistics import Axes
-from kvsort._args.reductions import read_q
-from kvsort._args.stand_ins import by_fields
 from kvsort._encoding.rules import is_number
 from kvsort._host.tracing import keep_untraced
+from kvsort._keys.reductions import read_q
+from kvsort._keys.stand_ins import by_fields
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Out = NDArray[Any] | None

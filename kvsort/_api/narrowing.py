@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kvsort._args.encoders import encoder_for
-from kvsort._args.keys import shared_columns
-from kvsort._args.queries import can_round, rounded
-from kvsort._args.stand_ins import is_plain
 from kvsort._encoding.rules import key_order
+from kvsort._keys.encoders import encoder_for
+from kvsort._keys.keys import shared_columns
+from kvsort._keys.queries import can_round, rounded
+from kvsort._keys.stand_ins import is_plain
 from kvsort._ops.search import narrow_ranges
 from kvsort._sort.layout import NO_POSITIONS
 from kvsort._sort.search import Lying

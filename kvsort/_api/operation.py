@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kvsort._host.tracing import keep_untraced
-from kvsort._jit.callers import Kinds, admit_compiled_callers
+from kvsort._jit.compiler.callers import Kinds, admit_compiled_callers
 from kvsort._njit.checks import check_types
 
 Function = TypeVar("Function", bound=Callable[..., Any])

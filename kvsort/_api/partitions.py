@@ -7,12 +7,12 @@ from numba import types
 from numpy.typing import ArrayLike, NDArray
 
 from kvsort._api.operation import Indices, operation
-from kvsort._args.keys import Keys, key_array
-from kvsort._args.options import choice
-from kvsort._args.stand_ins import as_numpy_keys, by_fields, one_column
 from kvsort._encoding.rules import UNSIGNED
-from kvsort._jit.arrays import bits_of_array, empty
 from kvsort._jit.declare import driver
+from kvsort._jit.dialect.arrays import bits_of_array, empty
+from kvsort._keys.keys import Keys, key_array
+from kvsort._keys.options import choice
+from kvsort._keys.stand_ins import as_numpy_keys, by_fields, one_column
 from kvsort._njit.checks import require_numbers
 from kvsort._njit.forms import as_flat
 from kvsort._njit.keys import checked_shape, columns_of, rows_of

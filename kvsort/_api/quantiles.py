@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kvsort._args.keys import Keys, key_array
-from kvsort._args.options import choice
-from kvsort._args.reductions import check_out, read_axes, read_q, read_weights
-from kvsort._args.stand_ins import as_numpy_keys, is_plain, numbered
-from kvsort._eager import sorted_arrays
 from kvsort._encoding.rules import is_number
+from kvsort._keys.keys import Keys, key_array
+from kvsort._keys.options import choice
+from kvsort._keys.reductions import check_out, read_axes, read_q, read_weights
+from kvsort._keys.stand_ins import as_numpy_keys, is_plain, numbered
 from kvsort._ops.panels import contiguous_rows
 from kvsort._ops.quantiles import (
     INVERTED,
@@ -25,6 +24,7 @@ from kvsort._ops.quantiles import (
     neighbours,
 )
 from kvsort._ops.selection import MAX_WINDOW_LENGTH, Wanted, select_places
+from kvsort._ops.sort import sorted_arrays
 from kvsort._ops.weighted import MAX_SELECTED, select_weighted, weighted_places
 
 # From this many ticks on, the gap between two times might be rounded as a float, or overflow.

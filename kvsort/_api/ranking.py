@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kvsort._api.operation import AnyKeys, Descending, Ordering, operation
-from kvsort._args.keys import Keys
-from kvsort._args.options import choice
-from kvsort._args.stand_ins import one_column
 from kvsort._jit.declare import driver
+from kvsort._keys.keys import Keys
+from kvsort._keys.options import choice
+from kvsort._keys.stand_ins import one_column
 from kvsort._njit.forms import as_tuple
 from kvsort._njit.keys import checked_shape, columns_of, rows_of
 from kvsort._ops.ranking import METHODS, rank_rows

@@ -10,17 +10,17 @@ from numpy.typing import ArrayLike
 
 from kvsort._api.narrowing import BAD_SORTER, Sought, narrow_by
 from kvsort._api.operation import AnyKeys, Descending, Indices, Ordering, operation
-from kvsort._args.adapters import as_array
-from kvsort._args.forms import is_several, named
-from kvsort._args.keys import check_same_shapes, key_array
-from kvsort._args.options import ORDERINGS, choice, directions, flag, thread_limit
-from kvsort._args.queries import can_round, check_zones, read_queries, round_one
-from kvsort._args.stand_ins import is_plain
+from kvsort._containers import as_array
 from kvsort._encoding.rules import KeyOrder, is_number, key_order
-from kvsort._jit.arrays import bits_of_array, empty
-from kvsort._jit.callers import Kinds
+from kvsort._jit.compiler.callers import Kinds
 from kvsort._jit.declare import driver
-from kvsort._jit.moves import with_any_stride
+from kvsort._jit.dialect.arrays import bits_of_array, empty
+from kvsort._jit.dialect.moves import with_any_stride
+from kvsort._keys.forms import is_several, named
+from kvsort._keys.keys import check_same_shapes, key_array
+from kvsort._keys.options import ORDERINGS, choice, directions, flag, thread_limit
+from kvsort._keys.queries import can_round, check_zones, read_queries, round_one
+from kvsort._keys.stand_ins import is_plain
 from kvsort._njit.checks import require, require_vector
 from kvsort._njit.forms import as_flat, order_of, rounded_to, shape_of, shaped
 from kvsort._ops.search import place_queries, whole_ranges

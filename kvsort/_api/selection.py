@@ -7,15 +7,15 @@ from numba import types
 from numpy.typing import ArrayLike, DTypeLike
 
 from kvsort._api.operation import AnyKeys, Indices, Lazy, Ordering, operation, public
-from kvsort._args.forms import is_lazy, refuse_compound
-from kvsort._args.keys import Keys
-from kvsort._args.options import MODES, choice, index_type, integer
-from kvsort._args.stand_ins import one_column
-from kvsort._eager import first_keys
 from kvsort._host.loading import load
-from kvsort._jit.arrays import bits_of_array, empty, tuple_setitem
 from kvsort._jit.declare import driver
+from kvsort._jit.dialect.arrays import bits_of_array, empty, tuple_setitem
+from kvsort._keys.forms import is_lazy, refuse_compound
+from kvsort._keys.keys import Keys
+from kvsort._keys.options import MODES, choice, index_type, integer
+from kvsort._keys.stand_ins import one_column
 from kvsort._njit.keys import check_index_dtype, checked_shape, columns_of, rows_of
+from kvsort._ops.sort import first_keys
 from kvsort._ops.top_k import select_in_segments, select_rows
 from kvsort._sort.layout import Outputs
 

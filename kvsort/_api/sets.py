@@ -9,15 +9,15 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike, NDArray
 
 from kvsort._api.operation import operation
-from kvsort._args.keys import Keys, key_array, shared_columns
-from kvsort._args.options import choice, integer, thread_limit
-from kvsort._args.queries import can_round, check_zones, read_queries, rounded
-from kvsort._args.stand_ins import as_numpy_keys, is_plain, numbered
 from kvsort._encoding.codes import mark_nans
 from kvsort._encoding.rules import UNSIGNED, Column
-from kvsort._jit.arrays import bits_of_array, empty
-from kvsort._jit.callers import Kinds
+from kvsort._jit.compiler.callers import Kinds
 from kvsort._jit.declare import driver
+from kvsort._jit.dialect.arrays import bits_of_array, empty
+from kvsort._keys.keys import Keys, key_array, shared_columns
+from kvsort._keys.options import choice, integer, thread_limit
+from kvsort._keys.queries import can_round, check_zones, read_queries, rounded
+from kvsort._keys.stand_ins import as_numpy_keys, is_plain, numbered
 from kvsort._njit.checks import require, require_vector
 from kvsort._njit.keys import columns_of
 from kvsort._ops.distinct import Distinct, describe_runs, distinct_keys, distinct_of_columns

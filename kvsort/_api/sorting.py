@@ -16,15 +16,15 @@ from kvsort._api.operation import (
     Scalar,
     operation,
 )
-from kvsort._args.adapters import as_values
-from kvsort._args.forms import is_lazy, like_pairs, named_keys, named_values
-from kvsort._args.keys import Keys, read_values
-from kvsort._args.options import flag
-from kvsort._args.targets import check_targets, commit
-from kvsort._eager import sorted_arrays, sorted_positions
+from kvsort._containers import as_values
+from kvsort._files import sort_into
+from kvsort._files.targets import check_targets, commit
 from kvsort._host.loading import load
-from kvsort._jit.arrays import bits_of_array, empty
 from kvsort._jit.declare import driver
+from kvsort._jit.dialect.arrays import bits_of_array, empty
+from kvsort._keys.forms import is_lazy, like_pairs, named_keys, named_values
+from kvsort._keys.keys import Keys, read_values
+from kvsort._keys.options import flag
 from kvsort._njit.forms import as_tuple, in_form_of
 from kvsort._njit.keys import (
     Arrays,
@@ -35,7 +35,7 @@ from kvsort._njit.keys import (
     rows_of,
     sorted_pairs,
 )
-from kvsort._out import sort_into
+from kvsort._ops.sort import sorted_arrays, sorted_positions
 from kvsort._sort.compound import sort_columns
 from kvsort._sort.layout import Outputs
 

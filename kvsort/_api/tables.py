@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from kvsort._api.operation import Descending, Indices, operation
-from kvsort._args.options import choice, directions, index_type, thread_limit
-from kvsort._args.tables import key_columns, read_table
+from kvsort._keys.options import choice, directions, index_type, thread_limit
+from kvsort._keys.tables import key_columns, read_table
 from kvsort._sort.compound import sort_columns
 from kvsort._sort.layout import NO_OFFSETS, Outputs, Rows
 from kvsort._sort.text.extents import warm_up_arrow

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 import kvsort
-from kvsort._args.options import thread_limit
+from kvsort._keys.options import thread_limit
 
 BUILT_IN_PAIRS = 4_000_000
 # Each side is repeated until it has had this long, so that small inputs are timed well too.

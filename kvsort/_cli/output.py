@@ -13,8 +13,8 @@ import numpy as np
 from tqdm import tqdm
 
 from kvsort._api.sorting import sort_by_key
-from kvsort._out import sort_into
-from kvsort._out.files import PASSES, reserve
+from kvsort._files import sort_into
+from kvsort._files.files import PASSES, reserve
 
 
 def check_outputs(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:

@@ -12,14 +12,14 @@ import numpy as np
 from kvsort._api.operation import WARM_UPS
 from kvsort._api.sorting import argsort, sort
 from kvsort._host.threads import default_threads
-from kvsort._jit import cache
+from kvsort._jit.compiler import cache
 from kvsort._jit.parallel import Board
 from kvsort._sort.cached.rows import MAX_CACHED_LENGTH
 from kvsort._sort.long.dispatch import MAX_CHUNKED_LENGTH
 from kvsort._sort.pairs import MIN_LENGTH_TO_CARRY
-from kvsort._summary.levels import Levels
-from kvsort._summary.narrowing import narrow
-from kvsort._summary.summary import summarize
+from registries._quantize.levels import Levels
+from registries._quantize.narrowing import narrow
+from registries._quantize.summary import summarize
 
 # Kernels are compiled for each width of keys and indices, whatever their dtype.
 _WIDTHS = (64, 32, 16, 8)

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from kvsort._args.adapters import as_array
-from kvsort._args.forms import is_several, like_pairs, named_keys, named_values
-from kvsort._args.keys import check_same_shapes, check_value_shape
-from kvsort._args.layout import layout_of
-from kvsort._args.options import check_k, index_type
-from kvsort._blocks import Order, read_order
+from kvsort._containers import as_array
 from kvsort._dask.blocks import Array, as_dask_arrays, flattened
 from kvsort._dask.graphs import select_along, sort_along
 from kvsort._encoding.rules import check_numbers
+from kvsort._keys.forms import is_several, like_pairs, named_keys, named_values
+from kvsort._keys.keys import check_same_shapes, check_value_shape
+from kvsort._keys.layout import layout_of
+from kvsort._keys.options import check_k, index_type
+from kvsort._ops.blocks import Order, read_order
 
 
 def _read(

@@ -11,8 +11,8 @@ import numpy as np
 from dask.array.core import normalize_chunks
 from dask.highlevelgraph import HighLevelGraph
 
-from kvsort._args.adapters import as_array
-from kvsort._args.forms import is_dask_array
+from kvsort._containers import as_array
+from kvsort._keys.forms import is_dask_array
 
 Array: TypeAlias = Any
 Chunks = tuple[tuple[int, ...], ...]

@@ -12,9 +12,9 @@ import numpy as np
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
-from kvsort._blocks import Order
 from kvsort._dask import parcels, splitters, tasks
 from kvsort._dask.blocks import Array, Chunks, in_rows, rechunked
+from kvsort._ops.blocks import Order
 
 # More rounds of exchange need fewer tasks, but each moves all the data. A task takes about as long
 # as moving this many bytes. However large the chunks, the scheduler must hold the graph.

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kvsort._blocks import Block, Order
 from kvsort._dask.splitters import Ranges, find_ranges
 from kvsort._dask.tasks import joined
+from kvsort._ops.blocks import Block, Order
 
 
 class Label(NamedTuple):

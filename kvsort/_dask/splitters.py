@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kvsort._blocks import Block, Order
 from kvsort._dask.tasks import joined
-from kvsort._eager import sorted_positions
+from kvsort._ops.blocks import Block, Order
+from kvsort._ops.sort import sorted_positions
 
 
 class Sample(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from kvsort._blocks import Block, Order
+from kvsort._ops.blocks import Block, Order
 
 
 def joined(blocks: Iterable[Sequence[np.ndarray]], axis: int = 0) -> Block:

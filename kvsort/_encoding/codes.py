@@ -2,8 +2,8 @@
 
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel
-from kvsort._jit.scalar import below, least, shift_right, trailing_zeros
-from kvsort._jit.simd import (
+from kvsort._jit.dialect.scalar import below, least, shift_right, trailing_zeros
+from kvsort._jit.dialect.simd import (
     LANES,
     WIDE,
     Vector,
@@ -18,7 +18,7 @@ from kvsort._jit.simd import (
     union_of_lanes,
     wide_numbers,
 )
-from kvsort._jit.span import Span, bits_of
+from kvsort._jit.dialect.span import Span, bits_of
 
 
 @inline

@@ -3,10 +3,10 @@
 from kvsort._encoding.codes import code_of, key_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, routine
-from kvsort._jit.floats import float_above
-from kvsort._jit.scalar import least_unsigned
-from kvsort._jit.simd import Vector, as_lanes, lane, signed_above
-from kvsort._jit.span import Span, bits_of
+from kvsort._jit.dialect.floats import float_above
+from kvsort._jit.dialect.scalar import least_unsigned
+from kvsort._jit.dialect.simd import Vector, as_lanes, lane, signed_above
+from kvsort._jit.dialect.span import Span, bits_of
 
 
 @routine

@@ -4,11 +4,10 @@ import numpy as np
 
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import UNSIGNED, KeyOrder
-from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, kernel, routine
-from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import bit_length, chunk_range
-from kvsort._jit.simd import (
+from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.scalar import bit_length, chunk_range
+from kvsort._jit.dialect.simd import (
     LANES,
     as_lanes,
     highest_lane,
@@ -18,7 +17,8 @@ from kvsort._jit.simd import (
     minimum,
     store,
 )
-from kvsort._jit.span import Span, part
+from kvsort._jit.dialect.span import Span, part
+from kvsort._jit.parallel import parallel
 
 
 @routine

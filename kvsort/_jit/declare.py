@@ -21,10 +21,10 @@ from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
-from kvsort._jit.compilation import Compilations
-from kvsort._jit.intrinsic import intrinsic
-from kvsort._jit.parameters import declared_type, span_paths
-from kvsort._jit.span import INT64
+from kvsort._jit.compiler.compilation import Compilations
+from kvsort._jit.compiler.parameters import declared_type, span_paths
+from kvsort._jit.dialect.intrinsic import intrinsic
+from kvsort._jit.dialect.span import INT64
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

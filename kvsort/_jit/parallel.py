@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba import types
 
 from kvsort._host.threads import Crew, run_ranges, run_with_crew
-from kvsort._jit.atomics import add_at_once, read_at_once, swap_at_once
+from kvsort._jit.compiler.entry import MIN_ITEMS_TO_RELEASE_THE_GIL
 from kvsort._jit.declare import (
     Function,
     bind,
@@ -24,11 +24,11 @@ from kvsort._jit.declare import (
     routine,
     written_out,
 )
-from kvsort._jit.entry import MIN_ITEMS_TO_RELEASE_THE_GIL
-from kvsort._jit.foreign import bytes_at, call_address
-from kvsort._jit.intrinsic import intrinsic
-from kvsort._jit.scalar import chunk_range, least, most
-from kvsort._jit.span import Span, Span64, as_items, call_llvm
+from kvsort._jit.dialect.atomics import add_at_once, read_at_once, swap_at_once
+from kvsort._jit.dialect.foreign import bytes_at, call_address
+from kvsort._jit.dialect.intrinsic import intrinsic
+from kvsort._jit.dialect.scalar import chunk_range, least, most
+from kvsort._jit.dialect.span import Span, Span64, as_items, call_llvm
 from kvsort._jit.target import REGISTER_LANES
 
 # A turn of waiting offers the CPU to other threads, and takes a microsecond or two. This many

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from kvsort._args.options import choice, index_type
 from kvsort._encoding.rules import check_numbers
-from kvsort._jit.arrays import as_dtype
-from kvsort._jit.callers import Kinds, choices_of
+from kvsort._jit.compiler.callers import Kinds, choices_of
+from kvsort._jit.dialect.arrays import as_dtype
+from kvsort._keys.options import choice, index_type
 from kvsort._njit.keys import Arrays
 
 # What the functions call their keys. Those that follow NumPy use its names.

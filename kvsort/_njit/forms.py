@@ -8,9 +8,9 @@ from numba.extending import overload
 from numpy.exceptions import AxisError
 
 from kvsort._encoding.rules import UNSIGNED, KeyOrder, key_order
-from kvsort._jit.arrays import as_dtype, tuple_setitem
-from kvsort._jit.intrinsic import intrinsic
-from kvsort._jit.span import INT64
+from kvsort._jit.dialect.arrays import as_dtype, tuple_setitem
+from kvsort._jit.dialect.intrinsic import intrinsic
+from kvsort._jit.dialect.span import INT64
 from kvsort._ops.quantiles import blend_floats, blend_integers
 from kvsort._ops.rounding import as_ordinary, rounding
 

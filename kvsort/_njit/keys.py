@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from kvsort._encoding.rules import Column, Columns
-from kvsort._jit.arrays import as_bytes, bits_of_array, copy_fields, empty
 from kvsort._jit.declare import driver, for_each
+from kvsort._jit.dialect.arrays import as_bytes, bits_of_array, copy_fields, empty
 from kvsort._njit.forms import after, contiguous, direction_at, order_of, shape_and_axis
 from kvsort._sort.compound import sort_columns
 from kvsort._sort.layout import Outputs, Rows

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from kvsort._jit.arrays import bits_of_array, empty
-from kvsort._jit.callers import Kinds
+from kvsort._jit.compiler.callers import Kinds
 from kvsort._jit.declare import driver
+from kvsort._jit.dialect.arrays import bits_of_array, empty
 from kvsort._njit.checks import require, require_numbers
 from kvsort._njit.forms import as_flat, blended, reduced_shape, shape_of, shaped
 from kvsort._njit.keys import checked_shape, columns_of, rows_of

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from kvsort._encoding.codes import code_at, key_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel
-from kvsort._jit.scalar import (
+from kvsort._jit.dialect.scalar import (
     below,
     least,
     most,
@@ -17,11 +17,11 @@ from kvsort._jit.scalar import (
     shift_right,
     whole_root,
 )
-from kvsort._jit.simd import (
+from kvsort._jit.dialect.simd import (
     as_lanes,
     lane,
 )
-from kvsort._jit.span import (
+from kvsort._jit.dialect.span import (
     Span,
     bits_of,
 )

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from kvsort._encoding.rules import Columns, KeyOrder
-from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, kernel, unrolled
+from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.scalar import chunk_range, least, quotient
+from kvsort._jit.dialect.span import Span, copy, part, prefetch
 from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import chunk_range, least, quotient
-from kvsort._jit.span import Span, copy, part, prefetch
 from kvsort._ops.runs import mark_runs, sorted_runs
 from kvsort._ops.table import look_up
 from kvsort._sort.dispatch import sort_rows, threads_for

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver
+from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.parallel import parallel
 from kvsort._sort.dispatch import panels_in, rows_in_panel, share_threads, threads_for
 from kvsort._sort.layout import Rows, copy_panel

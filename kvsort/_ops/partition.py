@@ -10,13 +10,13 @@ import numpy as np
 from kvsort._encoding.codes import code_at
 from kvsort._encoding.limits import comparable, is_above, set_limits
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, inline, kernel
-from kvsort._jit.moves import closed_up
+from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.moves import closed_up
+from kvsort._jit.dialect.scalar import bit_count, chunk_range, least, quotient, remainder
+from kvsort._jit.dialect.simd import LANES, Vector, as_lanes, lane_numbers, load, store, top_bits
+from kvsort._jit.dialect.span import Span, on_stack, part, prefetch
 from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import bit_count, chunk_range, least, quotient, remainder
-from kvsort._jit.simd import LANES, Vector, as_lanes, lane_numbers, load, store, top_bits
-from kvsort._jit.span import Span, on_stack, part, prefetch
 from kvsort._ops.panels import contiguous_rows, copy_rows
 from kvsort._ops.selection import Wanted, select_places
 from kvsort._ops.sliver import READ_AHEAD_KEYS

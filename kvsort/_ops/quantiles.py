@@ -11,10 +11,10 @@ import numpy as np
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import driver, kernel
+from kvsort._jit.dialect.scalar import bit_count, least
+from kvsort._jit.dialect.simd import LANES, lane_bits, load
+from kvsort._jit.dialect.span import Span, part, prefetch
 from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import bit_count, least
-from kvsort._jit.simd import LANES, lane_bits, load
-from kvsort._jit.span import Span, part, prefetch
 from kvsort._ops.sliver import READ_AHEAD_KEYS
 from kvsort._sort.dispatch import threads_for
 from kvsort._sort.layout import Rows, contiguous_row, rows_before

@@ -4,11 +4,11 @@ import numpy as np
 
 from kvsort._encoding.codes import is_nan_at
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, kernel
+from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.scalar import float_bits
+from kvsort._jit.dialect.span import Span
 from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import float_bits
-from kvsort._jit.span import Span
 from kvsort._ops.panels import contiguous_rows, copy_rows
 from kvsort._ops.runs import mark_runs
 from kvsort._sort.dispatch import share_threads, sort_rows, threads_for

@@ -5,11 +5,11 @@ from numba import literal_unroll
 
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import Columns, KeyOrder
-from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, kernel
+from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.simd import LANES, load, store
+from kvsort._jit.dialect.span import Span, part
 from kvsort._jit.parallel import parallel
-from kvsort._jit.simd import LANES, load, store
-from kvsort._jit.span import Span, part
 from kvsort._sort.compound import sort_columns
 from kvsort._sort.dispatch import sort_rows, threads_for
 from kvsort._sort.layout import Outputs, Rows

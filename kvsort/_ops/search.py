@@ -3,9 +3,9 @@
 import numpy as np
 
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, kernel
-from kvsort._jit.span import Span
+from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.span import Span
 from kvsort._sort.dispatch import threads_for
 from kvsort._sort.search import AFTER, AMONG, BEFORE, Lying, narrow, search
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from kvsort._encoding.codes import code_of, key_of
 from kvsort._encoding.rules import UNSIGNED, KeyOrder
-from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, kernel
+from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.scalar import least, most
+from kvsort._jit.dialect.simd import as_lanes, lane
+from kvsort._jit.dialect.span import Span, allocate, part, release
 from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import least, most
-from kvsort._jit.simd import as_lanes, lane
-from kvsort._jit.span import Span, allocate, part, release
 from kvsort._ops.brackets import MAX_BOUNDS, Brackets, Pending, choose_brackets, locate
 from kvsort._ops.sliver import keep_sliver
 from kvsort._sort.cached.network import MAX_NETWORK_LENGTH

@@ -3,16 +3,15 @@
 from kvsort._encoding.codes import code_at
 from kvsort._encoding.limits import comparable, is_above, set_limits
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.atomics import add_at_once
 from kvsort._jit.declare import inline, kernel
-from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import (
+from kvsort._jit.dialect.atomics import add_at_once
+from kvsort._jit.dialect.scalar import (
     below,
     bit_count,
     least,
     trailing_zeros,
 )
-from kvsort._jit.simd import (
+from kvsort._jit.dialect.simd import (
     LANES,
     as_lanes,
     load_whole,
@@ -20,7 +19,7 @@ from kvsort._jit.simd import (
     sum_of_lanes,
     top_bits,
 )
-from kvsort._jit.span import (
+from kvsort._jit.dialect.span import (
     Span,
     as_items,
     bits_of,
@@ -30,6 +29,7 @@ from kvsort._jit.span import (
     part,
     prefetch,
 )
+from kvsort._jit.parallel import parallel
 from kvsort._ops.brackets import MAX_BOUNDS, Brackets
 
 # The hardware's own prefetching starts anew on each page.

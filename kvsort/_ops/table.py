@@ -10,11 +10,10 @@ import numpy as np
 
 from kvsort._encoding.codes import code_at, code_of
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, inline, kernel
-from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import bit_length, least, trailing_zeros
-from kvsort._jit.simd import (
+from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.scalar import bit_length, least, trailing_zeros
+from kvsort._jit.dialect.simd import (
     LANES,
     as_lanes,
     gather,
@@ -25,7 +24,8 @@ from kvsort._jit.simd import (
     store,
     store_whole,
 )
-from kvsort._jit.span import Span, on_stack, part, prefetch
+from kvsort._jit.dialect.span import Span, on_stack, part, prefetch
+from kvsort._jit.parallel import parallel
 from kvsort._sort.dispatch import threads_for
 
 # A second probe is a mispredicted branch, so a table is sparse for as long as it stays in cache.

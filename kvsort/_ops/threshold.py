@@ -8,10 +8,18 @@ on rising keys as on random ones.
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import UNSIGNED, KeyOrder
 from kvsort._jit.declare import inline, kernel
+from kvsort._jit.dialect.scalar import least, quotient, remainder, trailing_zeros
+from kvsort._jit.dialect.simd import (
+    LANES,
+    as_lanes,
+    lane_bits,
+    load,
+    load_whole,
+    minimum,
+    store_whole,
+)
+from kvsort._jit.dialect.span import Span, allocate, part, prefetch, release
 from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import least, quotient, remainder, trailing_zeros
-from kvsort._jit.simd import LANES, as_lanes, lane_bits, load, load_whole, minimum, store_whole
-from kvsort._jit.span import Span, allocate, part, prefetch, release
 from kvsort._sort.cached.parts import room_needed
 from kvsort._sort.cached.rows import sort_row
 from kvsort._sort.cached.window import window_of

@@ -3,11 +3,11 @@
 import numpy as np
 
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, kernel
+from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.scalar import least
+from kvsort._jit.dialect.span import Span, allocate, part, release
 from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import least
-from kvsort._jit.span import Span, allocate, part, release
 from kvsort._ops.threshold import keep_first, select_in_pieces
 from kvsort._sort.cached.parts import room_needed
 from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_cached_rows, sort_row

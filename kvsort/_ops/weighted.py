@@ -11,11 +11,11 @@ import numpy as np
 from kvsort._encoding.codes import code_at, code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import driver, inline, kernel
-from kvsort._jit.moves import as_float
+from kvsort._jit.dialect.moves import as_float
+from kvsort._jit.dialect.scalar import below, chunk_range, float_bits, shift_right
+from kvsort._jit.dialect.simd import LANES, Vector, lane, load_whole, select
+from kvsort._jit.dialect.span import Span, bits_of, part
 from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import below, chunk_range, float_bits, shift_right
-from kvsort._jit.simd import LANES, Vector, lane, load_whole, select
-from kvsort._jit.span import Span, bits_of, part
 from kvsort._ops.brackets import Brackets
 from kvsort._ops.selection import DEVIATIONS, sample_stretch
 from kvsort._ops.sliver import keep_sliver

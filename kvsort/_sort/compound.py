@@ -7,11 +7,11 @@ from numba import literal_unroll
 
 from kvsort._encoding.packing import code_range, pack_column
 from kvsort._encoding.rules import UNSIGNED, Columns, KeyOrder
-from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, kernel
+from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.scalar import remainder
+from kvsort._jit.dialect.span import Span, allocate, part, release
 from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import remainder
-from kvsort._jit.span import Span, allocate, part, release
 from kvsort._sort.cached.sheets import sort_sheets
 from kvsort._sort.dispatch import sort_rows, threads_for
 from kvsort._sort.layout import (

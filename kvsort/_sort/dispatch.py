@@ -3,8 +3,8 @@
 import numpy as np
 
 from kvsort._encoding.rules import Column, KeyOrder
-from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver
+from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.parallel import parallel
 from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_cached_rows
 from kvsort._sort.cached.sheets import sort_sheets

@@ -7,9 +7,8 @@ same time whatever the keys.
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel
-from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import below
-from kvsort._jit.simd import (
+from kvsort._jit.dialect.scalar import below
+from kvsort._jit.dialect.simd import (
     LANES,
     Vector,
     as_lanes,
@@ -23,7 +22,8 @@ from kvsort._jit.simd import (
     signed_above,
     store_whole,
 )
-from kvsort._jit.span import Span, bits_of, on_stack
+from kvsort._jit.dialect.span import Span, bits_of, on_stack
+from kvsort._jit.parallel import parallel
 from kvsort._sort.layout import Outputs, Rows, next_row_start, row_start, rows_before
 
 # Counting takes quadratic time, and passes the cost of a call and a network for each row here.

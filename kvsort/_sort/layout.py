@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, inline, kernel
+from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.scalar import least, most, quotient, remainder
+from kvsort._jit.dialect.simd import LANES, transpose
+from kvsort._jit.dialect.span import Bytes, Span, Span64, clear, copy, part, prefetch
 from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import least, most, quotient, remainder
-from kvsort._jit.simd import LANES, transpose
-from kvsort._jit.span import Bytes, Span, Span64, clear, copy, part, prefetch
 
 NO_OFFSETS = np.empty(0, np.uint64)
 NO_POSITIONS = np.empty(0, np.int64)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from kvsort._encoding.rules import Column, Columns
-from kvsort._jit.arrays import as_bytes, empty
 from kvsort._jit.declare import driver
+from kvsort._jit.dialect.arrays import as_bytes, empty
 from kvsort._jit.parallel import parallel
 from kvsort._sort.cached.sheets import sort_sheets
 from kvsort._sort.compound import sort_columns

@@ -9,9 +9,8 @@ from typing import NamedTuple
 from kvsort._encoding.codes import code_at, code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel
-from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import below, bit_count, least, most, quotient, trailing_zeros
-from kvsort._jit.simd import (
+from kvsort._jit.dialect.scalar import below, bit_count, least, most, quotient, trailing_zeros
+from kvsort._jit.dialect.simd import (
     LANES,
     as_lanes,
     lane_bits,
@@ -20,7 +19,8 @@ from kvsort._jit.simd import (
     load_whole,
     store,
 )
-from kvsort._jit.span import Span, copy, part, prefetch
+from kvsort._jit.dialect.span import Span, copy, part, prefetch
+from kvsort._jit.parallel import parallel
 from kvsort._sort.layout import Outputs
 
 # A stray costs about ten times what sorting a key does, and threads share less of that.

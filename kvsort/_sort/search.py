@@ -5,10 +5,9 @@ from typing import NamedTuple
 from kvsort._encoding.codes import code_at, code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import kernel, routine
-from kvsort._jit.moves import strided_item
-from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import below
-from kvsort._jit.simd import (
+from kvsort._jit.dialect.moves import strided_item
+from kvsort._jit.dialect.scalar import below
+from kvsort._jit.dialect.simd import (
     LANES,
     as_lanes,
     gather,
@@ -19,7 +18,8 @@ from kvsort._jit.simd import (
     store,
     store_whole,
 )
-from kvsort._jit.span import Span, clear, on_stack, part
+from kvsort._jit.dialect.span import Span, clear, on_stack, part
+from kvsort._jit.parallel import parallel
 from kvsort._sort.long.scatter import BLOCK, code_block
 
 # A query's *lean* says where it is beside the keys that have its code. One that had to be rounded

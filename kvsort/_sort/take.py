@@ -1,9 +1,9 @@
 """Fetching items of any size by position."""
 
 from kvsort._jit.declare import inline, kernel, routine, unrolled
+from kvsort._jit.dialect.scalar import least, most, quotient, remainder
+from kvsort._jit.dialect.span import CACHE_LINE, Bytes, Span, copy_item, on_stack, part, prefetch
 from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import least, most, quotient, remainder
-from kvsort._jit.span import CACHE_LINE, Bytes, Span, copy_item, on_stack, part, prefetch
 from kvsort._sort.layout import Rows
 
 # Far enough ahead to cover a trip to memory, near enough that the line is still there when needed.

@@ -7,9 +7,9 @@ import warnings
 import numpy as np
 import pytest
 
-from kvsort._summary.narrowing import grids
 from registries import Calibrator, TensorMap, memoize, quantization_of
 from registries._quantization import Scheme
+from registries._quantize.narrowing import grids
 from registries._weights import kernel_levels
 
 try:

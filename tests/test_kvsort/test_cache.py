@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from kvsort._jit import cache
+from kvsort._jit.compiler import cache
 from tests.test_kvsort.support import ROOT, finish, run_script, start_python
 
 # The cheapest kernel to compile, and one whose callee is in another file.

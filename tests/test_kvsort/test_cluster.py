@@ -7,7 +7,7 @@ import dask.array as da
 import pytest
 
 import kvsort
-from kvsort._args.options import thread_limit
+from kvsort._keys.options import thread_limit
 from registries import Calibrator
 from tests.cluster import local_client
 from tests.test_kvsort import oracle

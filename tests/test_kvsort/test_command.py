@@ -143,7 +143,7 @@ def test_bools_whose_true_bytes_are_not_one(tmp_path):
 @pytest.fixture
 def pairs(tmp_path, rng, monkeypatch):
     """Files that take several passes, and the command that sorts them into `a.npy` and `b.npy`."""
-    monkeypatch.setattr("kvsort._out.files.WORKING_BYTES", 100_000)
+    monkeypatch.setattr("kvsort._files.files.WORKING_BYTES", 100_000)
     monkeypatch.chdir(tmp_path)
     saved(tmp_path, keys=rng.choice([np.nan, -np.nan, 0.0, -0.0, 1, 2], 9999), values=range(9999))
     return ["keys.npy", "values.npy", "--output", "a.npy", "b.npy"]
@@ -209,7 +209,7 @@ def test_options_that_do_not_go_together(line):
 def test_an_interruption_leaves_no_trace(tmp_path, capsys, monkeypatch, pairs, stop):
     (tmp_path / "a.npy").write_text("an earlier result")
     before = contents(tmp_path)
-    monkeypatch.setattr("kvsort._out.files._sort_bucket", lambda *_: signal.raise_signal(stop))
+    monkeypatch.setattr("kvsort._files.files._sort_bucket", lambda *_: signal.raise_signal(stop))
     assert main(pairs) == 130
     assert "interrupted" in capsys.readouterr().err
     assert contents(tmp_path) == before

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from kvsort._host import threads as host
-from kvsort._jit.atomics import add_at_once, read_at_once
 from kvsort._jit.declare import kernel
-from kvsort._jit.foreign import address_of
+from kvsort._jit.dialect.atomics import add_at_once, read_at_once
+from kvsort._jit.dialect.foreign import address_of
+from kvsort._jit.dialect.span import Span64, allocate, release
 from kvsort._jit.parallel import parallel
-from kvsort._jit.span import Span64, allocate, release
 
 
 @parallel

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import kvsort
-from kvsort._out import files, sort_into
+from kvsort._files import files, sort_into
 from tests import patterns
 from tests.test_kvsort import oracle
 from tests.test_kvsort.oracle import DTYPES, OPTIONS, assert_same_bits
@@ -71,7 +71,7 @@ def test_threads(rng, mapped, monkeypatch, threads):
 
 
 def test_buckets_that_do_not_fit_are_spread_again(rng, mapped, monkeypatch):
-    monkeypatch.setattr("kvsort._out.spread.MAX_SAMPLED_BUCKETS", 2)
+    monkeypatch.setattr("kvsort._files.spread.MAX_SAMPLED_BUCKETS", 2)
     check_files(mapped, oracle.awkward(rng, SIZE, "f8"))
 
 

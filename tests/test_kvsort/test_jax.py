@@ -6,7 +6,7 @@ import pytest
 from numpy.exceptions import AxisError
 
 import kvsort
-from kvsort._args import keys as key_arguments
+from kvsort._keys import keys as key_arguments
 from tests.test_kvsort import oracle
 from tests.test_kvsort.oracle import assert_same_bits
 from tests.test_kvsort.support import LONG, run_script

@@ -8,7 +8,7 @@ import pytest
 from kvsort._encoding.rules import UNSIGNED, key_order
 from kvsort._host import threads as host
 from kvsort._jit.declare import kernel
-from kvsort._jit.span import Span, on_stack
+from kvsort._jit.dialect.span import Span, on_stack
 from kvsort._jit.target import REGISTER_LANES
 from kvsort._sort import dispatch, pairs
 from kvsort._sort.cached.counting import place_digits, scatter_by_digits

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import kvsort
-from kvsort._args.options import thread_limit
 from kvsort._host import threads as _threads
+from kvsort._keys.options import thread_limit
 from tests.test_kvsort.support import LONG, THREADED, run_script
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses fork, signals or /proc")

@@ -89,7 +89,7 @@ def test_a_cached_caller_needs_no_private_module_and_no_cache_of_ours(tmp_path):
     assert run_script(use_outer) == ["[0 1]"]
 
     empty_cache = """
-    from kvsort._jit import compilation
+    from kvsort._jit.compiler import compilation
     compilation.Compilations.get = None
     """
     assert run_script(empty_cache + script) == ["True 1 4 0 3 1"]

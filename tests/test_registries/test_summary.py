@@ -4,8 +4,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from kvsort._summary import summary as _summary
-from kvsort._summary.summary import MAX_BINS, summarize
+from registries._quantize import summary as _summary
+from registries._quantize.summary import MAX_BINS, summarize
 
 SIZE = 70_001
 DTYPES = [*"?bBhHiIqQefd", ml_dtypes.bfloat16]

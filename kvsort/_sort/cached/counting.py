@@ -1,8 +1,8 @@
 """One counting pass, by the *digit* that a prefix begins with."""
 
 from kvsort._jit.declare import inline, routine
-from kvsort._jit.scalar import bit_length, least, most
-from kvsort._jit.simd import (
+from kvsort._jit.dialect.scalar import bit_length, least, most
+from kvsort._jit.dialect.simd import (
     LANES,
     WIDE,
     as_lanes,
@@ -15,8 +15,8 @@ from kvsort._jit.simd import (
     store,
     store_whole,
 )
-from kvsort._jit.span import Span, clear, part
-from kvsort._jit.tallies import deal, tally
+from kvsort._jit.dialect.span import Span, clear, part
+from kvsort._jit.dialect.tallies import deal, tally
 from kvsort._jit.target import COUNTS_QUICKLY, REGISTER_LANES
 
 # With more, the counters and the places written outgrow the first-level cache.

@@ -11,9 +11,9 @@ from typing import Any
 from numba import types
 
 from kvsort._jit.declare import routine
-from kvsort._jit.intrinsic import intrinsic
-from kvsort._jit.registers import REGISTER, constant_register, register_address, repeated
-from kvsort._jit.span import INT64, Span, call_llvm
+from kvsort._jit.dialect.intrinsic import intrinsic
+from kvsort._jit.dialect.registers import REGISTER, constant_register, register_address, repeated
+from kvsort._jit.dialect.span import INT64, Span, call_llvm
 from kvsort._jit.target import REGISTER_LANES
 
 # With twice as many, the padding costs what one more level of splits does.

@@ -6,13 +6,13 @@ So they are clamped to the ends of a narrower range, where they tie and get a se
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline
-from kvsort._jit.scalar import (
+from kvsort._jit.dialect.scalar import (
     bit_count,
     bit_length,
     least,
     most,
 )
-from kvsort._jit.simd import (
+from kvsort._jit.dialect.simd import (
     LANES,
     highest_lane,
     lane_bits,
@@ -22,7 +22,7 @@ from kvsort._jit.simd import (
     minimum,
     store_whole,
 )
-from kvsort._jit.span import Span
+from kvsort._jit.dialect.span import Span
 
 # Outliers are looked for if a sample's middle half spans this many fewer bits than the sheet.
 _BITS_LOST_TO_OUTLIERS = 10

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from kvsort._encoding.codes import has_tied_code
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import routine
-from kvsort._jit.scalar import bit_length, least, most
-from kvsort._jit.simd import (
+from kvsort._jit.dialect.scalar import bit_length, least, most
+from kvsort._jit.dialect.simd import (
     WIDE,
     gather,
     load_whole_wide,
@@ -15,7 +15,7 @@ from kvsort._jit.simd import (
     store_whole,
     wide_numbers,
 )
-from kvsort._jit.span import Span, bits_of, on_stack, part
+from kvsort._jit.dialect.span import Span, bits_of, on_stack, part
 from kvsort._sort.cached.counting import scatter_by_digits
 from kvsort._sort.cached.network import MAX_NETWORK_LENGTH
 from kvsort._sort.cached.parts import CUT, REVERSED, SIDE, UNMOVED, Part, Room

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from kvsort._jit.declare import inline
-from kvsort._jit.span import Span, part
+from kvsort._jit.dialect.span import Span, part
 from kvsort._sort.cached.words import SLACK
 
 # A part's state: which buffer it is in; whether it is reversed; whether its prefixes have lost

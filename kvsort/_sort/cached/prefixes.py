@@ -3,8 +3,8 @@
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, routine
-from kvsort._jit.scalar import bit_length, least, most
-from kvsort._jit.simd import (
+from kvsort._jit.dialect.scalar import bit_length, least, most
+from kvsort._jit.dialect.simd import (
     WIDE,
     as_lanes,
     gather,
@@ -16,7 +16,7 @@ from kvsort._jit.simd import (
     store,
     wide_numbers,
 )
-from kvsort._jit.span import Span, bits_of
+from kvsort._jit.dialect.span import Span, bits_of
 
 # Prefixes are made again, within closer bounds, unless they have this many more bits of range than
 # an index has. Few keys then tie.

@@ -3,14 +3,14 @@
 from kvsort._encoding.codes import decodes_exactly, has_tied_code
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel, routine
-from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import least
-from kvsort._jit.simd import (
+from kvsort._jit.dialect.scalar import least
+from kvsort._jit.dialect.simd import (
     WIDE,
     store_whole,
     wide_numbers,
 )
-from kvsort._jit.span import Span, allocate, part, release
+from kvsort._jit.dialect.span import Span, allocate, part, release
+from kvsort._jit.parallel import parallel
 from kvsort._sort.cached.parts import CUT, UNMOVED, Part, room_in, room_needed
 from kvsort._sort.cached.prefixes import write_prefixes
 from kvsort._sort.cached.stable import sort_parts

@@ -9,8 +9,7 @@ from typing import NamedTuple
 from kvsort._encoding.codes import decodes_exactly, has_tied_code
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel, routine, unrolled
-from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import (
+from kvsort._jit.dialect.scalar import (
     bit_length,
     least,
     least_unsigned,
@@ -19,7 +18,7 @@ from kvsort._jit.scalar import (
     shift_right,
     trailing_zeros,
 )
-from kvsort._jit.simd import (
+from kvsort._jit.dialect.simd import (
     LANES,
     WIDE,
     as_lanes,
@@ -29,7 +28,8 @@ from kvsort._jit.simd import (
     store_whole,
     wide_numbers,
 )
-from kvsort._jit.span import Bytes, Span, bits_of, on_stack, part
+from kvsort._jit.dialect.span import Bytes, Span, bits_of, on_stack, part
+from kvsort._jit.parallel import parallel
 from kvsort._jit.target import REGISTER_LANES
 from kvsort._sort.cached.network import MAX_NETWORK_LENGTH
 from kvsort._sort.cached.outliers import clamp, usual_range

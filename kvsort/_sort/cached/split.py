@@ -1,9 +1,9 @@
 """Splitting 32-bit words around a pivot, from one buffer into another."""
 
 from kvsort._jit.declare import inline, routine
-from kvsort._jit.registers import lanes_above, split_lanes
-from kvsort._jit.scalar import bit_count, least, most
-from kvsort._jit.simd import (
+from kvsort._jit.dialect.registers import lanes_above, split_lanes
+from kvsort._jit.dialect.scalar import bit_count, least, most
+from kvsort._jit.dialect.simd import (
     LANES,
     WIDE,
     Vector,
@@ -15,7 +15,7 @@ from kvsort._jit.simd import (
     maximum,
     minimum,
 )
-from kvsort._jit.span import Span
+from kvsort._jit.dialect.span import Span
 from kvsort._jit.target import REGISTER_LANES
 
 # A split is lopsided if it takes off less than one word in this many.

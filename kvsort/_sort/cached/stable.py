@@ -8,14 +8,14 @@ order, or in its reverse. Keys that their prefixes or words cannot tell apart be
 from kvsort._encoding.codes import has_tied_code
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import routine
-from kvsort._jit.scalar import bit_length, most
-from kvsort._jit.simd import (
+from kvsort._jit.dialect.scalar import bit_length, most
+from kvsort._jit.dialect.simd import (
     WIDE,
     load_whole_wide,
     mirrored,
     store_whole,
 )
-from kvsort._jit.span import Span, bits_of, on_stack, part
+from kvsort._jit.dialect.span import Span, bits_of, on_stack, part
 from kvsort._sort.cached.counting import (
     DIGITS,
     digit_bits,

@@ -3,8 +3,8 @@
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, routine
-from kvsort._jit.scalar import bit_count, bit_length, least, most, trailing_zeros
-from kvsort._jit.simd import (
+from kvsort._jit.dialect.scalar import bit_count, bit_length, least, most, trailing_zeros
+from kvsort._jit.dialect.simd import (
     LANES,
     WIDE,
     as_lanes,
@@ -20,7 +20,7 @@ from kvsort._jit.simd import (
     select,
     store_whole,
 )
-from kvsort._jit.span import Span, as_items, copy, on_stack, part
+from kvsort._jit.dialect.span import Span, as_items, copy, on_stack, part
 from kvsort._sort.cached.words import SLACK, sort_words
 
 # Two vectors. Counting takes quadratic time, and passes the cost of a network about here.

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from kvsort._encoding.codes import key_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, routine, unrolled
-from kvsort._jit.scalar import least, most
-from kvsort._jit.simd import (
+from kvsort._jit.dialect.scalar import least, most
+from kvsort._jit.dialect.simd import (
     WIDE,
     as_lanes,
     load_whole_wide,
@@ -14,7 +14,7 @@ from kvsort._jit.simd import (
     store,
     store_whole,
 )
-from kvsort._jit.span import Span, as_items, bits_of, part
+from kvsort._jit.dialect.span import Span, as_items, bits_of, part
 from kvsort._sort.layout import Outputs
 from kvsort._sort.take import ask_for
 

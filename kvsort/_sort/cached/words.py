@@ -5,9 +5,9 @@ key's index: such words are all distinct, so any sort of them is stable.
 """
 
 from kvsort._jit.declare import routine
-from kvsort._jit.scalar import bit_length, most
-from kvsort._jit.simd import LANES, store_whole
-from kvsort._jit.span import Span, on_stack, part
+from kvsort._jit.dialect.scalar import bit_length, most
+from kvsort._jit.dialect.simd import LANES, store_whole
+from kvsort._jit.dialect.span import Span, on_stack, part
 from kvsort._sort.cached.counting import (
     DIGITS,
     MAX_LENGTH_FOR_DIGITS,

@@ -5,9 +5,8 @@ Each kernel takes the buckets that begin in its range of the output.
 
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel
-from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import least, most, quotient
-from kvsort._jit.simd import (
+from kvsort._jit.dialect.scalar import least, most, quotient
+from kvsort._jit.dialect.simd import (
     LANES,
     as_lanes,
     highest_lane,
@@ -17,7 +16,8 @@ from kvsort._jit.simd import (
     minimum,
     store_whole,
 )
-from kvsort._jit.span import Bytes, Span, allocate, copy, part, release
+from kvsort._jit.dialect.span import Bytes, Span, allocate, copy, part, release
+from kvsort._jit.parallel import parallel
 from kvsort._sort.cached.parts import CUT, Part, room_in, room_needed
 from kvsort._sort.cached.rows import sort_between
 from kvsort._sort.cached.stable import sort_parts

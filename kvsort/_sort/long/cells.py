@@ -8,9 +8,9 @@ one such cell, and get cells that widen with their distance from a centre, as fl
 from typing import NamedTuple
 
 from kvsort._jit.declare import inline, kernel
-from kvsort._jit.scalar import below, bit_length, most, most_unsigned, trailing_zeros
-from kvsort._jit.simd import Vector, as_lanes, lane, leading_zeros, maximum, minimum, select
-from kvsort._jit.span import Span
+from kvsort._jit.dialect.scalar import below, bit_length, most, most_unsigned, trailing_zeros
+from kvsort._jit.dialect.simd import Vector, as_lanes, lane, leading_zeros, maximum, minimum, select
+from kvsort._jit.dialect.span import Span
 
 # Widening cells tell distances apart by this many leading bits. Those of 64-bit codes then just fit
 # the smallest table.

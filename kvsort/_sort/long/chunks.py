@@ -11,12 +11,11 @@ import numpy as np
 from kvsort._encoding.codes import decodes_exactly, has_tied_code, key_of, restore_tied_keys
 from kvsort._encoding.packing import code_range, extremes
 from kvsort._encoding.rules import UNSIGNED, KeyOrder
-from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, inline, kernel, routine
-from kvsort._jit.foreign import address_of
-from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import chunk_range, least, most, quotient
-from kvsort._jit.simd import (
+from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.foreign import address_of
+from kvsort._jit.dialect.scalar import chunk_range, least, most, quotient
+from kvsort._jit.dialect.simd import (
     LANES,
     WIDE,
     as_lanes,
@@ -25,7 +24,8 @@ from kvsort._jit.simd import (
     store_whole,
     wide_numbers,
 )
-from kvsort._jit.span import Span, Span64, allocate, copy, on_stack, part, release
+from kvsort._jit.dialect.span import Span, Span64, allocate, copy, on_stack, part, release
+from kvsort._jit.parallel import parallel
 from kvsort._jit.target import REGISTER_LANES
 from kvsort._sort.cached.parts import CUT, REVERSED, Part, room_in, room_needed
 from kvsort._sort.cached.prefixes import cut_codes

@@ -4,13 +4,13 @@ import numpy as np
 
 from kvsort._encoding.codes import key_of
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver, kernel, unrolled
+from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.scalar import least, most, quotient
+from kvsort._jit.dialect.simd import LANES, as_lanes, store
+from kvsort._jit.dialect.span import Span, bits_of, on_stack, part, prefetch
+from kvsort._jit.dialect.tallies import tally
 from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import least, most, quotient
-from kvsort._jit.simd import LANES, as_lanes, store
-from kvsort._jit.span import Span, bits_of, on_stack, part, prefetch
-from kvsort._jit.tallies import tally
 from kvsort._sort.layout import Outputs
 from kvsort._sort.long.scatter import (
     BLOCK,

@@ -4,8 +4,8 @@ import numpy as np
 
 from kvsort._encoding.codes import decodes_exactly
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver
+from kvsort._jit.dialect.arrays import empty
 from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_in_cache
 from kvsort._sort.layout import Outputs, slice_outputs
 from kvsort._sort.long.chunks import sort_by_chunks

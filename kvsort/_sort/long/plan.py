@@ -3,8 +3,8 @@
 import numpy as np
 
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.arrays import empty
 from kvsort._jit.declare import driver
+from kvsort._jit.dialect.arrays import empty
 from kvsort._sort.cached.rows import sort_in_cache
 from kvsort._sort.layout import Outputs, copy_bytes
 from kvsort._sort.long.buckets import repeat_moves, sort_key_buckets, sort_pair_buckets

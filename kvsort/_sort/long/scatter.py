@@ -8,9 +8,8 @@ from typing import NamedTuple
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel, routine
-from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import below, chunk_range, least, quotient, shift_right
-from kvsort._jit.simd import (
+from kvsort._jit.dialect.scalar import below, chunk_range, least, quotient, shift_right
+from kvsort._jit.dialect.simd import (
     LANES,
     as_lanes,
     lane_bits,
@@ -20,7 +19,7 @@ from kvsort._jit.simd import (
     store,
     store_whole,
 )
-from kvsort._jit.span import (
+from kvsort._jit.dialect.span import (
     Bytes,
     Span,
     as_items,
@@ -30,7 +29,8 @@ from kvsort._jit.span import (
     part,
     prefetch,
 )
-from kvsort._jit.tallies import deal, tally
+from kvsort._jit.dialect.tallies import deal, tally
+from kvsort._jit.parallel import parallel
 from kvsort._sort.long.cells import Cells, cell_of
 from kvsort._sort.long.splitters import MAX_BUCKETS, cut_of
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kvsort._jit.declare import kernel
-from kvsort._jit.foreign import address_of, bytes_at, call_address
-from kvsort._jit.scalar import below, bit_length, least, most, quotient
-from kvsort._jit.simd import LANES, as_lanes, lane_bits, load, union_of_lanes
-from kvsort._jit.span import Bytes, Span, bits_of, copy, on_stack, part, prefetch
+from kvsort._jit.dialect.foreign import address_of, bytes_at, call_address
+from kvsort._jit.dialect.scalar import below, bit_length, least, most, quotient
+from kvsort._jit.dialect.simd import LANES, as_lanes, lane_bits, load, union_of_lanes
+from kvsort._jit.dialect.span import Bytes, Span, bits_of, copy, on_stack, part, prefetch
 from kvsort._sort.layout import NO_OFFSETS, Rows
 from kvsort._sort.take import PREFETCH_DISTANCE, take
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from kvsort._encoding.rules import UNSIGNED
 from kvsort._jit.declare import inline, kernel, routine
-from kvsort._jit.foreign import bytes_at, leading_bytes
+from kvsort._jit.dialect.foreign import bytes_at, leading_bytes
+from kvsort._jit.dialect.scalar import below, bit_length, chunk_range, least, quotient
+from kvsort._jit.dialect.span import Span, allocate, as_items, copy, part, prefetch, release
 from kvsort._jit.parallel import parallel
-from kvsort._jit.scalar import below, bit_length, chunk_range, least, quotient
-from kvsort._jit.span import Span, allocate, as_items, copy, part, prefetch, release
 from kvsort._sort.cached.parts import room_needed
 from kvsort._sort.cached.rows import sort_row
 from kvsort._sort.cached.window import window_of

@@ -1,5 +1,0 @@
-"""Deques and ordered dicts, which are read as lists and dicts are."""
-
-from kvsort._args.adapters.builtins import read, read_keys, table
-
-__all__ = ["read", "read_keys", "table"]

@@ -1,0 +1,126 @@
+"""Python's scalars, and nested lists and tuples of scalars or arrays.
+
+Lists are read a level at a time, by C loops over whole levels. That finds the types of all items
+in less time than NumPy takes to guess a dtype.
+"""
+
+import collections
+import contextlib
+import copy
+import itertools
+from typing import Any
+
+import numpy as np
+
+from kvsort._containers import as_array, as_values
+from kvsort._containers._tables import Table
+from kvsort._host.loading import load
+
+_SEQUENCES = (list, tuple, collections.deque)
+_EXACT_DTYPES: dict[type, type] = {float: np.float64, int: np.int64, bool: np.bool_}
+_MAX_DIMENSIONS = 64
+_FIRST_INEXACT_INTEGER = 2.0**53
+
+
+def _is_container(kind: type) -> bool:
+    is_array = hasattr(kind, "__array__") and not issubclass(kind, np.generic)
+    return is_array or issubclass(kind, _SEQUENCES)
+
+
+def _rectangular(items: Any, name: str) -> np.ndarray:
+    try:
+        return np.asarray(items)
+    except ValueError as error:
+        raise ValueError(f"{name} must be a rectangular array: {error}") from None
+
+
+def _check_nothing_was_rounded(items: Any, floats: np.ndarray, name: str) -> None:
+    with np.errstate(invalid="ignore"):
+        large = np.abs(floats) >= _FIRST_INEXACT_INTEGER
+    if large.any():
+        # As Python's numbers, which compare exactly.
+        given = [
+            x.item() if isinstance(x, np.generic) else x for x in np.array(items, object)[large]
+        ]
+        if given != floats[large].tolist():
+            raise TypeError(
+                f"{name} has integers that NumPy would round to float64: "
+                "pass arrays of one dtype, or cast to a float type yourself"
+            )
+
+
+def _is_exact_text(items: Any, kinds: set[type], array: np.ndarray) -> bool:
+    """NumPy turns whatever stands beside text into text, and drops its final NULs."""
+    if all(issubclass(kind, str if array.dtype.kind == "U" else bytes) for kind in kinds):
+        return sum(map(len, items)) == np.strings.str_len(array).sum()
+    return all(getattr(item, "dtype", np.dtype(object)).kind == array.dtype.kind for item in items)
+
+
+def _joined(items: Any, kinds: set[type], name: str, as_keys: bool) -> np.ndarray:
+    """The items of the last level, stacked."""
+    if len(kinds) == 1 and (dtype := _EXACT_DTYPES.get(*kinds)):
+        with contextlib.suppress(OverflowError):
+            return np.fromiter(items, dtype, len(items))
+    if any(map(_is_container, kinds)):
+        items = [as_array(item, name) if _is_container(type(item)) else item for item in items]
+    elif any(issubclass(kind, str | bytes) for kind in kinds):
+        is_mixed = not any(all(issubclass(kind, text) for kind in kinds) for text in (str, bytes))
+        # In a `U` array, one long key would widen all the others.
+        if as_keys or is_mixed:
+            return np.fromiter(items, object, len(items))
+    array = _rectangular(items, name)
+    if array.dtype.kind in "SU" and not _is_exact_text(items, kinds, array):
+        return np.array(items, object)
+    if array.dtype.char in "dD" and not all(issubclass(kind, float | complex) for kind in kinds):
+        _check_nothing_was_rounded(items, array, name)
+    return array
+
+
+def read(value: Any, name: str, as_keys: bool = False) -> np.ndarray:
+    if isinstance(value, str | bytes):
+        return read([value], name, as_keys).reshape(())
+    if not isinstance(value, _SEQUENCES):
+        return _rectangular(value, name)
+    shape, items, kinds = [len(value)], value, set(map(type, value))
+    while kinds and all(issubclass(kind, _SEQUENCES) for kind in kinds):
+        lengths = set(map(len, items))
+        if len(lengths) > 1 or len(shape) == _MAX_DIMENSIONS:
+            raise ValueError(
+                f"{name} must be a rectangular array, but its items after {tuple(shape)} have "
+                f"from {min(lengths)} to {max(lengths)} items of their own"
+            )
+        shape += lengths
+        items = list(itertools.chain.from_iterable(items))
+        kinds = set(map(type, items))
+    array = _joined(items, kinds, name, as_keys)
+    return array.reshape(*shape, *array.shape[1:]) if len(shape) > 1 else array
+
+
+def read_keys(value: Any, name: str) -> np.ndarray:
+    array = read(value, name, True)
+    if array.dtype != object or isinstance(
+        next((x for x in array.flat if x is not None), 0), str | bytes
+    ):
+        return array
+    found = load("kvsort._keys.objects").read_objects(array.ravel(), name)
+    is_numbers = isinstance(found, np.ndarray) and found.dtype.kind in "biuf"
+    return found.reshape(array.shape) if is_numbers else array
+
+
+def table(value: Any) -> Table | None:
+    if not isinstance(value, dict):
+        return None
+    names, columns = list(value), list(value.values())
+    lengths = {
+        name: len(each) if hasattr(each, "__len__") else None for name, each in value.items()
+    }
+    if len({*lengths.values()}) > 1 or None in lengths.values():
+        raise ValueError(f"the columns of table must be equally long arrays, not {lengths}")
+
+    def take(positions: np.ndarray) -> Any:
+        result = copy.copy(value)
+        for name, column in value.items():
+            result[name] = as_values(column, f"column {name!r}").take(positions, 0)
+        return result
+
+    return Table(names, columns.__getitem__, take)

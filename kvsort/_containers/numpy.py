@@ -1,0 +1,19 @@
+"""NumPy's scalars, subclasses and structured arrays, and whatever else it can convert."""
+
+from typing import Any
+
+import numpy as np
+
+from kvsort._containers._tables import Table
+from kvsort._keys.foreign import is_masked
+
+
+def read(value: Any, name: str) -> np.ndarray:
+    return value if is_masked(value) else np.asarray(value)
+
+
+def table(value: Any) -> Table | None:
+    if not isinstance(value, np.ndarray) or value.dtype.names is None or value.ndim != 1:
+        return None
+    names = list(value.dtype.names)
+    return Table(names, lambda number: value[names[number]], value.take)

@@ -1,0 +1,1 @@
+"""How declared functions are compiled, cached, linked and called."""

@@ -1,0 +1,99 @@
+"""Compiled kernels on disk: one file per kernel, signature, CPU and version of the sources.
+
+Numba's own `cache=True` goes stale when a callee in another file changes, lets racing processes
+mix up signatures through its shared index, and ignores a cache that it cannot write to. Here a
+file's name says everything that its content depends on, so there is no index and nothing to
+invalidate, and any two writers of one name write the same code.
+"""
+
+import contextlib
+import functools
+import importlib.machinery
+import os
+import pickle
+import re
+import sys
+import uuid
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import numba
+import xxhash
+from numba.core import config, serialize
+from numba.core.registry import cpu_target
+from numba.misc.appdirs import user_cache_dir
+
+from kvsort._jit.target import REGISTER_LANES
+
+_PACKAGE = Path(__file__).parents[2]
+_CHECKSUM_BYTES = 8
+# The only form of import that files with kernels use for the project's own modules.
+_IMPORT = re.compile(r"^from ((?:kvsort|registries)[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+@functools.cache
+def source_digest(module: str) -> str | None:
+    """A digest of a module and of all that it imports from kvsort. None if a source is missing."""
+    loader = getattr(sys.modules.get(module), "__loader__", None)
+    try:
+        source = loader.get_source(module)  # type: ignore[union-attr]
+    except (AttributeError, ImportError):
+        return None
+    if source is None:
+        return None
+    parts: list[Any] = [source]
+    for origin, names in _IMPORT.findall(source):
+        inner = [f"{origin}.{name}" for name in re.findall(r"\w+", names)]
+        parts += map(source_digest, [name for name in inner if name in sys.modules] or [origin])
+    return None if None in parts else xxhash.xxh3_64_hexdigest("".join(parts).encode())
+
+
+@functools.cache
+def build_id() -> str:
+    """A digest of the interpreter, the compiler, its options and the target CPU."""
+    # Unlike `cache_tag`, the suffix of extension modules tells free-threaded builds from others.
+    python = sys.implementation.cache_tag, importlib.machinery.EXTENSION_SUFFIXES[0]
+    versions = python, numba.__version__, llvmlite.__version__
+    options = config.BOUNDSCHECK, config.OPT, config.DEBUGINFO_DEFAULT
+    target = cpu_target.target_context.codegen().magic_tuple(), REGISTER_LANES
+    return xxhash.xxh3_64_hexdigest(repr((versions, options, target)).encode())
+
+
+def directories() -> list[Path]:
+    """Where to look. Files are read from any of these, and written to the first that takes them."""
+    if config.CACHE_DIR:
+        roots = [Path(config.CACHE_DIR)]
+    else:
+        roots = [_PACKAGE / "__pycache__", Path(user_cache_dir("numba", appauthor=False))]
+    return [root / f"kvsort-{build_id()}" for root in roots]
+
+
+def load(name: str) -> Any:
+    """What was saved as `name`, or None."""
+    for directory in directories():
+        try:
+            content = (directory / name).read_bytes()
+        except OSError:
+            continue
+        checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+        # Damaged machine code would crash the process instead of failing to load.
+        if checksum == xxhash.xxh3_64_digest(payload):
+            return pickle.loads(payload)
+    return None
+
+
+def save(name: str, record: Any) -> None:
+    """Keep a compilation if some directory is writable. If none is, the next process compiles."""
+    payload = serialize.dumps(record)
+    for directory in directories():
+        draft = directory / f"{uuid.uuid4().hex}.draft"
+        try:
+            directory.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(xxhash.xxh3_64_digest(payload) + payload)
+            os.replace(draft, directory / name)
+        except OSError:
+            with contextlib.suppress(OSError):
+                draft.unlink()
+        else:
+            return

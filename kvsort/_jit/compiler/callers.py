@@ -1,0 +1,106 @@
+"""A Numba type for a public function, so that `@njit` code can call it.
+
+An `@overload` would retry a misspelt constant option as a run-time string instead of refusing it,
+and would compile a function of its own in every process.
+"""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, get_args, get_origin
+
+from numba import TypingError, typeof, types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model
+
+from kvsort._jit.declare import compilations_of, driver
+from kvsort._jit.dialect.span import INT64
+
+Kinds = dict[str, Any]  # The Numba type of each argument, by name.
+# Checks the arguments' types, and returns the driver to call. That takes those of them that it
+# names, with a choice among strings as its number.
+Resolve = Callable[[Kinds], Callable[..., Any]]
+
+
+def choices_of(function: Callable[..., Any]) -> dict[str, tuple[str, ...]]:
+    each = function.__annotations__.items()
+    return {name: get_args(kind) for name, kind in each if get_origin(kind) is Literal}
+
+
+@driver
+def _same_text(first: str, second: str) -> bool:
+    return first == second
+
+
+def _number(
+    context: Any, builder: Any, name: str, choices: Sequence[str], kind: Any, value: Any
+) -> Any:
+    if isinstance(kind, types.Literal):
+        return INT64(choices.index(kind.literal_value))
+    number, compare = INT64(-1), compilations_of(_same_text)
+    for place, choice in enumerate(choices):
+        text = context.get_constant_generic(builder, kind, choice)
+        same = compare.call(context, builder, [kind, kind], [value, text])
+        number = builder.select(same, INT64(place), number)
+    with cgutils.if_unlikely(builder, builder.icmp_signed("<", number, INT64(0))):
+        message = f"{name} must be one of {', '.join(map(repr, choices))}"
+        context.call_conv.return_user_exc(builder, ValueError, (message,))
+    return number
+
+
+class _PublicFunction(types.Callable, types.Opaque):
+    # The cache of a function that takes one of ours as an argument holds this name.
+    __module__ = "kvsort"
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        super().__init__(f"kvsort.{function.__name__}")
+
+    def callee(self, kinds: Kinds) -> tuple[Any, Kinds]:
+        """The driver's compilations, and the types of its arguments."""
+        chosen, choices = self.function.__dict__["_resolve"](kinds), choices_of(self.function)
+        names = inspect.signature(chosen).parameters
+        return compilations_of(chosen), {
+            n: types.int64 if n in choices else kinds[n] for n in names
+        }
+
+    def get_call_type(self, context: Any, arguments: Any, keywords: Any) -> Any:
+        public = inspect.signature(self.function)
+        try:
+            given = public.bind(*arguments, **keywords).arguments
+            kinds = {
+                name: given[name]
+                if name in given
+                else types.maybe_literal(each.default) or typeof(each.default)
+                for name, each in public.parameters.items()
+            }
+            compilations, taken = self.callee(kinds)
+        except (TypeError, ValueError) as error:
+            raise TypingError(f"{self}: {error}") from None
+        signature = compilations.return_type([*taken.values()])(*kinds.values())
+        # Numba cannot match arguments to keyword-only parameters.
+        plain = [p.replace(kind=p.POSITIONAL_OR_KEYWORD) for p in public.parameters.values()]
+        return signature.replace(pysig=public.replace(parameters=plain))
+
+    def get_call_signatures(self) -> tuple[list[Any], bool]:
+        return [], True
+
+    def get_impl_key(self, signature: Any) -> Any:
+        return self.function
+
+
+register_model(_PublicFunction)(models.OpaqueModel)
+
+
+def admit_compiled_callers(function: Callable[..., Any], resolve: Resolve) -> None:
+    kind = _PublicFunction(function)
+    function.__dict__.update(_numba_type_=kind, _resolve=resolve)
+
+    @lower_builtin(function, types.VarArg(types.Any))
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        parameters = inspect.signature(function).parameters
+        kinds = dict(zip(parameters, signature.args, strict=True))
+        values = dict(zip(parameters, arguments, strict=True))
+        for name, choices in choices_of(function).items():
+            values[name] = _number(context, builder, name, choices, kinds[name], values[name])
+        compilations, taken = kind.callee(kinds)
+        return compilations.call(context, builder, [*taken.values()], [*map(values.get, taken)])

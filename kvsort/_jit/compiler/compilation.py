@@ -1,0 +1,150 @@
+"""Compiling, loading and calling declared functions.
+
+Numba copies a callee into each caller and optimises it again, so a deep call graph compiles its
+leaves many times over. Our functions are called by symbol instead, and each compiles once.
+"""
+
+import contextlib
+import signal
+import threading
+import uuid
+from collections.abc import Iterator, Sequence
+from types import FunctionType
+from typing import Any, ClassVar, NamedTuple
+
+import xxhash
+from numba import types
+from numba.core import compiler
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
+
+from kvsort._host.loading import guard_compiler, with_room
+from kvsort._jit.compiler import cache, linking
+from kvsort._jit.compiler.parameters import converted, parameter_type
+from kvsort._jit.compiler.pipeline import compile_function
+
+Parameters = tuple[Any, ...]
+Reference = tuple[str, Parameters]
+
+guard_compiler(global_compiler_lock._lock)
+
+
+@contextlib.contextmanager
+def _ctrl_c_postponed() -> Iterator[None]:
+    """An exception could crash one of LLVM's callbacks, or leave Numba's compiler lock held."""
+    handler = signal.getsignal(signal.SIGINT)
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    presses = []
+    try:
+        signal.signal(signal.SIGINT, lambda *press: presses.append(press))
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if presses:
+            handler(*presses[0])
+
+
+class Unit(NamedTuple):
+    symbol: str
+    result: Any  # Numba's CompileResult.
+    needs: list[Reference]  # All that it calls by symbol, directly or not. Callees come first.
+    machine_code: bytes
+
+
+class Compilations:
+    """One function's machine code, for each signature met so far."""
+
+    _by_name: ClassVar[dict[str, "Compilations"]] = {}
+    # The needs of the functions being compiled, innermost last. Numba's compiler lock guards it.
+    _in_progress: ClassVar[list[list[Reference]]] = []
+
+    def __init__(self, function: Any, **options: bool) -> None:
+        self.function, self.options = function, options
+        self.unrolls = self.is_ranged = False
+        self.name = f"{function.__module__}.{function.__name__}"
+        self.annotations = [kind for at, kind in function.__annotations__.items() if at != "return"]
+        # Read now, while the files are still those that were imported.
+        self.digest = cache.source_digest(function.__module__)
+        self.units: dict[Parameters, Unit] = {}
+        self._by_name[self.name] = self
+
+    def get(self, parameters: Parameters) -> Unit:
+        if parameters not in self.units:
+            with_room(lambda: self._add(parameters))
+        return self.units[parameters]
+
+    def _add(self, parameters: Parameters) -> None:
+        with _ctrl_c_postponed(), global_compiler_lock:
+            if parameters not in self.units:
+                identity = cache.build_id(), self.digest or uuid.uuid4(), self.name, parameters
+                digest = xxhash.xxh3_64_hexdigest(repr(identity).encode())
+                symbol = f"{self.function.__name__}_{digest}"
+                self.units[parameters] = self._load(symbol) or self._compile(symbol, parameters)
+
+    def _units(self, references: list[Reference]) -> list[Unit]:
+        return [self._by_name[name].get(parameters) for name, parameters in references]
+
+    def _load(self, symbol: str) -> Unit | None:
+        record = cache.load(symbol)
+        if record is None:
+            return None
+        reduced, needs = record
+        self._units(needs)
+        context = cpu_target.target_context
+        rtsys.initialize(context)
+        result = compiler.CompileResult._rebuild(context, *reduced)
+        return Unit(symbol, result, needs, _object_file(reduced))
+
+    def _compile(self, symbol: str, parameters: Parameters) -> Unit:
+        renamed = FunctionType(self.function.__code__, self.function.__globals__, symbol)
+        # Numba's caches name the module of each function that they call.
+        renamed.__qualname__, renamed.__module__ = symbol, "kvsort"
+        depth = len(self._in_progress)
+        try:
+            self._in_progress.append([])
+            result = compile_function(
+                renamed, parameters, self.options, self.unrolls, self.is_ranged
+            )
+            needs = list(dict.fromkeys(self._in_progress[depth]))
+        finally:
+            del self._in_progress[depth:]
+        if self.options.get("forceinline"):
+            return Unit(symbol, result, needs, b"")
+        reduced = result._reduce()
+        if self.digest:
+            cache.save(symbol, (reduced, needs))
+        return Unit(symbol, result, needs, _object_file(reduced))
+
+    def parameters_for(self, kinds: Sequence[Any]) -> Parameters:
+        as_spans = not self.options["_nrt"]
+        return tuple(
+            parameter_type(types.unliteral(kind), annotation, as_spans)
+            for kind, annotation in zip(kinds, self.annotations, strict=True)
+        )
+
+    def return_type(self, kinds: Sequence[Any]) -> Any:
+        return self.get(self.parameters_for(kinds)).result.signature.return_type
+
+    def call(self, context: Any, builder: Any, kinds: Sequence[Any], values: Sequence[Any]) -> Any:
+        """Generate a call from the function that `builder` is writing."""
+        parameters = self.parameters_for(kinds)
+        each = zip(values, kinds, parameters, strict=True)
+        arguments = [converted(context, builder, *argument) for argument in each]
+        unit = self.get(parameters)
+        if not self._in_progress:
+            units = [*self._units(unit.needs), unit]
+            linking.attach(context, builder, unit.symbol, {u.symbol: u.machine_code for u in units})
+        elif unit.machine_code:
+            self._in_progress[-1] += [*unit.needs, (self.name, parameters)]
+        else:
+            self._in_progress[-1] += unit.needs
+            context.add_linking_libs([unit.result.library])
+        return context.call_internal(builder, unit.result.fndesc, unit.result.signature, arguments)
+
+
+def _object_file(reduced: tuple[Any, ...]) -> bytes:
+    _name, _kind, (machine_code, _bitcode) = reduced[0]
+    return machine_code

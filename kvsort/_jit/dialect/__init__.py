@@ -1,0 +1,1 @@
+"""What kernels are written in: spans, vectors, and the operations on them that Numba lacks."""

@@ -1,0 +1,90 @@
+"""Moves that spans and vectors lack: closing up chosen lanes, and reading keys where they lie."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import lower_builtin, type_callable
+
+from kvsort._jit.dialect.intrinsic import intrinsic
+from kvsort._jit.dialect.simd import LANES, llvm_vector
+from kvsort._jit.dialect.span import INT64, address, call_llvm, resize
+from kvsort._jit.target import REGISTER_LANES
+
+_BYTE, _INT32 = ir.IntType(8), ir.IntType(32)
+
+
+def _chosen_lanes(builder: Any, mask: Any) -> Any:
+    """From a table, the numbers of the mask's set bits, and then those of the others."""
+    if "chosen" not in builder.module.globals:
+        line = llvm_vector(8)
+        orders = (sorted(range(LANES), key=lambda i: ~bits >> i & 1) for bits in range(1 << LANES))
+        table = ir.GlobalVariable(builder.module, ir.ArrayType(line, 1 << LANES), "chosen")
+        table.linkage, table.global_constant = "internal", True
+        table.initializer = table.value_type([line([*map(_BYTE, each)]) for each in orders])
+    lanes = builder.load(builder.gep(builder.module.globals["chosen"], [INT64(0), mask]))
+    return builder.zext(lanes, llvm_vector(32))
+
+
+@intrinsic
+def closed_up(typing: Any, vector: Any, mask: Any) -> Any:
+    """The lanes whose bits are set in `mask`, in order, followed by the others."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        given, sources = arguments[0], _chosen_lanes(builder, arguments[1])
+        if REGISTER_LANES >= 8 and vector.bits <= 32:
+            words = resize(builder, given, sources.type)
+            words = call_llvm(builder, "llvm.x86.avx2.permd", words.type, words, sources)
+            return resize(builder, words, given.type)
+        # LLVM turns this into one shuffle, if the CPU has one that is wide enough.
+        result = given
+        for place in map(_INT32, range(LANES)):
+            item = builder.extract_element(given, builder.extract_element(sources, place))
+            result = builder.insert_element(result, item, place)
+        return result
+
+    return vector(vector, types.int64), generate
+
+
+@intrinsic
+def strided_item(typing: Any, span: Any, index: Any, stride: Any, swapped: Any) -> Any:
+    """An item of a span whose items are really `stride` bytes apart, and perhaps byte-swapped."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        items, at, step, is_swapped = arguments
+        kind = address(context, builder, items, at, INT64(1)).type
+        start = builder.bitcast(builder.extract_value(items, 0), _BYTE.as_pointer())
+        pointer = builder.bitcast(builder.gep(start, [builder.mul(at, step)]), kind)
+        item = builder.load(pointer, align=1)
+        if span.bits > 8:
+            item = builder.select(is_swapped, builder.bswap(item), item)
+        return resize(builder, item, INT64)
+
+    return types.int64(span, types.int64, types.int64, types.boolean), generate
+
+
+def with_any_stride(array: np.ndarray) -> np.ndarray:
+    """Let a kernel take this 1-D array as a span, which it must read by `strided_item` alone."""
+    return array
+
+
+@type_callable(with_any_stride)
+def _type_with_any_stride(context: Any) -> Any:
+    return lambda array: array.copy(layout="C")
+
+
+@lower_builtin(with_any_stride, types.Array)
+def _generate_with_any_stride(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    context.nrt.incref(builder, signature.return_type, arguments[0])
+    return arguments[0]
+
+
+@intrinsic
+def as_float(typing: Any, bits: Any) -> Any:
+    """The float64 with these bits."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], ir.DoubleType())
+
+    return types.float64(types.int64), generate

@@ -1,0 +1,69 @@
+"""The search of each row of weights for the range that quantizes it with the least squared error.
+
+The error is jagged, so no descent finds its least: a grid of ranges is tried, then finer grids
+around the best. Numba is imported by the first search.
+"""
+
+import functools
+import itertools
+import math
+
+import numpy as np
+
+from kvsort._host.loading import load
+from kvsort._keys.options import thread_limit
+from registries._quantize.levels import Levels
+
+# Points along an end, in the first grid and in each finer one, by whether ranges are symmetric.
+# Each grid is a multiple of eight candidates, the kernel's lanes, and 64 at most.
+# Time grows with the candidates. With these, the error is within 1% of a search of hundreds.
+_POINTS_FOR_SHORT_ROWS = {True: (24, 8), False: (4, 4, 4)}
+_POINTS_FOR_LONG_ROWS = {True: (48, 16), False: (8, 4, 4, 4, 4)}
+# Longer rows gain from deeper clipping, which spreads the first grid thin.
+_MAX_SHORT_ROW = 128
+# Clipping the extreme value by more than the root of the whole rounding error cannot pay. The
+# first grid reaches this many times as far as that root is on average. Further makes it coarser.
+_REACH = 1.25
+# Nor does it cut an end to less than this share. Only a few bits and far outliers want as much.
+_LEAST_SHARE = 2.0**-6
+# Below this many values each, a second thread costs more to wake than it saves.
+_MIN_VALUES_PER_THREAD = 2**13
+
+
+def narrow(
+    rows: np.ndarray, lows: np.ndarray, highs: np.ndarray, levels: Levels, threads: int | None
+) -> None:
+    """Narrow each row's range in place. Threads share the rows, whose results do not depend on it.
+
+    `rows` are C-contiguous finite float32 or float64. Ranges are float64, and hold 0.
+    """
+    try_ranges = load("registries._quantize.trials").try_ranges
+    workers = max(1, min(thread_limit(threads), rows.size // _MIN_VALUES_PER_THREAD))
+    count, run = rows.shape
+    try_ranges(workers, count, rows, run, lows, highs, *_schedule(run, levels), levels)
+
+
+def grids(run: int, levels: Levels) -> list[np.ndarray]:
+    """Return, for each round, the pairs of factors by which to try multiplying the two ends."""
+    steps_to_an_end = 2 << levels.mantissa_bits if levels.mantissa_bits else levels.steps / 2
+    # One step more, since signed types have a level below their symmetric range.
+    reach = (_REACH * math.sqrt(run / 12) + 1) / steps_to_an_end
+    plan = _POINTS_FOR_SHORT_ROWS if run <= _MAX_SHORT_ROW else _POINTS_FOR_LONG_ROWS
+    first, *finer = plan[bool(levels.symmetric)]
+    spacing = -math.log(max(1 - reach, _LEAST_SHARE)) / (first - 1)
+    rounds = [-spacing * np.arange(first)]
+    for points in finer:
+        spacing *= 2 / points
+        rounds.append(spacing * (np.arange(points) - (points - 1) / 2))
+    # Rounded to float32, which hides the last bit in which two machines' `exp` may differ.
+    factors = [np.exp(logs).astype(np.float32).astype(np.float64) for logs in rounds]
+    if levels.symmetric:
+        return [np.column_stack([each, each]) for each in factors]
+    return [np.array(list(itertools.product(each, each))) for each in factors]
+
+
+@functools.lru_cache
+def _schedule(run: int, levels: Levels) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    rounds = grids(run, levels)
+    low_factors, high_factors = np.concatenate(rounds).T.astype(np.float32, "C")
+    return low_factors, high_factors, np.cumsum([0, *map(len, rounds)], dtype=np.int64)
