@@ -32,9 +32,9 @@ def checked_axis(axis: int, name: str, ndim: int) -> int:
 def framework_keys(arrays: Sequence[np.ndarray], axis: int, descending: bool, threads: int) -> Keys:
     """Keys as both frameworks sort them: the zeros tie, and every NaN is the greatest key."""
     keys, columns = Keys(tuple(arrays), axis, descending, "total", None, threads), []
-    for bits, total in keys.columns:
+    for bits, total in keys.encoded:
         tied_zeros = key_order(bits.dtype, descending, "numpy").negative_add
         order = total._replace(negative_add=tied_zeros, negative_nan=total.positive_nan)
         columns.append((bits, order))
-    keys.columns = tuple(columns)
+    keys.encoded = tuple(columns)
     return keys

@@ -14,7 +14,7 @@ from kvsort._encoding.rules import KeyOrder, is_number
 from kvsort._frameworks import checked_axis, framework_keys, needing_extra
 from kvsort._keys.keys import Keys
 from kvsort._keys.options import check_k, flag, index_type, integer, thread_limit
-from kvsort._ops.sort import first_keys
+from kvsort._ops.top_k import first_keys
 from kvsort._sort.compound import sort_columns
 from kvsort._sort.layout import Outputs
 
@@ -41,10 +41,10 @@ def _top_k_keys(array: np.ndarray, axis: int) -> Keys:
     """In total order, where XLA also tells NaNs apart by their bits unless it has widened them."""
     keys = Keys(array, axis, True, "total", None, _threads())
     if array.dtype.char in "efd":
-        ((bits, total),) = keys.columns
+        ((bits, total),) = keys.encoded
         # The NaN with all its other bits set has the lowest code.
         order = KeyOrder(total.flip, add=total.add, direction=total.direction, usual_nan=total.flip)
-        keys.columns = ((bits, order),)
+        keys.encoded = ((bits, order),)
     return keys
 
 
@@ -58,8 +58,8 @@ def _fill_positions(
         return
     parts = [array.real, array.imag] if array.dtype.kind == "c" else [array]
     keys = framework_keys(parts, axis, descending, _threads())
-    outputs = Outputs(positions.ravel(), keys.columns[0][0][:0], 0)
-    sort_columns(keys.columns, keys.layout.rows, outputs, keys.threads)
+    outputs = Outputs(positions.ravel(), keys.encoded[0][0][:0], 0)
+    sort_columns(keys.encoded, keys.layout.rows, outputs, keys.threads)
 
 
 def _result_type(keys: Any, *, axis: int, k: int | None, dtype: np.dtype, **_: Any) -> Any:

@@ -11,7 +11,8 @@ from kvsort._containers import as_array
 from kvsort._frameworks import checked_axis, framework_keys, needing_extra
 from kvsort._host.tracing import keep_untraced
 from kvsort._keys.options import check_k, flag, integer
-from kvsort._ops.sort import first_keys, sorted_arrays, sorted_positions
+from kvsort._ops.sort import sorted_arrays, sorted_positions
+from kvsort._ops.top_k import first_keys
 
 with needing_extra("torch"):
     import torch

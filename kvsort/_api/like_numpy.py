@@ -1,7 +1,8 @@
 """The functions of `kvsort.numpy`. What one of them refuses is NumPy's to answer, or refuse."""
 
-import contextlib
+import dis
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -14,8 +15,8 @@ from kvsort._api.partitions import Fields
 from kvsort._api.statistics import Axes
 from kvsort._encoding.rules import is_number
 from kvsort._host.tracing import keep_untraced
-from kvsort._keys.reductions import read_q
-from kvsort._keys.stand_ins import by_fields
+from kvsort._ops.partition import by_fields
+from kvsort._ops.quantile.arguments import read_q
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Out = NDArray[Any] | None
@@ -26,8 +27,47 @@ _SCALARS = (int, float, complex, str, bytes, np.generic)
 _REAL = "biuf"
 
 
+def _stable_argsort(a: Any, axis: Any, order: Any, descending: bool) -> Any:
+    """NumPy's own sort, made to keep our promises: ties in their order, and missing keys last."""
+    if not descending:
+        return np.argsort(a, axis, "stable", order)
+    array = np.asanyarray(a)
+    array, axis = (array.ravel(), 0) if axis is None or not array.ndim else (array, axis)
+    backwards = np.argsort(np.flip(array, axis), axis, "stable", order)
+    positions = array.shape[axis] - 1 - np.flip(np.asarray(backwards), axis)
+    if array.dtype.names:
+        return positions
+    in_order = np.take_along_axis(array, positions, axis)
+    is_missing = np.asarray(np.ma.filled(in_order != in_order, True), np.bool_)
+    return np.take_along_axis(positions, np.argsort(is_missing, axis, "stable"), axis)
+
+
 def _pass_on(name: str, arguments: Any, options: Any) -> Any:
-    return getattr(np, name)(*arguments, **options)
+    if name not in ("sort", "argsort"):
+        return getattr(np, name)(*arguments, **options)
+    given = inspect.signature(globals()[name]).bind(*arguments, **options).arguments
+    a, axis, order = given["a"], given.get("axis", -1), given.get("order")
+    np.argsort([], kind=given.get("kind"), stable=given.get("stable"))  # It words the refusals.
+    descending = bool(given.get("descending"))
+    if name == "argsort":
+        return _stable_argsort(a, axis, order, descending)
+    if not descending:
+        return np.sort(a, axis, "stable", order)
+    return np.take_along_axis(np.asanyarray(a), _stable_argsort(a, axis, order, True), axis)
+
+
+def _is_refusal(error: Exception) -> bool:
+    """Whether kvsort raised this on purpose, or the call did not fit the signature.
+
+    Any other error is a fault of ours, which NumPy's answer would hide.
+    """
+    trace: Any = error.__traceback__
+    if trace.tb_next is None or isinstance(error, np.exceptions.AxisError):
+        return True
+    while trace.tb_next:
+        trace = trace.tb_next
+    is_ours = trace.tb_frame.f_globals.get("__name__", "").startswith("kvsort.")
+    return is_ours and trace.tb_frame.f_code.co_code[trace.tb_lasti] == dis.opmap["RAISE_VARARGS"]
 
 
 def _or_numpy(function: Function) -> Function:
@@ -35,8 +75,11 @@ def _or_numpy(function: Function) -> Function:
 
     @functools.wraps(function)
     def call(*arguments: Any, **options: Any) -> Any:
-        with contextlib.suppress(TypeError, ValueError):
+        try:
             return function(*arguments, **options)
+        except (TypeError, ValueError) as error:
+            if not _is_refusal(error):
+                raise
         return _pass_on(name, arguments, options)
 
     call.__module__ = "kvsort.numpy"
@@ -60,7 +103,10 @@ def _is_key_dtype(dtype: np.dtype) -> bool:
 def _served(value: Any, kinds: str = "", *, scalars: bool = False) -> np.ndarray:
     """As NumPy reads it. `kinds`, if given, are the only kinds of dtype that are served."""
     _pass_on_unless(type(value) in _CONTAINERS or (scalars and isinstance(value, _SCALARS)))
-    array = np.asarray(value)
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise TypeError("a ragged sequence is NumPy's to refuse") from None
     _pass_on_unless(_is_key_dtype(array.dtype) and (scalars or array.ndim))
     _pass_on_unless(not kinds or array.dtype.kind in kinds)
     return array
@@ -114,7 +160,7 @@ def argsort(
     descending: bool | None = None,
 ) -> Indices:
     _check_kind(kind, stable)
-    keys: np.ndarray = by_fields(_served(a), order)
+    keys: Any = by_fields(_served(a), order)
     return sorting.argsort(keys, axis, descending=bool(descending), ordering="numpy")
 
 

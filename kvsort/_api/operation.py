@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike, NDArray
 from kvsort._host.tracing import keep_untraced
 from kvsort._jit.compiler.callers import Kinds, admit_compiled_callers
 from kvsort._njit.checks import check_types
+from kvsort._ops.results import Indices as Indices
+from kvsort._ops.results import public
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 Ordering: TypeAlias = Literal["total", "numpy"]
 Descending: TypeAlias = bool | Sequence[bool]
-Indices: TypeAlias = NDArray[np.signedinteger[Any]]
 Compound: TypeAlias = tuple[NDArray[Any] | Sequence[Any], ...]
 AnyKeys: TypeAlias = ArrayLike | Compound
 
@@ -43,6 +44,8 @@ _PARAMETERS = {
     every NaN last in both directions.""",
     "offsets": """offsets : array_like of int, optional
     Cuts 1-D keys into the segments `offsets[i]:offsets[i + 1]`, each taken by itself.""",
+    "by": """by : 1-D array_like, or a tuple of them, optional
+    A label for each place along the axis. Places with equal labels are a group, taken by itself.""",
     "index_dtype": """index_dtype : int32 or int64
     The dtype of the indices returned.""",
     "partitioned": """a : array_like
@@ -67,17 +70,21 @@ overwrite_input : bool
     One of the 13 that `np.quantile` has.""",
     "weights": """weights : array_like, optional
     Non-negative, in the shape of `a` or of its reduced axes. Needs `method="inverted_cdf"`.""",
+    "series": """a : array_like
+    Numbers or bools. NaNs and nulls are skipped, and infinities are values.
+window : int
+    How many places a window has, at least 1. It is cut off at the ends of the series.""",
+    "windowed_axis": """axis : int
+    The axis that the window moves along.""",
+    "min_count": """min_count : int, optional
+    With fewer values than this in its window, a place gets NaN. From 1 to `window`, the default.""",
+    "center": """center : bool
+    Whether the window of place `i` ends at `i + (window - 1) // 2` instead, as in pandas.""",
     "threads": """threads : int, optional
     The most threads to use. By default, one for each CPU that the process may use.""",
 }
 
 WARM_UPS: dict[str, Callable[[np.ndarray], object]] = {}
-
-
-def public(named: Function) -> Function:
-    """Make pickles and Numba's caches name the package, and not the file of the day."""
-    named.__module__ = "kvsort"
-    return named
 
 
 def operation(

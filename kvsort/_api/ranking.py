@@ -1,30 +1,16 @@
 """`rank`."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kvsort._api.operation import AnyKeys, Descending, Ordering, operation
-from kvsort._jit.declare import driver
 from kvsort._keys.keys import Keys
-from kvsort._keys.options import choice
-from kvsort._keys.stand_ins import one_column
-from kvsort._njit.forms import as_tuple
-from kvsort._njit.keys import checked_shape, columns_of, rows_of
-from kvsort._ops.ranking import METHODS, rank_rows
+from kvsort._ops.rank import compiled_rank, ranks_of
 
 
-@driver
-def _rank(
-    keys: np.ndarray, axis: Any, method: int, descending: Any, ordering: int, offsets: Any
-) -> Any:
-    shape, along = checked_shape(as_tuple(keys), axis, offsets)
-    bits, order = columns_of(as_tuple(keys), descending, ordering)[0]
-    return rank_rows(bits, order, rows_of(shape, along, offsets), method, 1).reshape(shape)
-
-
-@operation(compiled=_rank, warm_up=lambda call, keys: call(keys, 0))
+@operation(compiled=compiled_rank, warm_up=lambda call, keys: call(keys, 0))
 def rank(
     keys: AnyKeys,
     /,
@@ -34,6 +20,7 @@ def rank(
     descending: Descending = False,
     ordering: Ordering = "numpy",
     offsets: ArrayLike | None = None,
+    by: AnyKeys | None = None,
     threads: int | None = None,
 ) -> NDArray[np.float64]:
     """Return float64 ranks from 1, as `scipy.stats.rankdata`. NaN, NaT and nulls get NaN.
@@ -48,6 +35,8 @@ def rank(
     $descending
     $ordering
     $offsets
+    $by
+        Each key is ranked within its group, and the ranks keep the rows' own order.
     $threads
 
     Examples
@@ -55,7 +44,4 @@ def rank(
     >>> rank([10.0, np.nan, 30.0, 10.0])
     array([1.5, nan, 3. , 1.5])
     """
-    number = METHODS.index(choice(method, "method", METHODS))
-    checked = Keys(keys, axis, descending, ordering, offsets, threads)
-    column, layout = one_column(checked, with_nan=True), checked.layout
-    return layout.shaped(rank_rows(*column, layout.rows, number, checked.threads))
+    return ranks_of(Keys(keys, axis, descending, ordering, offsets, threads), method, by)

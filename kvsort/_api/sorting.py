@@ -1,4 +1,4 @@
-"""`sort`, `argsort`, `sort_by_key` and `lexsort`, each after its form for `@njit` callers."""
+"""`sort`, `argsort`, `sort_by_key` and `lexsort`."""
 
 from typing import Any, TypedDict, Unpack, overload
 
@@ -20,24 +20,10 @@ from kvsort._containers import as_values
 from kvsort._files import sort_into
 from kvsort._files.targets import check_targets, commit
 from kvsort._host.loading import load
-from kvsort._jit.declare import driver
-from kvsort._jit.dialect.arrays import bits_of_array, empty
 from kvsort._keys.forms import is_lazy, like_pairs, named_keys, named_values
 from kvsort._keys.keys import Keys, read_values
 from kvsort._keys.options import flag
-from kvsort._njit.forms import as_tuple, in_form_of
-from kvsort._njit.keys import (
-    Arrays,
-    check_index_dtype,
-    checked_shape,
-    columns_of,
-    overwrite,
-    rows_of,
-    sorted_pairs,
-)
-from kvsort._ops.sort import sorted_arrays, sorted_positions
-from kvsort._sort.compound import sort_columns
-from kvsort._sort.layout import Outputs
+from kvsort._ops.sort import compiled, sorted_arrays, sorted_positions
 
 Axis = int | None
 
@@ -62,12 +48,6 @@ def _named(*options: Any) -> dict[str, Any]:
     return dict(zip(("axis", "descending", "ordering", "offsets", "threads"), options, strict=True))
 
 
-@driver
-def _sort(keys: Any, axis: Any, descending: Any, ordering: int, offsets: Any) -> Any:
-    pairs = sorted_pairs(as_tuple(keys), (), axis, descending, ordering, offsets)
-    return in_form_of(keys, pairs[0])
-
-
 @overload
 def sort(keys: Lazy, /, axis: Axis = -1, **options: Unpack[_Options]) -> Any: ...
 @overload
@@ -80,7 +60,7 @@ def sort(
 ) -> tuple[NDArray[Any], ...]: ...
 @overload
 def sort(keys: ArrayLike, /, axis: Axis = -1, **options: Unpack[_Options]) -> NDArray[Any]: ...
-@operation(compiled=_sort, warm_up=lambda call, keys: call(keys, 0))
+@operation(compiled=compiled.sort, warm_up=lambda call, keys: call(keys, 0))
 def sort(
     keys: AnyKeys | Lazy,
     /,
@@ -121,24 +101,12 @@ def sort(
     return checked.like_given(sorted_arrays(checked, ()))
 
 
-@driver
-def _argsort(
-    keys: Any, axis: Any, descending: Any, ordering: int, offsets: Any, index_dtype: Any
-) -> np.ndarray:
-    shape, along = checked_shape(as_tuple(keys), axis, offsets)
-    check_index_dtype(index_dtype, shape[along])
-    columns, positions = columns_of(as_tuple(keys), descending, ordering), empty(shape, index_dtype)
-    outputs = Outputs(bits_of_array(positions), empty(0, columns[0][0].dtype), 0)
-    sort_columns(columns, rows_of(shape, along, offsets), outputs, 1)
-    return positions
-
-
 @overload
 def argsort(keys: Lazy, /, axis: Axis = -1, **options: Unpack[_IndexOptions]) -> Any: ...
 @overload
 def argsort(keys: AnyKeys, /, axis: Axis = -1, **options: Unpack[_IndexOptions]) -> Indices: ...
 @operation(
-    compiled=_argsort,
+    compiled=compiled.argsort,
     warm_up=lambda call, keys: [call(keys, 0, index_dtype=each) for each in ("i4", "i8")],
 )
 def argsort(
@@ -181,32 +149,6 @@ def argsort(
     return sorted_positions(Keys(keys, axis, descending, ordering, offsets, threads), index_dtype)
 
 
-@driver
-def _sort_copies(
-    keys: Any, values: Any, axis: Any, descending: Any, ordering: int, offsets: Any
-) -> tuple[Any, Any]:
-    pairs = sorted_pairs(as_tuple(keys), as_tuple(values), axis, descending, ordering, offsets)
-    return in_form_of(keys, pairs[0]), in_form_of(values, pairs[1])
-
-
-@driver
-def _sort_in_place(
-    keys: Any, values: Any, axis: Any, descending: Any, ordering: int, offsets: Any
-) -> tuple[Any, Any]:
-    pairs = sorted_pairs(as_tuple(keys), as_tuple(values), axis, descending, ordering, offsets)
-    overwrite(as_tuple(keys) + as_tuple(values), pairs[0] + pairs[1])
-    return keys, values
-
-
-@driver
-def _sort_by_key(
-    keys: Any, values: Any, axis: Any, descending: Any, ordering: int, offsets: Any, inplace: bool
-) -> tuple[Any, Any]:
-    if inplace:
-        return _sort_in_place(keys, values, axis, descending, ordering, offsets)
-    return _sort_copies(keys, values, axis, descending, ordering, offsets)
-
-
 @overload
 def sort_by_key(
     keys: NDArray[Scalar], values: NDArray[Any], /, axis: Axis = -1, **options: Unpack[_PairOptions]
@@ -216,8 +158,8 @@ def sort_by_key(
     keys: AnyKeys | Lazy, values: Any, /, axis: Axis = -1, **options: Unpack[_PairOptions]
 ) -> tuple[Any, Any]: ...
 @operation(
-    compiled=_sort_by_key,
-    constant=("inplace", {False: _sort_copies, True: _sort_in_place}),
+    compiled=compiled.sort_by_key,
+    constant=("inplace", {False: compiled.sort_copies, True: compiled.sort_in_place}),
     warm_up=lambda call, keys: call(keys, keys, 0),
 )
 def sort_by_key(
@@ -275,14 +217,8 @@ def sort_by_key(
     return like_pairs(sorted_arrays(checked, arrays), checked.several, values, len(arrays))
 
 
-@driver
-def _lexsort(keys: Arrays, axis: Any, descending: Any, ordering: int, index_dtype: Any) -> Any:
-    mirrored = in_form_of(descending, as_tuple(descending)[::-1])
-    return _argsort(keys[::-1], axis, mirrored, ordering, None, index_dtype)
-
-
 @operation(
-    compiled=_lexsort,
+    compiled=compiled.lexsort,
     warm_up=lambda call, keys: [call((keys,) * 9, 0, index_dtype=each) for each in ("i4", "i8")],
 )
 def lexsort(

@@ -5,12 +5,14 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kvsort._api.operation import operation
-from kvsort._api.quantiles import answer, median_question, quantile_question
-from kvsort._njit import quantiles as compiled
+from kvsort._api.operation import AnyKeys, Lazy, operation
+from kvsort._host.loading import load
+from kvsort._keys.forms import is_lazy, refuse_compound, refuse_lazy_options
+from kvsort._ops.quantile import compiled, quantiles
+from kvsort._ops.quantile.arguments import Request, median_request, quantile_request
 
 Axes: TypeAlias = int | tuple[int, ...] | None
-# In the order of `_ops.quantiles.METHODS`, since compiled callers pass a choice as its number.
+# In the order of `_ops.quantile.definition.METHODS`, since compiled callers pass a choice as its number.
 Method: TypeAlias = Literal[
     "inverted_cdf",
     "closest_observation",
@@ -28,6 +30,15 @@ Method: TypeAlias = Literal[
 ]
 
 
+def _answer(a: Any, request: Request, axis: Any, out: Any, keepdims: Any, *options: Any) -> Any:
+    offsets, by, threads = options
+    if type(a) is not np.ndarray and is_lazy(a):
+        refuse_compound(a, "a")
+        refuse_lazy_options(weights=request.weights, out=out, offsets=offsets, by=by)
+        return load("kvsort._dask.quantiles").quantiles(a, request, axis, bool(keepdims), threads)
+    return quantiles(a, request, axis, out, bool(keepdims), offsets, by, threads)
+
+
 def _warm_up_quantile(call: Any, keys: np.ndarray) -> None:
     call(keys, 0.5, 0)
     for q in 0, 0.3:
@@ -38,13 +49,14 @@ def _warm_up_quantile(call: Any, keys: np.ndarray) -> None:
     compiled=compiled.median, by_types=compiled.form_for, warm_up=lambda call, keys: call(keys, 0)
 )
 def median(
-    a: ArrayLike,
+    a: ArrayLike | Lazy,
     axis: Axes = None,
     out: NDArray[Any] | None = None,
     overwrite_input: bool = False,
     keepdims: bool = False,
     *,
     offsets: ArrayLike | None = None,
+    by: AnyKeys | None = None,
     threads: int | None = None,
 ) -> Any:
     """As `np.median`. A row with a NaN or a null gives NaN, and so does an empty segment.
@@ -56,6 +68,8 @@ def median(
     $reduced
     $keepdims
     $offsets
+    $by
+        The result is then `ByGroup(keys, values)`, with the groups in the place of the axis.
     $threads
 
     Examples
@@ -63,19 +77,24 @@ def median(
     >>> median([4, 1, 2, 9, 7], offsets=[0, 3, 3, 5])
     array([ 2., nan,  8.])
     """
-    question = median_question(skips_nan=False)
-    return answer(a, question, axis, out, keepdims, offsets, threads)
+    request = median_request(skips_nan=False)
+    return _answer(a, request, axis, out, keepdims, offsets, by, threads)
 
 
-@operation(warm_up=lambda call, keys: call(keys, 0))
+@operation(
+    compiled=compiled.nanmedian,
+    by_types=compiled.form_skipping_nans,
+    warm_up=lambda call, keys: call(keys, 0),
+)
 def nanmedian(
-    a: ArrayLike,
+    a: ArrayLike | Lazy,
     axis: Axes = None,
     out: NDArray[Any] | None = None,
     overwrite_input: bool = False,
     keepdims: bool = False,
     *,
     offsets: ArrayLike | None = None,
+    by: AnyKeys | None = None,
     threads: int | None = None,
 ) -> Any:
     """As `np.nanmedian`: the median of the keys that are not NaN, NaT or null.
@@ -87,6 +106,8 @@ def nanmedian(
     $reduced
     $keepdims
     $offsets
+    $by
+        The result is then `ByGroup(keys, values)`, with the groups in the place of the axis.
     $threads
 
     Examples
@@ -94,13 +115,13 @@ def nanmedian(
     >>> nanmedian([4, np.nan, 1])
     np.float64(2.5)
     """
-    question = median_question(skips_nan=True)
-    return answer(a, question, axis, out, keepdims, offsets, threads)
+    request = median_request(skips_nan=True)
+    return _answer(a, request, axis, out, keepdims, offsets, by, threads)
 
 
 @operation(compiled=compiled.quantile, by_types=compiled.form_for, warm_up=_warm_up_quantile)
 def quantile(
-    a: ArrayLike,
+    a: ArrayLike | Lazy,
     q: ArrayLike,
     axis: Axes = None,
     out: NDArray[Any] | None = None,
@@ -110,6 +131,7 @@ def quantile(
     *,
     weights: ArrayLike | None = None,
     offsets: ArrayLike | None = None,
+    by: AnyKeys | None = None,
     threads: int | None = None,
 ) -> Any:
     """As `np.quantile`. A row with a NaN or a null gives NaN, and so does an empty segment.
@@ -125,6 +147,8 @@ def quantile(
     $keepdims
     $weights
     $offsets
+    $by
+        The result is then `ByGroup(keys, values)`, with the groups in the place of the axis.
     $threads
 
     Examples
@@ -132,13 +156,17 @@ def quantile(
     >>> quantile([40, 10, 20, 30, 50], [0.25, 0.875])
     array([20., 45.])
     """
-    question = quantile_question(q, method, weights, skips_nan=False)
-    return answer(a, question, axis, out, keepdims, offsets, threads)
+    request = quantile_request(q, method, weights, skips_nan=False)
+    return _answer(a, request, axis, out, keepdims, offsets, by, threads)
 
 
-@operation(warm_up=lambda call, keys: call(keys, 0.5, 0))
+@operation(
+    compiled=compiled.nanquantile,
+    by_types=compiled.form_skipping_nans,
+    warm_up=lambda call, keys: call(keys, 0.5, 0),
+)
 def nanquantile(
-    a: ArrayLike,
+    a: ArrayLike | Lazy,
     q: ArrayLike,
     axis: Axes = None,
     out: NDArray[Any] | None = None,
@@ -148,6 +176,7 @@ def nanquantile(
     *,
     weights: ArrayLike | None = None,
     offsets: ArrayLike | None = None,
+    by: AnyKeys | None = None,
     threads: int | None = None,
 ) -> Any:
     """As `np.nanquantile`: quantiles of the keys that are not NaN, NaT or null.
@@ -163,6 +192,8 @@ def nanquantile(
     $keepdims
     $weights
     $offsets
+    $by
+        The result is then `ByGroup(keys, values)`, with the groups in the place of the axis.
     $threads
 
     Examples
@@ -170,5 +201,5 @@ def nanquantile(
     >>> nanquantile([[1, np.nan], [3, 8]], 0.5, axis=0)
     array([2., 8.])
     """
-    question = quantile_question(q, method, weights, skips_nan=True)
-    return answer(a, question, axis, out, keepdims, offsets, threads)
+    request = quantile_request(q, method, weights, skips_nan=True)
+    return _answer(a, request, axis, out, keepdims, offsets, by, threads)

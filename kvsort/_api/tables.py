@@ -1,26 +1,21 @@
 """`sort_table` and `argsort_table`."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from kvsort._api.operation import Descending, Indices, operation
-from kvsort._keys.options import choice, directions, index_type, thread_limit
-from kvsort._keys.tables import key_columns, read_table
-from kvsort._sort.compound import sort_columns
-from kvsort._sort.layout import NO_OFFSETS, Outputs, Rows
-from kvsort._sort.text.extents import warm_up_arrow
+from kvsort._ops.tables import read_table, table_order
 
 Frame = TypeVar("Frame")
-Nulls = Literal["last", "first"]
+Nulls = Literal["last", "first"] | Sequence[Literal["last", "first"]]
 
 
 def _warm_up(call: Any, keys: np.ndarray) -> None:
     """Every kind of key that is not its own column, once."""
     if keys.dtype == np.uint32 and keys.ndim == 1 and keys.size < 100:
-        warm_up_arrow()
         many = np.random.default_rng(0).integers(0, 10**9, 1 << 19)
         for dtype in "U9", "S9", "T", "c16":
             call({"key": many.astype(dtype), "null": np.ma.masked_less(many, 9)}, ["null", "key"])
@@ -43,10 +38,10 @@ def argsort_table(
     table : DataFrame, Table, RecordBatch, structured array or dict
         Of pandas, Polars, Arrow or NumPy. A dict holds equally long arrays.
     by : a column's name, or a list of them
-        The first is primary.
+        The first is primary. A level of a pandas index counts, if no column has its name.
     descending : bool, or one for each name
         Whether the largest key comes first. Rows that tie keep their order either way.
-    nulls : "last" or "first"
+    nulls : "last" or "first", or one for each name
         In both directions, "last" gives values, NaNs, nulls and "first" gives nulls, NaNs, values.
     $index_dtype
     $threads
@@ -56,14 +51,7 @@ def argsort_table(
     >>> argsort_table({"city": ["Oslo", None, "Lima"], "rain": [2, 0, 1]}, "city")
     array([2, 0, 1])
     """
-    names = by if isinstance(by, list) else [by]
-    each_descending = directions(descending, len(names))
-    nulls_first, limit = choice(nulls, "nulls", ("last", "first")) == "first", thread_limit(threads)
-    columns = key_columns(read_table(table), names, each_descending, nulls_first, limit)
-    bits = columns[0][0]
-    positions = np.empty(bits.size, index_type(index_dtype, bits.size))
-    sort_columns(columns, Rows(bits.size, 1, NO_OFFSETS), Outputs(positions, bits[:0], 0), limit)
-    return positions
+    return table_order(read_table(table), by, descending, nulls, index_dtype, threads)
 
 
 @operation(warm_up=lambda call, keys: None)
@@ -85,10 +73,11 @@ def sort_table(
     table : DataFrame, Table, RecordBatch, structured array or dict
         Of pandas, Polars, Arrow or NumPy. A dict holds equally long arrays.
     by : a column's name, or a list of them
-        The first is primary. Other columns may hold anything.
+        The first is primary. A level of a pandas index counts, if no column has its name. Other
+        columns may hold anything.
     descending : bool, or one for each name
         Whether the largest key comes first. Rows that tie keep their order either way.
-    nulls : "last" or "first"
+    nulls : "last" or "first", or one for each name
         In both directions, "last" gives values, NaNs, nulls and "first" gives nulls, NaNs, values.
     $threads
 
@@ -97,5 +86,5 @@ def sort_table(
     >>> sort_table({"city": ["Oslo", "Lima"], "rain": [2, 1]}, "rain")
     {'city': array(['Lima', 'Oslo'], dtype='<U4'), 'rain': array([1, 2])}
     """
-    positions = argsort_table(table, by, descending=descending, nulls=nulls, threads=threads)
-    return read_table(table).take(positions)
+    rows = read_table(table)
+    return rows.take(table_order(rows, by, descending, nulls, np.intp, threads))

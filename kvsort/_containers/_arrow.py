@@ -1,199 +1,230 @@
 """Any column that exports Arrow's C interface. Its buffers are read where they lie."""
 
 import ctypes
-from collections.abc import Callable
-from typing import Any
+import dataclasses
+from typing import Any, NamedTuple
 
 import nanoarrow  # type: ignore[import-untyped]
 import numpy as np
 
-from kvsort._keys.encoders import Direction, encode
-from kvsort._keys.foreign import (
+from kvsort._columns.column import (
     Categories,
-    Foreign,
+    Column,
+    Decimals,
+    Numbers,
+    Records,
     Source,
-    Text,
-    as_foreign,
+    by_value,
+    if_any,
     joined_nulls,
-    materialized,
-    nulls_as_nan,
-    with_nulls,
+    null_column,
+    numbers,
+    struct,
 )
-from kvsort._sort.text.extents import Strings, locate_by_offsets, locate_by_views
+from kvsort._columns.text import Text, text_in
+from kvsort._containers.numpy import read_table as read_table
+from kvsort._text.extents import FIXED, OFFSETS_32, OFFSETS_64, VIEWS, Piece
 
 # By Arrow's format strings.
-_NUMBERS = dict(zip("cCsSiIlLefg", map(np.dtype, "bBhHiIqQefd"), strict=True))
+_NUMBERS = {"c": "i1", "C": "u1", "s": "i2", "S": "u2", "i": "i4", "I": "u4", "l": "i8", "L": "u8"}
+_NUMBERS |= {"e": "f2", "f": "f4", "g": "f8"}
 _UNITS = {"s": "s", "m": "ms", "u": "us", "n": "ns", "D": "D"}
-_OFFSETS = {"u": "i4", "z": "i4", "U": "i8", "Z": "i8"}
+_LISTS = ("+l", "+L", "+vl", "+vL", "+w")
 _ORDERED = 1  # Among a schema's flags.
-_NO_NULLS = np.empty(0, bool)
 
 
-def _items(view: Any, number: int, dtype: Any, extra: int = 0) -> np.ndarray:
-    if not view.length:
-        return np.zeros(extra, dtype)
-    start = view.offset * np.dtype(dtype).itemsize
-    return np.frombuffer(view.buffer(number), dtype, view.length + extra, start)
+class Exported:
+    """A column's schema and chunks, which can be read as often as need be."""
+
+    def __init__(self, value: Any) -> None:
+        if isinstance(value, Exported):
+            self.schema, self.chunks = value.schema, value.chunks
+        elif hasattr(value, "__arrow_c_stream__"):
+            with nanoarrow.c_array_stream(value) as stream:
+                self.schema, self.chunks = stream.get_schema(), list(stream)
+        else:  # nanoarrow crashes if it makes a stream of one array of views.
+            self.chunks = [nanoarrow.c_array(value)]
+            self.schema = self.chunks[0].schema
+
+    def __len__(self) -> int:
+        return sum(map(len, self.chunks))
+
+    def __arrow_c_array__(self, requested_schema: object = None) -> None:
+        raise NotImplementedError("this only marks the class as one for this adapter")
 
 
-def _bits(view: Any, number: int) -> np.ndarray:
-    packed, skipped = (
-        np.frombuffer(view.buffer(number), np.uint8)[view.offset >> 3 :],
-        view.offset & 7,
-    )
-    return np.unpackbits(packed, count=skipped + view.length, bitorder="little")[skipped:].view(
-        bool
-    )
+class _Slice(NamedTuple):
+    """Some rows of a chunk. A struct's rows say which of its fields' rows count."""
 
+    chunk: Any
+    view: Any
+    offset: int
+    length: int
 
-def _nulls(view: Any) -> np.ndarray | None:
-    return ~_bits(view, 0) if view.null_count and view.length else None
+    def items(self, dtype: Any, extra: int = 0) -> np.ndarray:
+        start = self.offset * np.dtype(dtype).itemsize
+        return np.frombuffer(self.view.buffer(1), dtype, self.length + extra, start)
+
+    def bits(self, buffer: int, flip: int = 0) -> np.ndarray:
+        first, skipped = divmod(self.offset, 8)
+        packed = np.frombuffer(self.view.buffer(buffer), np.uint8)[
+            first : (self.offset + self.length + 7) // 8
+        ]
+        return np.unpackbits(packed ^ flip, count=skipped + self.length, bitorder="little")[
+            skipped:
+        ].view(np.bool_)
+
+    def nulls(self) -> np.ndarray | None:
+        return (
+            if_any(self.bits(0, 0xFF)) if self.view.null_count and self.chunk.buffers[0] else None
+        )
+
+    def field(self, number: int) -> "_Slice":
+        child = self.chunk.child(number)
+        return _Slice(child, self.view.child(number), child.offset + self.offset, self.length)
+
+    def dictionary(self) -> "_Slice":
+        values = self.chunk.dictionary
+        return _Slice(values, self.view.dictionary, values.offset, values.length)
 
 
 def _joined(parts: list[np.ndarray], dtype: Any) -> np.ndarray:
     return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, dtype), *parts])
 
 
-def _locate(view: Any, form: str, nulls: np.ndarray | None, extents: np.ndarray) -> bool:
-    if form in _OFFSETS:
-        offsets = _items(view, 1, _OFFSETS[form], 1)
-        return locate_by_offsets(offsets, np.frombuffer(view.buffer(2), np.uint8), extents)
+def _piece(rows: _Slice, form: str, owners: list[Any]) -> Piece:
+    addresses = rows.chunk.buffers
     if form.startswith("w:"):
         width = int(form[2:])
-        offsets = (view.offset + np.arange(view.length + 1)) * width
-        return locate_by_offsets(offsets, np.frombuffer(view.buffer(1), np.uint8), extents)
-    data = [np.frombuffer(view.buffer(i), np.uint8) for i in range(2, view.n_buffers - 1)]
-    buffers = np.array([(each.ctypes.data, each.size) for each in data], np.uint64)
-    views = _items(view, 1, "V16").view(np.uint32)
-    return locate_by_views(views, _NO_NULLS if nulls is None else nulls, buffers, extents)
+        return Piece(rows.length, FIXED, addresses[1] + rows.offset * width, width, width)
+    if form[0] != "v":
+        layout, width = (OFFSETS_32, 4) if form.islower() else (OFFSETS_64, 8)
+        limit = rows.view.buffer(2).size_bytes
+        return Piece(rows.length, layout, addresses[1] + rows.offset * width, addresses[2], limit)
+    buffers = np.empty((len(addresses) - 3, 2), np.int64)
+    buffers[:, 0] = addresses[2:-1]
+    buffers[:, 1] = np.frombuffer(ctypes.string_at(addresses[-1], 8 * len(buffers)), np.int64)
+    owners.append(buffers)
+    return Piece(
+        rows.length, VIEWS, addresses[1] + 16 * rows.offset, buffers.ctypes.data, len(buffers)
+    )
 
 
-def _text(views: list[Any], form: str, nulls: np.ndarray | None, name: str) -> Text:
-    extents, start = np.empty(2 * sum(view.length for view in views), np.uint64), 0
-    for view in views:
-        end = start + view.length
-        mine = None if nulls is None else nulls[start:end]
-        if view.length and not _locate(view, form, mine, extents[2 * start : 2 * end]):
-            raise ValueError(f"{name} is damaged: its offsets or views point outside its data")
-        start = end
-    return Text(Strings(extents, 1, 8), nulls, form[-1] not in "uU", views)
+def _text(slices: list[_Slice], form: str, name: str) -> Text:
+    owners: list[Any] = [slices]
+    pieces = [_piece(rows, form, owners) for rows in slices]
+    return text_in(pieces, owners, form[-1] not in "uU", name)
 
 
-def _decimals(chunks: list[Any], form: str) -> np.ndarray:
-    """As records of 64-bit parts, the highest and signed one first."""
-    width = int([*form.split(","), "128"][2]) // 8
-    parts = max(width // 8, 1)
-    formats = [f"i{min(width, 8)}"] + ["u8"] * (parts - 1)
-    offsets = [8 * part for part in reversed(range(parts))]
-    fields = {"names": list(map(str, offsets)), "formats": formats, "offsets": offsets}
+def _decimals(slices: list[_Slice], form: str) -> Decimals:
+    _, scale, bits = map(int, [*form[2:].split(","), "128"][:3])
+    width = bits // 8
     # nanoarrow has no views of the narrow decimals' buffers.
-    filled = [chunk for chunk in chunks if chunk.length]
-    raw = [ctypes.string_at(c.buffers[1] + c.offset * width, c.length * width) for c in filled]
-    return np.frombuffer(b"".join(raw), np.dtype(fields))  # type: ignore[call-overload]
+    raw = (
+        ctypes.string_at(s.chunk.buffers[1] + s.offset * width, s.length * width) for s in slices
+    )
+    words = np.frombuffer(b"".join(raw), f"u{min(width, 8)}").reshape(-1, max(width // 8, 1))
+    highest, *others = words.T[::-1]
+    fields = tuple(map(numbers, [highest.view(f"i{words.itemsize}"), *others]))
+    return Decimals(shape=highest.shape, names=("",) * len(fields), fields=fields, scale=scale)
 
 
-def _times(views: list[Any], form: str) -> np.ndarray:
+def _times(slices: list[_Slice], form: str) -> Numbers:
     """Times of day become durations since midnight."""
-    stored = "i4" if form in ("tdD", "tts", "ttm") else "i8"
-    counts = _joined([_items(view, 1, stored) for view in views], stored)
-    return counts.astype(np.int64, copy=False).view(
-        f"{'M' if form[1] in 'ds' else 'm'}8[{_UNITS[form[2]]}]"
-    )
+    stored, is_instant = "i4" if form in ("tdD", "tts", "ttm") else "i8", form[1] in "ds"
+    ticks = _joined([rows.items(stored) for rows in slices], stored).astype(np.int64, copy=False)
+    times = numbers(ticks.view(f"{'M' if is_instant else 'm'}8[{_UNITS[form[2]]}]"))
+    return dataclasses.replace(times, is_zoned=len(form) > len("tsu:") if is_instant else None)
 
 
-def _first_declared(values: Source, sizes: list[int], name: str) -> np.ndarray:
-    """For the values of ordered dictionaries, their places in the longest."""
-    if len(sizes) == 1:
-        return np.append(np.arange(sizes[0]), -1)
-    columns = encode(values, Direction(False, "total", name), 1)
-    items = list(
-        zip(*(bits.view(f"u{bits.itemsize}").tolist() for bits, _ in columns), strict=True)
-    )
-    ends = np.cumsum(sizes).tolist()
-    each = [items[end - size : end] for end, size in zip(ends, sizes, strict=True)]
-    places: dict[Any, int] = {}
-    for dictionary in sorted(each, key=len, reverse=True):
-        found = [places.setdefault(item, len(places)) for item in dictionary]
-        if found != sorted(found):
-            raise ValueError(f"the chunks of {name} declare different orders: unify them first")
-    return np.array([*map(places.get, items), -1])
+def _categories(schema: Any, slices: list[_Slice], name: str) -> Column:
+    dictionaries, parts, before = [rows.dictionary() for rows in slices], [], 0
+    for rows, dictionary in zip(slices, dictionaries, strict=True):
+        indices = rows.items(_NUMBERS[schema.format])
+        if indices.min() < 0 or indices.max() >= dictionary.length:
+            outside, own = (indices < 0) | (indices >= dictionary.length), rows.nulls()
+            if own is None or (outside > own).any():
+                raise ValueError(f"{name} is damaged: its codes point outside its dictionary")
+        parts.append(indices.astype(np.int64) + before if len(slices) > 1 else indices)
+        before += dictionary.length
+    values, indices = _column(schema.dictionary, dictionaries, name), _joined(parts, np.int64)
+    declared = tuple(each.length for each in dictionaries) if schema.flags & _ORDERED else None
+    column = Categories(shape=indices.shape, indices=indices, dictionary=values, declared=declared)
+    if values.nulls is None or not values.size:
+        return column
+    return column.with_nulls(if_any(values.nulls.take(indices.astype(np.int64), mode="clip")))
 
 
-def _categories(schema: Any, chunks: list[Any], nulls: np.ndarray | None, name: str) -> Categories:
-    views = [chunk.view() for chunk in chunks]
-    sizes, parts = [view.dictionary.length for view in views], []
-    for view, size, before in zip(views, sizes, np.cumsum([0, *sizes]), strict=False):
-        indices, mine = _items(view, 1, _NUMBERS[schema.format]).astype(np.int64), _nulls(view)
-        outside = indices.view(np.uint64) >= size
-        if (outside if mine is None else outside & ~mine).any():
-            raise ValueError(f"{name} is damaged: its codes point outside its dictionary")
-        parts.append(indices + before if before else indices)
-    indices, dictionaries = _joined(parts, np.int64), [view.dictionary for view in views]
-    values = _source(schema.dictionary, [chunk.dictionary for chunk in chunks], name)
-    if nulls is not None:
-        indices[nulls] = -1
-    unnamed = joined_nulls(list(map(_nulls, dictionaries)), sizes)
-    if unnamed is not None:
-        indices[unnamed[indices]] = -1
-    if not schema.flags & _ORDERED or not views:
-        return Categories(indices, values, None)
-    return Categories(indices, values, _first_declared(values, sizes, name))
-
-
-def _source(schema: Any, chunks: list[Any], name: str) -> Source:
-    form, sizes = schema.format, [chunk.length for chunk in chunks]
-    if form == "n":
-        return np.ma.masked_all(sum(sizes), np.float32)
-    if form[0] in "+_" or form.startswith("ti"):
-        raise TypeError(
-            f"{name} must be a column of numbers, times or text, not {schema._to_string()}"
+def _without_nulls(schema: Any, slices: list[_Slice], name: str) -> Column:
+    form = schema.format
+    if schema.dictionary is not None:
+        return _categories(schema, slices, name)
+    if form in _NUMBERS:
+        values = _joined([rows.items(_NUMBERS[form]) for rows in slices], _NUMBERS[form])
+        is_bool = (
+            form == "c"
+            and dict((schema.metadata or {}).items()).get(b"ARROW:extension:name") == b"arrow.bool8"
         )
+        return numbers(values != 0 if is_bool else values)
+    if form == "b":
+        return numbers(_joined([rows.bits(1) for rows in slices], np.bool_))
+    if form[0] in "td":
+        return _times(slices, form) if form[0] == "t" else _decimals(slices, form)
+    return _text(slices, form, name)
+
+
+def _column(schema: Any, slices: list[_Slice], name: str) -> Column:
+    slices = [rows for rows in slices if rows.length]
+    sizes = [rows.length for rows in slices]
+    if schema.format == "n":
+        return null_column((sum(sizes),))
+    nulls = joined_nulls([rows.nulls() for rows in slices], sizes)
+    if schema.format != "+s":
+        return _without_nulls(schema, slices, name).with_nulls(nulls)
+    fields = {
+        child.name: _column(
+            child, [rows.field(at) for rows in slices], f"field {child.name!r} of {name}"
+        )
+        for at, child in enumerate(schema.children)
+    }
+    if len(fields) < schema.n_children:
+        raise ValueError(f"{name} has two fields of one name: rename one")
+    return struct((sum(sizes),), fields, nulls)
+
+
+def _check_type(schema: Any, name: str) -> None:
+    form = schema.format
+    if form.startswith(_LISTS):
+        raise TypeError(f"{name} must be a column of single keys, since lists cannot be keys")
+    if (form[0] in "+_" and form != "+s") or form.startswith("ti"):
+        raise TypeError(
+            f"{name} must be a column of numbers, times, text or structs, not {schema._to_string()}"
+        )
+    for child in schema.children:
+        _check_type(child, f"field {child.name!r} of {name}")
+    if schema.dictionary is not None:
+        _check_type(schema.dictionary, name)
+
+
+def with_objects(column: Column, objects: Source | None) -> Column:
+    """Let a library make the dicts of its own structs, so that their fields have its usual types."""
+    values = column.dictionary if isinstance(column, Categories) else column
+    has_dicts = type(values) is Records and values.has_dicts
+    return dataclasses.replace(column, source=objects) if has_dicts else column
+
+
+def read_column(value: Any, name: str, objects: Source | None = None) -> Column:
+    exported = Exported(value)
+    _check_type(exported.schema, name)
     try:
-        views = [chunk.view() for chunk in chunks]
+        slices = [_Slice(each, each.view(), each.offset, each.length) for each in exported.chunks]
     except (RuntimeError, ValueError) as error:
         raise ValueError(f"{name} is damaged: {error}") from None
-    nulls = joined_nulls(list(map(_nulls, views)), sizes)
-    if schema.dictionary is not None:
-        return _categories(schema, chunks, nulls, name)
-    if form in _NUMBERS:
-        items = _joined([_items(view, 1, _NUMBERS[form]) for view in views], _NUMBERS[form])
-    elif form == "b":
-        items = _joined([_bits(view, 1) for view in views if view.length], bool)
-    elif form[0] in "td":
-        items = _times(views, form) if form[0] == "t" else _decimals(chunks, form)
-    else:
-        return _text(views, form, nulls, name)
-    return with_nulls(items, nulls)
+    return with_objects(_column(exported.schema, slices, name), objects)
 
 
-def _exported(value: Any) -> tuple[Any, list[Any]]:
-    """The schema and the chunks. nanoarrow crashes if it makes a stream of one array of views."""
-    if hasattr(value, "__arrow_c_array__") and not hasattr(value, "__arrow_c_stream__"):
-        chunk = nanoarrow.c_array(value)
-        return chunk.schema, [chunk]
-    with nanoarrow.c_array_stream(value) as stream:
-        return stream.get_schema(), list(stream)
+read_keys = read_column
 
 
-def read_column(value: Any, name: str, objects: Callable[[], np.ndarray]) -> np.ndarray | Foreign:
-    """`objects` makes the column's items, for results, if NumPy has no dtype for them."""
-    schema, chunks = _exported(value)
-    return as_foreign(_source(schema, chunks, name), sum(map(len, chunks)), objects)
-
-
-def time_zone(value: Any) -> bool | None:
-    schema = _exported(value)[0]
-    form = (schema if schema.dictionary is None else schema.dictionary).format
-    return len(form) > len("tsu:") if form.startswith(("ts", "td")) else None
-
-
-def read_keys(value: Any, name: str) -> np.ndarray | Foreign:
-    def objects() -> np.ndarray:
-        items = nanoarrow.Array(value)
-        return np.fromiter(items.iter_py(), object, len(items))
-
-    return read_column(value, name, objects)
-
-
-def read(value: Any, name: str) -> np.ndarray:
-    return nulls_as_nan(materialized(read_keys(value, name)))
+def read_values(value: Any, name: str) -> np.ndarray:
+    return by_value(read_column(value, name)).items()

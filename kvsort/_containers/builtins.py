@@ -7,17 +7,19 @@ in less time than NumPy takes to guess a dtype.
 import collections
 import contextlib
 import copy
+import dataclasses
 import itertools
 from typing import Any
 
 import numpy as np
 
-from kvsort._containers import as_array, as_values
-from kvsort._containers._tables import Table
+from kvsort._columns.column import Column, Numbers
+from kvsort._containers import as_array, as_values, readable_again
+from kvsort._containers._table import Table
 from kvsort._host.loading import load
 
 _SEQUENCES = (list, tuple, collections.deque)
-_EXACT_DTYPES: dict[type, type] = {float: np.float64, int: np.int64, bool: np.bool_}
+_EXACT_DTYPES: dict[type, list[str]] = {float: ["f8"], int: ["i8", "u8"], bool: ["?"]}
 _MAX_DIMENSIONS = 64
 _FIRST_INEXACT_INTEGER = 2.0**53
 
@@ -58,7 +60,7 @@ def _is_exact_text(items: Any, kinds: set[type], array: np.ndarray) -> bool:
 
 def _joined(items: Any, kinds: set[type], name: str, as_keys: bool) -> np.ndarray:
     """The items of the last level, stacked."""
-    if len(kinds) == 1 and (dtype := _EXACT_DTYPES.get(*kinds)):
+    for dtype in _EXACT_DTYPES.get(next(iter(kinds)), ()) if len(kinds) == 1 else ():
         with contextlib.suppress(OverflowError):
             return np.fromiter(items, dtype, len(items))
     if any(map(_is_container, kinds)):
@@ -68,6 +70,10 @@ def _joined(items: Any, kinds: set[type], name: str, as_keys: bool) -> np.ndarra
         # In a `U` array, one long key would widen all the others.
         if as_keys or is_mixed:
             return np.fromiter(items, object, len(items))
+    elif kinds in ({np.datetime64}, {np.timedelta64}) and len({x.dtype for x in items}) > 1:
+        # NumPy would take the finest unit even where that overflows.
+        times = load("kvsort._columns.times").time_array(items, kinds)
+        return np.fromiter(items, object, len(items)) if times is None else times
     array = _rectangular(items, name)
     if array.dtype.kind in "SU" and not _is_exact_text(items, kinds, array):
         return np.array(items, object)
@@ -76,9 +82,9 @@ def _joined(items: Any, kinds: set[type], name: str, as_keys: bool) -> np.ndarra
     return array
 
 
-def read(value: Any, name: str, as_keys: bool = False) -> np.ndarray:
+def read_values(value: Any, name: str, as_keys: bool = False) -> np.ndarray:
     if isinstance(value, str | bytes):
-        return read([value], name, as_keys).reshape(())
+        return read_values([value], name, as_keys).reshape(())
     if not isinstance(value, _SEQUENCES):
         return _rectangular(value, name)
     shape, items, kinds = [len(value)], value, set(map(type, value))
@@ -96,30 +102,30 @@ def read(value: Any, name: str, as_keys: bool = False) -> np.ndarray:
     return array.reshape(*shape, *array.shape[1:]) if len(shape) > 1 else array
 
 
-def read_keys(value: Any, name: str) -> np.ndarray:
-    array = read(value, name, True)
-    if array.dtype != object or isinstance(
-        next((x for x in array.flat if x is not None), 0), str | bytes
-    ):
+def read_keys(value: Any, name: str) -> np.ndarray | Column:
+    array = read_values(value, name, True)
+    if array.dtype != object:
         return array
-    found = load("kvsort._keys.objects").read_objects(array.ravel(), name)
-    is_numbers = isinstance(found, np.ndarray) and found.dtype.kind in "biuf"
-    return found.reshape(array.shape) if is_numbers else array
+    column = load("kvsort._columns.arrays").column_of(array, name)
+    is_numbers = isinstance(column, Numbers) and column.values.dtype.kind in "biuf"
+    # Numbers with None among them give results as another library's nullable column does.
+    return dataclasses.replace(column, source=None) if is_numbers and not column.period else column
 
 
-def table(value: Any) -> Table | None:
+def read_table(value: Any) -> Table | None:
     if not isinstance(value, dict):
         return None
-    names, columns = list(value), list(value.values())
+    names, columns = list(value), list(map(readable_again, value.values()))
     lengths = {
-        name: len(each) if hasattr(each, "__len__") else None for name, each in value.items()
+        name: len(each) if hasattr(each, "__len__") else None
+        for name, each in zip(names, columns, strict=True)
     }
     if len({*lengths.values()}) > 1 or None in lengths.values():
         raise ValueError(f"the columns of table must be equally long arrays, not {lengths}")
 
     def take(positions: np.ndarray) -> Any:
         result = copy.copy(value)
-        for name, column in value.items():
+        for name, column in zip(names, columns, strict=True):
             result[name] = as_values(column, f"column {name!r}").take(positions, 0)
         return result
 

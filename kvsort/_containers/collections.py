@@ -1,5 +1,5 @@
 """Deques and ordered dicts, which are read as lists and dicts are."""
 
-from kvsort._containers.builtins import read, read_keys, table
+from kvsort._containers.builtins import read_keys, read_table, read_values
 
-__all__ = ["read", "read_keys", "table"]
+__all__ = ["read_keys", "read_table", "read_values"]

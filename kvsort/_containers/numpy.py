@@ -4,15 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from kvsort._containers._tables import Table
-from kvsort._keys.foreign import is_masked
+from kvsort._columns.column import is_masked
+from kvsort._containers._table import Table
 
 
-def read(value: Any, name: str) -> np.ndarray:
+def read_values(value: Any, name: str) -> np.ndarray:
     return value if is_masked(value) else np.asarray(value)
 
 
-def table(value: Any) -> Table | None:
+read_keys = read_values
+
+
+def read_table(value: Any) -> Table | None:
     if not isinstance(value, np.ndarray) or value.dtype.names is None or value.ndim != 1:
         return None
     names = list(value.dtype.names)

@@ -1,14 +1,17 @@
 """pandas' columns and frames, from their own arrays: its export to Arrow needs pyarrow."""
 
+import dataclasses
 import functools
 from typing import Any
 
 import numpy as np
 import pandas as pd  # type: ignore[import-untyped]
 
-from kvsort import _containers as adapters
-from kvsort._containers._tables import Table, as_matrix
-from kvsort._keys.foreign import Categories, Foreign, as_foreign, materialized, with_nulls
+from kvsort._columns.column import Categories, Column, by_value, if_any, numbers
+from kvsort._containers import as_keys, as_values
+from kvsort._containers._matrix import as_matrix
+from kvsort._containers._table import Table
+from kvsort._host.loading import load
 
 _MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 _MAX_INSERTIONS = 50
@@ -22,20 +25,23 @@ def _take(frame: Any, positions: np.ndarray) -> Any:
         return frame.take(positions)
     result = frame.iloc[:, np.flatnonzero(np.logical_not(is_arrow))].take(positions)
     result.columns = pd.RangeIndex(-result.shape[1], 0)
+    take_column = load("kvsort._containers._arrow_take").take_column
     for number in np.flatnonzero(is_arrow).tolist():
-        stored = arrays[number].__arrow_array__()
-        taken = adapters.adapter_for(stored, "table").take_column(stored, positions)
+        taken = take_column(arrays[number].__arrow_array__(), positions)
         result.insert(number, number, arrays[number].dtype.__from_arrow__(taken))
     result.columns = frame.columns
     return result
 
 
-def table(value: Any) -> Table | None:
+def read_table(value: Any) -> Table | None:
     if not isinstance(value, pd.DataFrame):
         return None
-    return Table(
-        list(value.columns), lambda number: value.iloc[:, number], functools.partial(_take, value)
-    )
+
+    def column(number: int) -> Any:
+        level = number - value.shape[1]
+        return value.iloc[:, number] if level < 0 else value.index.get_level_values(level)
+
+    return Table(list(value.columns), column, functools.partial(_take, value), value.index.names)
 
 
 def _array_of(value: Any) -> Any:
@@ -44,56 +50,56 @@ def _array_of(value: Any) -> Any:
 
 
 def _categories(column: Any, name: str) -> Categories:
-    count, indices = len(column.categories), column.codes.astype(np.int64)
-    if indices.size and not -1 <= indices.min() <= indices.max() < count:
+    count, indices = len(column.categories), np.ascontiguousarray(column.codes)
+    lowest = indices.min(initial=0)
+    if lowest < -1 or indices.max(initial=-1) >= count:
         raise ValueError(f"{name} is damaged: its codes point outside its categories")
-    declared = np.append(np.arange(count), -1) if column.ordered else None
-    return Categories(indices, adapters.as_column(column.categories, name), declared)
+    return Categories(
+        shape=indices.shape,
+        indices=indices,
+        nulls=indices < 0 if lowest else None,
+        dictionary=load("kvsort._columns.arrays").column_of(as_keys(column.categories, name), name),
+        declared=(count,) if column.ordered else None,
+        null_item=np.nan,
+    )
 
 
-def read_keys(value: Any, name: str) -> np.ndarray | Foreign:
+def read_keys(value: Any, name: str) -> np.ndarray | Column:
     column = _array_of(value)
-    objects = functools.partial(np.asarray, value)
     if isinstance(column, pd.arrays.ArrowExtensionArray):
-        return adapters.as_column(column.__arrow_array__(), name)
+        return as_keys(column.__arrow_array__(), name)
     if isinstance(column, pd.Categorical):
-        return as_foreign(_categories(column, name), len(column), objects)
-    if isinstance(column, _MASKED):
-        dtype = column.dtype.numpy_dtype
-        return with_nulls(column.to_numpy(dtype, na_value=dtype.type(0)), column.isna())
+        return _categories(column, name)
+    if isinstance(column, _MASKED):  # Its public methods would copy both parts.
+        return numbers(column._data, if_any(column._mask))
     if isinstance(column, pd.arrays.DatetimeArray):
-        return column.to_numpy(f"M8[{column.unit}]")
+        times = numbers(column.asi8.view(f"M8[{column.unit}]"))
+        return dataclasses.replace(times, is_zoned=column.tz is not None)
     if isinstance(column, pd.arrays.PeriodArray):
-        return Foreign(with_nulls(column.asi8, column.isna()), len(column), objects)
-    whole = table(value)
-    return as_matrix(value, whole, name) if whole else objects()
+        ordinals = numbers(column.asi8, if_any(column.isna()))
+        return dataclasses.replace(
+            ordinals,
+            period=pd.Period(ordinal=0, freq=column.freq).freqstr,
+            source=lambda at: np.asarray(column[at]),
+        )
+    whole = read_table(value)
+    return as_matrix(value, whole, name) if whole else np.asarray(value)
 
 
 def _has_integers(dtype: Any) -> bool:
     if isinstance(dtype, pd.CategoricalDtype):
         return _has_integers(dtype.categories.dtype)
-    return pd.api.types.is_integer_dtype(dtype)
+    return not isinstance(dtype, np.dtype) and pd.api.types.is_integer_dtype(dtype)
 
 
-def read(value: Any, name: str) -> np.ndarray:
-    if whole := table(value):
+def read_values(value: Any, name: str) -> np.ndarray:
+    if whole := read_table(value):
         return as_matrix(value, whole, name)
     dtype = getattr(value, "dtype", None)
     if dtype is not None and _has_integers(dtype):
-        return materialized(read_keys(value, name))
-    if hasattr(getattr(dtype, "pyarrow_dtype", None), "index_type"):
-        return adapters.as_values(_array_of(value).__arrow_array__(), name)
+        keys = read_keys(value, name)
+        return by_value(keys).items() if isinstance(keys, Column) else keys
+    stored = getattr(dtype, "pyarrow_dtype", None)
+    if hasattr(stored, "index_type") or getattr(stored, "num_fields", 0):
+        return as_values(_array_of(value).__arrow_array__(), name)
     return np.asarray(value)
-
-
-def time_zone(value: Any) -> bool | None:
-    column = _array_of(value)
-    if isinstance(column, pd.Categorical):
-        return time_zone(column.categories)
-    if isinstance(column, pd.arrays.ArrowExtensionArray):
-        return adapters.time_zone(column.__arrow_array__())
-    return (
-        column.tz is not None
-        if isinstance(column, pd.arrays.DatetimeArray | pd.Timestamp)
-        else None
-    )

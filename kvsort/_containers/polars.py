@@ -1,56 +1,120 @@
 """Polars' series and frames."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from kvsort._columns.arrays import column_of
+from kvsort._columns.column import (
+    Categories,
+    Column,
+    Positions,
+    null_column,
+    nulls_as_nan,
+    struct,
+)
 from kvsort._containers import _arrow
-from kvsort._containers._tables import Table, as_matrix
-from kvsort._keys.foreign import Foreign, materialized
-
-_TOO_WIDE = [getattr(pl, name) for name in ("Int128", "UInt128") if hasattr(pl, name)]
+from kvsort._containers._matrix import as_matrix
+from kvsort._containers._table import Table
 
 
 def _check(value: Any, name: str) -> None:
     if isinstance(value, pl.LazyFrame):
         raise TypeError(f"{name} is a lazy frame: .collect() it first")
-    if isinstance(value, pl.Series) and value.dtype in _TOO_WIDE:
+    if isinstance(value, pl.Series) and str(value.dtype) in ("Int128", "UInt128"):
         raise TypeError(f"{name} has 128-bit integers, which NumPy lacks: cast them to Decimal")
 
 
-def table(value: Any) -> Table | None:
+def read_table(value: Any) -> Table | None:
     _check(value, "table")
     is_table = isinstance(value, pl.DataFrame)
     return Table(value.columns, value.to_series, value.__getitem__) if is_table else None
 
 
-def read_keys(value: Any, name: str) -> np.ndarray | Foreign:
-    _check(value, name)
-    if (
-        not isinstance(value, pl.Series)
-        or value.dtype.is_nested()
-        or value.dtype in (pl.Object, pl.Null)
-    ):
-        return read(value, name)
-    return _arrow.read_column(value, name, value.to_numpy)
+def _objects(series: pl.Series) -> np.ndarray:
+    return np.fromiter(series.to_list(), object, len(series))
 
 
-def read(value: Any, name: str) -> np.ndarray:
+def _nulls(series: pl.Series) -> np.ndarray | None:
+    return series.is_null().to_numpy() if series.has_nulls() else None
+
+
+def _column(series: pl.Series, name: str) -> Column:
+    def objects(positions: Positions) -> np.ndarray:
+        return _objects(series[positions])
+
+    _check(series, name)
+    dtype, shape = series.dtype, (len(series),)
+    if isinstance(dtype, pl.Null):
+        return null_column(shape)
+    if isinstance(dtype, pl.Object):
+        return column_of(_objects(series), name)
+    if isinstance(dtype, pl.Struct):
+        fields = {
+            field.name: _column(series.struct[at], f"field {field.name!r} of {name}")
+            for at, field in enumerate(dtype.fields)
+        }
+        return _arrow.with_objects(struct(shape, fields, _nulls(series)), objects)
+    column = _arrow.read_column(series, name)
+    if isinstance(dtype, pl.Enum) and isinstance(column, Categories) and not column.declared:
+        # Before 1.41, Polars does not tell Arrow that the order is declared.
+        count = len(dtype.categories)
+        return dataclasses.replace(
+            column, declared=(count,) * (column.dictionary.size // (count or 1))
+        )
+    return column
+
+
+def read_keys(value: Any, name: str) -> np.ndarray | Column:
+    if isinstance(value, pl.Series) and not isinstance(value.dtype, pl.Array):
+        return _column(value, name)
+    return read_values(value, name)
+
+
+def _loses_integers(series: pl.Series) -> bool:
+    """Whether NumPy would make floats of integers somewhere in it, for the sake of their nulls."""
+    if isinstance(series.dtype, pl.Struct):
+        return any(map(_loses_integers, series.drop_nulls().struct.unnest()))
+    if isinstance(series.dtype, pl.List | pl.Array):
+        return _loses_integers(_flattened(series))
+    return series.dtype.is_integer() and series.has_nulls()
+
+
+def _flattened(series: pl.Series) -> pl.Series:
+    """The items of all the rows. Exploding a null or an empty row would make a null of it."""
+    sizes = series.list.len() if isinstance(series.dtype, pl.List) else series.arr.len()
+    filled = series.filter(sizes > 0)
+    return filled.explode() if len(filled) else pl.Series([], dtype=series.dtype.inner)  # type: ignore[attr-defined]
+
+
+def _matrix(series: pl.Series, shape: tuple[int, ...], name: str) -> np.ndarray:
+    """An `Array` column. A null row is a row of nulls."""
+    rows = read_values(_flattened(series), name)
+    rows = rows.reshape(len(series) - series.null_count(), shape[0], *rows.shape[1:])
+    if (nulls := _nulls(series)) is None:
+        return rows
+    whole = np.ma.masked_all((len(series), *rows.shape[1:]), rows.dtype)
+    whole[~nulls] = rows
+    return nulls_as_nan(whole)
+
+
+def unnested(value: Any) -> Any:
+    is_struct = isinstance(value, pl.Series) and isinstance(value.dtype, pl.Struct)
+    return value.struct.unnest() if is_struct else value
+
+
+def read_values(value: Any, name: str) -> np.ndarray:
     _check(value, name)
-    if isinstance(value, pl.Series) and value.dtype.is_integer() and value.has_nulls():
-        return materialized(read_keys(value, name))
-    if isinstance(value, pl.Series) and isinstance(value.dtype, pl.Struct):
-        value = value.struct.unnest()
-    elif isinstance(value, pl.Series) and isinstance(value.dtype, pl.Array) and len(value):
-        return read(value.explode(), name).reshape(len(value), *value.dtype.shape)
-    whole = table(value)
+    dtype = value.dtype if isinstance(value, pl.Series) else None
+    if isinstance(dtype, pl.Array):
+        return _matrix(value, dtype.shape, name)
+    if isinstance(dtype, pl.List) and _loses_integers(value):
+        return _objects(value)
+    # NumPy's own reading of text would drop final NULs, and give every string the longest's width.
+    if isinstance(dtype, pl.String) or (dtype and dtype.is_integer() and value.has_nulls()):
+        return _column(value, name).items()
+    value = unnested(value)
+    whole = read_table(value)
     return as_matrix(value, whole, name) if whole else np.asarray(value)
-
-
-def time_zone(value: Any) -> bool | None:
-    return (
-        _arrow.time_zone(value)
-        if isinstance(value, pl.Series) and value.dtype.is_temporal()
-        else None
-    )

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from kvsort._containers.numpy import read_table as read_table
 from kvsort._host.loading import load
 
 
-def read(tensor: Any, name: str) -> np.ndarray:
+def read_values(tensor: Any, name: str) -> np.ndarray:
     torch = sys.modules["torch"]
     if not isinstance(tensor, torch.Tensor):  # A torch.Size, say.
         return np.asarray(tensor)
@@ -24,3 +25,6 @@ def read(tensor: Any, name: str) -> np.ndarray:
         return tensor.numpy()
     bits = tensor.view(torch.int16 if dtype == "bfloat16" else torch.uint8)
     return bits.numpy().view(getattr(load("ml_dtypes"), dtype))
+
+
+read_keys = read_values

@@ -31,7 +31,7 @@ Key = tuple[Any, ...]
 Index = tuple[int, ...]
 
 
-class _Graph:
+class Graph:
     def __init__(self, inputs: list[Array], *options: Any) -> None:
         self.inputs, self.token = inputs, tokenize(*inputs, *options)
         self.tasks: dict[Key, Any] = {}
@@ -57,6 +57,13 @@ class _Graph:
                 row,
                 [[_block_key(a.name, index, a.ndim) for a in self.inputs] for index in indices],
             )
+
+    def objects(self, keys: list[Key]) -> Array:
+        """The results of some tasks, whatever they are, as the chunks of an array to depend on."""
+        name = f"objects-{self.token}"
+        self.tasks |= {(name, number): key for number, key in enumerate(keys)}
+        graph = HighLevelGraph.from_collections(name, self.tasks, self.inputs)
+        return da.Array(graph, name, ((1,) * len(keys),), object)
 
     def arrays(self, blocks: dict[Index, Key], kinds: list[tuple[Chunks, Any]]) -> list[Array]:
         """Lazy arrays of these chunks and dtypes, from blocks that hold a part of each."""
@@ -94,7 +101,7 @@ def _best_fan(count: int, chunk_bytes: int) -> int:
     return min(range(2, MAX_FAN + 1), key=cost)
 
 
-def _route(graph: _Graph, sent: list[Key]) -> dict[int, list[Key]]:
+def _route(graph: Graph, sent: list[Key]) -> dict[int, list[Key]]:
     """The parcels that reach each address. A round settles one more of an address's digits."""
     count, held, settled = len(sent), dict(enumerate(sent)), 1
     fan = _best_fan(count, sum(math.prod(a.chunksize) * a.itemsize for a in graph.inputs))
@@ -112,7 +119,7 @@ def _route(graph: _Graph, sent: list[Key]) -> dict[int, list[Key]]:
         settled = modulus
 
 
-def _sort_row(graph: _Graph, blocks: list[list[Key]], sizes: Index, order: Order) -> list[Key]:
+def _sort_row(graph: Graph, blocks: list[list[Key]], sizes: Index, order: Order) -> list[Key]:
     if len(blocks) == 1:
         return [graph.add(partial(Order.sort, order), blocks[0])]
     chunks = [graph.add(partial(tasks.sort_part_of_row, order), block) for block in blocks]
@@ -149,7 +156,7 @@ def sort_along(
     inputs = in_rows([da.moveaxis(array, axis, last) for array in arrays])
     if index_dtype is not None:
         inputs.append(_positions_like(inputs[0], index_dtype))
-    graph, results = _Graph(inputs, order), {}
+    graph, results = Graph(inputs, order), {}
     for row, blocks in graph.rows():
         for number, block in enumerate(_sort_row(graph, blocks, inputs[0].chunks[-1], order)):
             results[(*row, number)] = block
@@ -163,7 +170,7 @@ def sort_along(
 def select_along(keys: Array, k: int, axis: int, order: Order, dtype: np.dtype) -> list[Array]:
     """`top_k`, for a `k` that fits in a chunk."""
     keys = da.moveaxis(keys, axis, -1)
-    graph, results = _Graph([keys], order, k, dtype), {}
+    graph, results = Graph([keys], order, k, dtype), {}
     for row, blocks in graph.rows():
         selections = [
             graph.add(partial(tasks.select_in_block, order, k, origin, dtype), *block)

@@ -1,4 +1,4 @@
-"""From keys to codes and back: the only code that reads a `KeyOrder`."""
+"""From keys to codes and back, by the constants of a `KeyOrder`."""
 
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel
@@ -18,11 +18,11 @@ from kvsort._jit.dialect.simd import (
     union_of_lanes,
     wide_numbers,
 )
-from kvsort._jit.dialect.span import Span, bits_of
+from kvsort._jit.dialect.span import Span, Span64, bits_of
 
 
 @inline
-def _are_nans(bits: Vector, order: KeyOrder) -> Vector:
+def are_nans(bits: Vector, order: KeyOrder) -> Vector:
     return ((bits & order.nan_mask) ^ order.nan_xor) > order.nan_limit
 
 
@@ -33,7 +33,7 @@ def code_of(bits: Vector, order: KeyOrder) -> Vector:
     negative = sign_fill(bits)
     number = (bits ^ (negative & order.flip)) + (negative & order.negative_add) + order.add
     nan = (negative & (order.negative_nan ^ order.positive_nan)) ^ order.positive_nan
-    return select(_are_nans(bits, order), nan, number ^ order.direction)
+    return select(are_nans(bits, order), nan, number ^ order.direction)
 
 
 @inline
@@ -74,7 +74,7 @@ def has_tied_code(keys: Span, order: KeyOrder, low: int, high: int) -> bool:
 @kernel
 def mark_nans(keys: Span, order: KeyOrder, marks: Span) -> None:
     for i in range(0, keys.size, LANES):
-        store(marks, i, load(marks, i) | _are_nans(load(keys, i), order))
+        store(marks, i, load(marks, i) | are_nans(load(keys, i), order))
 
 
 @kernel
@@ -84,7 +84,7 @@ def decodes_exactly(keys: Span, order: KeyOrder) -> bool:
     lost = as_lanes(wide_numbers() & 0, keys)
     for i in range(0, keys.size, WIDE):
         bits = load_wide(keys, i)
-        lost |= select(_are_nans(bits, order) | (bits == twin), bits ^ order.usual_nan, 0)
+        lost |= select(are_nans(bits, order) | (bits == twin), bits ^ order.usual_nan, 0)
     return not union_of_lanes(lost)
 
 
@@ -104,3 +104,9 @@ def restore_tied_keys(keys: Span, order: KeyOrder, decoded: Span) -> None:
             while found and place < decoded.size:
                 decoded[place] = keys[i + trailing_zeros(found)]
                 found, place = found & (found - 1), place + 1
+
+
+@kernel
+def decode(codes: Span64, order: KeyOrder, keys: Span) -> None:
+    for i in range(0, keys.size, LANES):
+        store(keys, i, key_of(as_lanes(load(codes, i), keys), order))

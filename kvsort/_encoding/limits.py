@@ -16,11 +16,12 @@ def set_limits(codes: Span, order: KeyOrder, limits: Span) -> bool:
         1 << (bits_of(limits) - 1),
         0x7FF << 52 if bits_of(limits) == 64 else 0xFF << 23,
     )
-    as_floats = (order.nan_limit == infinity) & (order.negative_add != 0) & (order.direction == 0)
+    nans_are_last = (order.negative_nan == order.positive_nan) & (order.direction == 0)
+    as_floats = (order.nan_limit == infinity) & nans_are_last
     for i in range(limits.size):
         code = least_unsigned(codes[i], infinity + sign)
         limits[i] = lane(key_of(as_lanes(code, limits), order), 0)
-        # A program may have told the CPU to take subnormal floats for zero.
+        # The CPU ties the zeros, and a program may have told it to take subnormal floats for zero.
         as_floats &= (limits[i] & infinity != 0) & (limits[i] & (sign - 1) <= infinity)
         as_floats &= codes[i] != 2 * sign - 1  # No key is above NaN.
     for i in range(0 if as_floats else limits.size):

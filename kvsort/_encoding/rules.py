@@ -33,8 +33,8 @@ class KeyOrder(NamedTuple):
 UNSIGNED = KeyOrder()
 
 # Keys as drivers take them: flat, contiguous and in native byte order. Perhaps the user's memory.
-Column = tuple[np.ndarray, KeyOrder]
-Columns = tuple[Column, ...]  # Of one length. The first is primary.
+KeyArray = tuple[np.ndarray, KeyOrder]
+KeyArrays = tuple[KeyArray, ...]  # Of one length. The first is primary.
 
 
 def is_ml_float(dtype: np.dtype) -> bool:
@@ -127,7 +127,22 @@ def numbered_order(item_bytes: int, count: int, descending: bool, ordering: str)
     ones, null = (1 << 8 * item_bytes) - 1, count + 1
     direction = ones if descending else 0
     code = ones if descending and ordering == "numpy" else null ^ direction
-    return _as_int64(KeyOrder(0, 0, 0, direction, ones, 0, count, code, code, null))
+    return _as_int64(KeyOrder(0, 0, 0, direction, ones, ones ^ null, ones - 1, code, code, null))
+
+
+def order_with_null(order: KeyOrder, item_bytes: int, code: int) -> tuple[KeyOrder, int]:
+    """The rules for integers among which the one with this code is a null, and that one's bits."""
+    ones = (1 << 8 * item_bytes) - 1
+    null = ((code ^ order.direction) - order.add) & ones
+    marked = order._replace(nan_mask=ones, nan_xor=ones ^ null, nan_limit=ones - 1, usual_nan=null)
+    return _as_int64(marked._replace(negative_nan=code, positive_nan=code)), null
+
+
+@functools.cache
+def quantile_order(dtype: np.dtype) -> KeyOrder:
+    """NaN last, and -0.0 before 0.0. The key at each place then depends on the values alone."""
+    order = key_order(dtype, False, "total")
+    return order._replace(negative_nan=order.positive_nan)
 
 
 def mirrored_order(order: KeyOrder, item_bytes: int) -> KeyOrder:

@@ -27,19 +27,19 @@ def sort_in_memory(job: Job) -> None:
     layout, ndim = keys.layout, len(keys.shape)
     direct = not layout.transposed and all(target.flags.c_contiguous for target in targets)
     if positions and direct:
-        outputs = Outputs(targets[0].ravel(), keys.columns[0][0][:0], 0)
-        sort_columns(keys.columns, layout.rows, outputs, keys.threads)
+        outputs = Outputs(targets[0].ravel(), keys.encoded[0][0][:0], 0)
+        sort_columns(keys.encoded, layout.rows, outputs, keys.threads)
     elif positions:
         commit(targets, [sorted_positions(keys, targets[0].dtype)])
-    elif direct and keys.is_own_column():
+    elif direct and keys.is_plain:
         outputs = Outputs(NO_POSITIONS, targets[0].ravel(), 0)
         payloads = [
             (layout.flat(source, ndim), layout.flat(target, ndim))
             for source, target in zip(values, targets[1:], strict=True)
         ]
         if payloads:
-            sort_pairs(keys.columns, layout.rows, outputs, payloads, keys.threads)
+            sort_pairs(keys.encoded, layout.rows, outputs, payloads, keys.threads)
         else:
-            sort_columns(keys.columns, layout.rows, outputs, keys.threads)
+            sort_columns(keys.encoded, layout.rows, outputs, keys.threads)
     else:
         commit(targets, sorted_arrays(keys, values))

@@ -35,7 +35,7 @@ def _draw_sample(keys: np.ndarray, order: Order, bucket_length: int) -> np.ndarr
     # Unseeded, so that no input can be built to defeat it. The result does not depend on it.
     at = np.random.default_rng().integers(0, keys.size, buckets * SAMPLES_PER_BUCKET * OVERSAMPLING)
     (sample,) = order.sort([keys[order._replace(descending=(False,)).sort([at])[0]]])
-    return order.read([sample[::OVERSAMPLING]]).columns[0][0]
+    return order.read([sample[::OVERSAMPLING]]).encoded[0][0]
 
 
 def _group(
@@ -75,7 +75,7 @@ def spread(
     sample, firsts = _draw_sample(keys, primary, bucket_length), range(0, keys.size, stretch)
 
     def partition_from(first: int) -> Partition:
-        column = primary.read([keys[first : first + stretch]]).columns[0]
+        column = primary.read([keys[first : first + stretch]]).encoded[0]
         return plan_partition(*column, sample, threads)
 
     partition = partition_from(firsts[-1])

@@ -76,3 +76,9 @@ def is_lazy(keys: Any, values: Any = None) -> bool:
 def refuse_compound(keys: Any, name: str) -> None:
     if type(keys) is not np.ndarray and is_several(keys):
         raise TypeError(f"{name} must be one array here, not a compound key: np.stack makes rows")
+
+
+def refuse_lazy_options(**options: object) -> None:
+    for name, value in options.items():
+        if value is not None:
+            raise TypeError(f"{name} has no lazy form: leave it out, or .compute() the keys first")

@@ -8,45 +8,40 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from kvsort._containers import as_column, as_values
-from kvsort._encoding.codes import mark_nans
-from kvsort._encoding.rules import Columns
-from kvsort._keys.encoders import Direction, Encoder, encode, encoder_for
-from kvsort._keys.foreign import (
-    Categories,
-    Foreign,
-    has_numbers,
-    is_masked,
-    materialized,
-    nulls_as_nan,
-)
+from kvsort._columns.arrays import column_of
+from kvsort._columns.column import ALL, Column, Numbers, Positions, by_value
+from kvsort._containers import as_keys, as_values
+from kvsort._encoding.rules import KeyArray, KeyArrays, KeyOrder, is_number, key_order
+from kvsort._grouping.distinct import labelled
+from kvsort._keys.encode import RISING, Direction, encode, mark_missing, numbered
 from kvsort._keys.forms import is_several, named_values
 from kvsort._keys.layout import Layout, layout_of, with_offsets
 from kvsort._keys.options import ORDERINGS, choice, directions, flag, thread_limit
-from kvsort._keys.shared import shared_columns as shared_columns
-from kvsort._sort.dispatch import MIN_KEYS_PER_THREAD
+from kvsort._sort.dispatch import MIN_KEYS_PER_THREAD, threads_for
+from kvsort._sort.layout import NO_OFFSETS, Rows
+from kvsort._sort.take import take
 
 # Checking a call takes longer than sorting a hundred keys, and loops repeat their calls.
 _CACHED_CALLS = 1024
+_NO_DTYPE = np.dtype(object)
 
 
-def key_array(keys: Any, name: str) -> Any:
-    """An ndarray, masked if it was or has integers or bools with nulls, or a `Foreign` column."""
-    if type(keys) is ndarray or isinstance(keys, Foreign):
-        return keys
-    column = as_column(keys, name)
-    if isinstance(column, Foreign):
-        # Outside tables, categories of numbers go by value, whatever order they declare.
-        by_value = isinstance(column.source, Categories) and has_numbers(column.source.values)
-        return column.array() if by_value else column
-    return column if is_masked(keys) else nulls_as_nan(column)
+def read_keys(keys: object, name: str) -> ndarray | Column:
+    """A column, or an array if that says as much. Categories of numbers become those numbers."""
+    found = as_keys(keys, name)
+    if not isinstance(found, Column):
+        return found
+    column = by_value(found)
+    if isinstance(column, Numbers) and column.nulls is column.source is None:
+        return column if column.is_zoned is not None else column.values.reshape(column.shape)
+    return column
 
 
-def check_same_shapes(arrays: Sequence[Any]) -> None:
+def check_same_shapes(arrays: Sequence[Any], name: str = "keys") -> None:
     for array in arrays:
         if array.shape != arrays[0].shape:
             shapes = ", ".join(str(array.shape) for array in arrays)
-            raise ValueError(f"the arrays in keys must all have one shape, not {shapes}")
+            raise ValueError(f"the arrays in {name} must all have one shape, not {shapes}")
 
 
 def check_value_shape(values: Any, name: str, shape: tuple[int, ...]) -> None:
@@ -65,6 +60,21 @@ def read_values(values: Any, shape: tuple[int, ...]) -> list[np.ndarray]:
     return [*arrays.values()]
 
 
+def items_at(array: ndarray, positions: Positions, threads: int) -> ndarray:
+    """`array[positions]`, for contiguous numbers. NumPy would wait for each cache miss in turn."""
+    if isinstance(positions, slice) or positions.size < MIN_KEYS_PER_THREAD:
+        return array[positions]
+    items, size = np.empty(positions.size, array.dtype), positions.size
+    take(threads_for(size, threads), size, array, positions, Rows(array.size, 1, NO_OFFSETS), items)
+    return items
+
+
+@functools.lru_cache(_CACHED_CALLS)
+def plain_order(dtype: np.dtype, descending: bool, ordering: str) -> KeyOrder | None:
+    """The rules for an array that kernels can take as it is, or None."""
+    return key_order(dtype, descending, ordering) if is_number(dtype) and dtype.isnative else None
+
+
 @functools.lru_cache(_CACHED_CALLS, typed=True)
 def _plan(
     dtype: np.dtype,
@@ -74,22 +84,27 @@ def _plan(
     descending: Any,
     ordering: Any,
     threads: Any,
-) -> tuple[Layout, Encoder, bool]:
-    """Check the options, and find the layout, the encoder, and whether one thread will do."""
+) -> tuple[Layout, KeyOrder | None, bool]:
+    """Check the options, and find the layout, the `plain_order`, and whether one thread will do."""
     choice(ordering, "ordering", ORDERINGS)
-    encoder = encoder_for(dtype, flag(descending, "descending"), ordering, "keys")
+    order = plain_order(dtype, flag(descending, "descending"), ordering)
     thread_limit(threads)
     is_alone = threads == 1 or math.prod(shape) < MIN_KEYS_PER_THREAD
-    return layout_of(shape, is_fortran, axis), encoder, is_alone
+    return layout_of(shape, is_fortran, axis), order, is_alone
 
 
 class Keys:
-    """What every operation starts from. `primary=-1` reads any sequence as `lexsort` does."""
+    """What every operation starts from. `primary=-1` reads any sequence as `lexsort` does.
 
-    __slots__ = ("_flat", "columns", "layout", "several", "shape", "threads")
+    Plain arrays of numbers are sorted as they are. Any other key is a column, which is encoded only
+    if the operation asks for `encoded`.
+    """
 
-    _flat: list[Any]
-    columns: Columns  # What the arrays are ordered by.
+    __slots__ = ("_parts", "encoded", "is_plain", "layout", "several", "shape", "threads")
+
+    _parts: list[tuple[ndarray | Column, bool, str]]  # Each flat, with its direction.
+    encoded: KeyArrays
+    is_plain: bool  # Whether the keys that a sort writes are the result, with none to fetch.
     layout: Layout
     several: bool
     shape: tuple[int, ...]  # As given.
@@ -104,66 +119,112 @@ class Keys:
         offsets: Any,
         threads: Any,
         primary: int = 0,
+        name: str = "keys",
     ) -> None:
         self.several = several = primary < 0 or (type(keys) is not ndarray and is_several(keys))
         if several:
             given, each = keys, directions(descending, len(keys))
             keys, descending = given[primary], each[primary]
         if type(keys) is not ndarray:
-            keys = key_array(keys, f"keys[{primary % len(given)}]" if several else "keys")
+            keys = read_keys(keys, f"{name}[{primary % len(given)}]" if several else name)
         self.shape = shape = keys.shape
-        dtype, is_fortran = keys.dtype, len(shape) > 1 and keys.flags.fnc
+        dtype, is_fortran = _NO_DTYPE, False
+        if type(keys) is ndarray:
+            dtype, is_fortran = keys.dtype, len(shape) > 1 and keys.flags.fnc
+        elif isinstance(keys, ndarray):
+            is_fortran = len(shape) > 1 and keys.flags.fnc
         try:
             plan = _plan(dtype, shape, is_fortran, axis, descending, ordering, threads)
         except TypeError:  # Perhaps only because an option cannot be hashed.
             plan = None
         if plan is None:
             plan = _plan.__wrapped__(dtype, shape, is_fortran, axis, descending, ordering, threads)
-        layout, encoder, is_alone = plan
+        layout, order, is_alone = plan
         self.layout = layout if offsets is None else with_offsets(layout, offsets, shape)
-        self.threads = threads = 1 if is_alone else thread_limit(threads)
-        if type(keys) is ndarray:
+        self.threads = 1 if is_alone else thread_limit(threads)
+        if order and not several:
             flat = layout.flat(keys, len(shape)) if is_fortran else keys.ravel()
-            self._flat, self.columns = [flat], encoder(flat, threads)
-        else:
-            self._flat, self.columns = [], ()
-            self._add(keys, descending, ordering)
+            self._parts, self.encoded = [(flat, descending, ordering)], ((flat, order),)
+            self.is_plain = True
+            return
+        self._parts, self.is_plain = (
+            [(self._flat(keys, descending, ordering, name), descending, ordering)],
+            False,
+        )
         if several:
             for at in range(len(given) - 2, -1, -1) if primary else range(1, len(given)):
-                keys = given[at]
-                if type(keys) is not ndarray:
-                    keys = key_array(keys, f"keys[{at}]")
+                keys = (
+                    given[at]
+                    if type(given[at]) is ndarray
+                    else read_keys(given[at], f"{name}[{at}]")
+                )
                 if keys.shape != shape:
-                    check_same_shapes([key_array(array, "keys") for array in given])
-                self._add(keys, each[at], ordering)
+                    check_same_shapes([self, keys], name)
+                self._parts.append((self._flat(keys, each[at], ordering, name), each[at], ordering))
+        if len(self._parts) == 1:
+            first = self._parts[0][0]
+            self.is_plain = type(first) is ndarray or (
+                isinstance(first, Numbers)
+                and first.nulls is first.source is None
+                and first.values.dtype.isnative
+            )
 
-    def _add(self, keys: Any, descending: bool, ordering: str) -> None:
-        if type(keys) is ndarray:
-            flat: Any = self.layout.flat(keys, keys.ndim) if keys.ndim > 1 else keys.ravel()
-            columns = encoder_for(flat.dtype, descending, ordering, "keys")(flat, self.threads)
-        else:
-            flat = keys if type(keys) is Foreign else self.layout.flat(keys, len(self.shape))
-            columns = encode(flat, Direction(descending, ordering, "keys"), self.threads)
-        self._flat.append(flat)
-        self.columns += columns
+    def _flat(
+        self, keys: ndarray | Column, descending: bool, ordering: str, name: str
+    ) -> ndarray | Column:
+        if isinstance(keys, Column):
+            if not self.layout.transposed:
+                return keys
+            return keys.take(
+                self.layout.flat(np.arange(keys.size).reshape(keys.shape), len(keys.shape))
+            )
+        flat = self.layout.flat(keys, keys.ndim) if keys.ndim > 1 else keys.ravel()
+        is_plain = type(flat) is ndarray and plain_order(flat.dtype, descending, ordering)
+        return flat if is_plain else column_of(flat, name)
+
+    def __getattr__(self, name: str) -> KeyArrays:
+        """Fill the slot `encoded` on first use. A property would slow every call on plain keys."""
+        if name != "encoded":
+            raise AttributeError(name)
+        arrays: list[Any] = []
+        for keys, descending, ordering in self._parts:
+            if isinstance(keys, Column):
+                arrays += encode(keys, Direction(descending, ordering), self.threads)
+            else:
+                arrays.append((keys, plain_order(keys.dtype, descending, ordering)))
+        self.encoded = tuple(arrays)
+        return self.encoded
 
     @property
-    def arrays(self) -> list[np.ndarray]:
-        """Flat, and perhaps masked. Results are made of their items."""
-        self._flat = list(map(materialized, self._flat))
-        return self._flat
+    def directions(self) -> list[Direction]:
+        return [Direction(descending, ordering) for _, descending, ordering in self._parts]
 
-    def is_own_column(self) -> bool:
-        """Whether the keys that a driver writes are the result, with no need to fetch them."""
-        return len(self.columns) == 1 and self.columns[0][0] is self._flat[0]
+    @property
+    def columns(self) -> list[Column]:
+        return [column_of(keys, "keys") for keys, _, _ in self._parts]
 
-    def missing(self) -> np.ndarray | None:
-        """Which keys are NaN, NaT or null, in any of their columns. None if there are none."""
-        marks = np.zeros(self.columns[0][0].size, np.bool_)
-        for bits, order in self.columns:
-            if order.nan_limit:  # True is one class of many patterns, but is not missing.
-                mark_nans(bits, order, marks)
-        return marks if marks.any() else None
+    def items(self, positions: Positions = ALL) -> list[ndarray]:
+        """For each array of the key, its items at some flat positions, as results hold them."""
+        return [
+            keys.items(positions)
+            if isinstance(keys, Column)
+            else items_at(keys, positions, self.threads)
+            for keys, _, _ in self._parts
+        ]
 
-    def like_given(self, results: Sequence[np.ndarray]) -> Any:
+    def like_given(self, results: Sequence[ndarray]) -> Any:
         return tuple(results) if self.several else results[0]
+
+    def require_vector(self, name: str) -> None:
+        if len(self.shape) != 1:
+            raise ValueError(f"{name} must be 1-D, not of shape {self.shape}: ravel them first")
+
+    def as_one_array(self, marks_missing: bool = False) -> KeyArray:
+        """One array that sorts as the keys do. With `marks_missing`, a key with a NaN in it is one."""
+        if len(self.encoded) == 1:
+            return self.encoded[0]
+        labels, distinct = labelled(self.encoded, self.threads)
+        labels += 1
+        if marks_missing and (missing := mark_missing(self.encoded)) is not None:
+            labels[missing] = distinct.counts.size + 1
+        return numbered(labels, distinct.counts.size, RISING)

@@ -5,66 +5,36 @@ Each query becomes a neighbour in that dtype and a *lean*, which is the sign of 
 
 import functools
 import math
-import numbers
-from collections.abc import Iterable
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
-from kvsort._containers import time_zone
+from kvsort._columns.column import Column
+from kvsort._columns.objects import REAL_NUMBERS
+from kvsort._columns.times import TIMES, round_time, round_times
 from kvsort._encoding.rules import is_ml_float, key_order
 from kvsort._host.loading import load
-from kvsort._keys.keys import key_array
-from kvsort._keys.stand_ins import is_plain
-from kvsort._keys.times import PYTHON_TIMES, round_time, round_times
-from kvsort._ops.rounding import Rounded, as_ordinary, limits_of, rounding
+from kvsort._keys.keys import read_keys
+from kvsort._keys.rounding import Rounded, as_ordinary, limits_of, rounding
 
-_TIMES = (np.datetime64, np.timedelta64, *PYTHON_TIMES)
-_EXACT_OBJECTS = (numbers.Real, Decimal, np.bool_, *_TIMES)
+_EXACT_OBJECTS = (*REAL_NUMBERS, *TIMES)
 
 
-def _is_exact_object(item: Any) -> bool:
-    return isinstance(item, _EXACT_OBJECTS)
-
-
-def read_queries(queries: Any, name: str) -> Any:
-    """As `key_array`, but numbers and times that no one dtype holds stay as objects."""
-    if _is_exact_object(queries) and not isinstance(queries, np.generic | float):
-        is_small = isinstance(queries, int) and -(2**63) <= queries < 2**63
-        return np.array(queries, None if is_small else object)
-    if type(queries) is np.ndarray:
-        return queries
-    if isinstance(queries, list | tuple) and (kinds := set(map(type, queries))):
-        is_mixed = len(kinds) > 1 or not kinds <= {int, float, bool}
-        if is_mixed and all(issubclass(kind, _EXACT_OBJECTS) for kind in kinds):
-            return np.array(queries, object)
+def read_queries(queries: object, name: str) -> np.ndarray | Column:
+    """As `read_keys`, but a list of numbers that NumPy would round stays a list of objects."""
+    if isinstance(queries, set | frozenset):
+        queries = list(queries)
+    if not isinstance(queries, list | tuple):
+        return read_keys(queries, name)
+    kinds = set(map(type, queries))
+    if len(kinds) > 1 and all(issubclass(kind, _EXACT_OBJECTS) for kind in kinds):
+        return np.array(queries, object)
     try:
-        return key_array(queries, name)
+        return read_keys(queries, name)
     except TypeError:
-        if isinstance(queries, list | tuple) and can_round(objects := np.array(queries, object)):
-            return objects
+        if all(isinstance(each, _EXACT_OBJECTS) for each in np.array(queries, object).flat):
+            return np.array(queries, object)
         raise
-
-
-def can_round(queries: Any) -> bool:
-    is_objects = type(queries) is np.ndarray and queries.dtype.kind == "O"
-    return all(map(_is_exact_object, queries.flat)) if is_objects else is_plain(queries)
-
-
-def _zones(given: Any, array: Any) -> Iterable[bool | None]:
-    """Whether each kind of time in it has a zone."""
-    if type(array) is not np.ndarray or array.dtype.kind != "O":
-        return [] if array.dtype.kind != "M" else [time_zone(given)]
-    dates = (each for each in array.flat if isinstance(each, PYTHON_TIMES[0]) and each == each)
-    return {getattr(each, "tzinfo", None) is not None for each in dates}
-
-
-def check_zones(first: tuple[Any, Any], second: tuple[Any, Any], name: str) -> None:
-    """Each is an argument and its array."""
-    # Keys that are objects would all be read, which queries that are no times can spare them.
-    if (zones := {*_zones(*second)}) and {True, False} <= {*zones, *_zones(*first)}:
-        raise TypeError(f"{name} and the keys mix naive times with zoned ones: give them a zone")
 
 
 def _round_numbers(
@@ -99,7 +69,7 @@ def round_one(query: Any, dtype: np.dtype, descending: bool, ordering: str, name
     if dtype.kind in "mM":
         return round_time(query, dtype, name)
     if type(query) is not int and type(query) is not float:
-        if isinstance(query, _TIMES):
+        if isinstance(query, TIMES):
             raise TypeError(
                 f"{name} of {type(query).__name__} cannot be compared with {dtype} keys"
             )
@@ -118,7 +88,7 @@ def round_one(query: Any, dtype: np.dtype, descending: bool, ordering: str, name
 def rounded(
     queries: np.ndarray, dtype: np.dtype, descending: bool, ordering: str, name: str
 ) -> Rounded:
-    """Flat queries that `can_round` in a native dtype, with a lean each or one for all."""
+    """Flat numbers, times or exact objects in a native dtype, with a lean each or one for all."""
     if not queries.size:
         return np.empty(0, dtype), np.zeros(1, np.int8)
     if queries.dtype.kind == "O":

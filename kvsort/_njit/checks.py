@@ -14,8 +14,9 @@ from kvsort._keys.options import choice, index_type
 from kvsort._njit.keys import Arrays
 
 # What the functions call their keys. Those that follow NumPy use its names.
-_KEY_NAMES = ("keys", "sorted_keys", "a", "ar")
-_FLAGS = ("inplace", "overwrite_input", "equal_nan", "sorted")
+_KEY_NAMES = ("keys", "sorted_keys", "a", "ar", "element")
+_REAL = types.Integer | types.Float | types.Boolean
+_FLAGS = ("inplace", "overwrite_input", "equal_nan", "sorted", "center", "invert", "assume_unique")
 
 
 def require(condition: bool, name: str, wanted: str, kind: Any) -> None:
@@ -36,7 +37,12 @@ def _check_arrays(kinds: Kinds, form: Any) -> None:
     dimensions = {array.ndim for array in keys}
     require(len(dimensions) == 1, "keys", "one or more arrays of one shape", kinds["keys"])
     (ndim,) = dimensions
-    require(ndim > 0 or kinds.get("axis") == types.none, "keys", "at least 1-D", kinds["keys"])
+    require(
+        ndim > 0 or kinds.get("axis", types.none) == types.none,
+        "keys",
+        "at least 1-D",
+        kinds["keys"],
+    )
     for array in keys:
         check_numbers(as_dtype(array.dtype), "keys")
 
@@ -65,7 +71,9 @@ def check_types(public: Callable[..., Any], compiled: Callable[..., Any], kinds:
     for name, kind in kinds.items():
         if name in choices and kind != types.unicode_type:
             choice(getattr(kind, "literal_value", kind), name, choices[name])
-        elif name == "k" or (name in ("axis", "threads", "size") and kind != types.none):
+        elif name in ("k", "window") or (
+            name in ("axis", "threads", "size", "min_count") and kind != types.none
+        ):
             require(isinstance(kind, types.Integer), name, "an integer", kind)
         elif name in _FLAGS:
             require(isinstance(kind, types.Boolean), name, "True or False", kind)
@@ -95,3 +103,14 @@ def require_numbers(kinds: Kinds, name: str, classes: Any, wanted: str) -> bool:
     )
     require(fits, name, f"{wanted}, or a 1-D array of them,", kind)
     return is_array
+
+
+def require_comparable(kinds: Kinds, keys_name: str, name: str) -> None:
+    keys, queries = kinds[keys_name].dtype, kinds[name]
+    asked = types.unliteral(queries.dtype if isinstance(queries, types.Array) else queries)
+    fits = asked == keys or (isinstance(asked, _REAL) and isinstance(keys, _REAL))
+    require(fits, name, "real numbers beside real keys, or times in the keys' unit", queries)
+
+
+def require_real(kinds: Kinds, name: str) -> None:
+    require(isinstance(kinds[name].dtype, _REAL), name, "real numbers", kinds[name])

@@ -11,8 +11,7 @@ from kvsort._encoding.rules import UNSIGNED, KeyOrder, key_order
 from kvsort._jit.dialect.arrays import as_dtype, tuple_setitem
 from kvsort._jit.dialect.intrinsic import intrinsic
 from kvsort._jit.dialect.span import INT64
-from kvsort._ops.quantiles import blend_floats, blend_integers
-from kvsort._ops.rounding import as_ordinary, rounding
+from kvsort._keys.rounding import as_ordinary, rounding
 
 _ORDER_TYPE = types.NamedUniTuple(types.int64, len(UNSIGNED), KeyOrder)
 
@@ -167,17 +166,3 @@ def _rounded_to(keys: Any, queries: Any, descending: Any, is_total: Any) -> Any:
             as_ordinary(queries.astype(wide), descending, is_total), limits, ends
         )
     return lambda keys, queries, descending, is_total: convert(queries.astype(wide), limits, ends)
-
-
-def blended(near: np.ndarray, far: np.ndarray, shares: np.ndarray, q: Any, method: int) -> Any:
-    """In float64, except that floats keep their dtype for a single `q`."""
-
-
-@overload(blended, strict=False)
-def _blended(near: Any, far: Any, shares: Any, q: Any, method: Any) -> Any:
-    if not isinstance(near.dtype, types.Float):
-        return lambda near, far, shares, q, method: blend_integers(near, far, shares, method)
-    dtype = np.float64 if isinstance(q, types.Array) else as_dtype(near.dtype)
-    return lambda near, far, shares, q, method: blend_floats(
-        near, far, shares.astype(dtype), method
-    )

@@ -8,13 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from kvsort._encoding.rules import Column, Columns
+from kvsort._encoding.rules import KeyArray
 from kvsort._jit.declare import driver, for_each
-from kvsort._jit.dialect.arrays import as_bytes, bits_of_array, copy_fields, empty
-from kvsort._njit.forms import after, contiguous, direction_at, order_of, shape_and_axis
-from kvsort._sort.compound import sort_columns
-from kvsort._sort.layout import Outputs, Rows
-from kvsort._sort.pairs import sort_pairs
+from kvsort._jit.dialect.arrays import bits_of_array, empty
+from kvsort._njit.forms import contiguous, direction_at, order_of, shape_and_axis
+from kvsort._sort.layout import Rows
 
 Shape = tuple[int, ...]
 Arrays = tuple[np.ndarray, ...]
@@ -66,61 +64,6 @@ def rows_of(shape: Shape, axis: int, offsets: np.ndarray | None) -> Rows:
 
 @for_each
 @driver
-def columns_of(number: int, keys: np.ndarray, descending: Any, ordering: int) -> Column:
+def columns_of(number: int, keys: np.ndarray, descending: Any, ordering: int) -> KeyArray:
     order = order_of(keys, direction_at(descending, number), ordering != 0)
     return bits_of_array(contiguous(keys)), order
-
-
-@for_each
-@driver
-def _results_for(number: int, array: np.ndarray, key_shape: Shape, shape: Shape) -> np.ndarray:
-    return empty(shape + after(array.shape, key_shape), array.dtype)
-
-
-@for_each
-@driver
-def _bytes_of(number: int, array: np.ndarray) -> np.ndarray:
-    return as_bytes(contiguous(array))
-
-
-@for_each
-@driver
-def _paired(number: int, first: np.ndarray, seconds: Arrays) -> Arrays:
-    return first, seconds[number]
-
-
-@driver
-def _sort_into(
-    columns: Columns, rows: Rows, sorted_keys: np.ndarray, sources: Arrays, targets: Arrays
-) -> None:
-    outputs = Outputs(empty(0, np.uint64), sorted_keys, 0)
-    if len(sources) == 0:
-        sort_columns(columns, rows, outputs, 1)
-    else:
-        sort_pairs(columns, rows, outputs, _paired(_bytes_of(sources), _bytes_of(targets)), 1)
-
-
-@driver
-def sorted_pairs(
-    keys: Arrays, values: Arrays, axis: Any, descending: Any, ordering: int, offsets: Any
-) -> tuple[Arrays, Arrays]:
-    shape, along = checked_shape(keys + values, axis, offsets)
-    rows, columns = rows_of(shape, along, offsets), columns_of(keys, descending, ordering)
-    new_keys = _results_for(keys, keys[0].shape, shape)
-    new_values = _results_for(values, keys[0].shape, shape)
-    if len(keys) == 1:
-        _sort_into(columns, rows, bits_of_array(new_keys[0]), values, new_values)
-    else:
-        _sort_into(columns, rows, columns[0][0][:0], keys + values, new_keys + new_values)
-    return new_keys, new_values
-
-
-@driver
-def overwrite(targets: Arrays, results: Arrays) -> None:
-    _overwrite_each(targets, _bytes_of(results))
-
-
-@for_each
-@driver
-def _overwrite_each(number: int, target: np.ndarray, results: Arrays) -> None:
-    copy_fields(results[number], target)

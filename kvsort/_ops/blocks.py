@@ -8,7 +8,8 @@ import numpy as np
 from kvsort._keys.forms import is_several
 from kvsort._keys.keys import Keys
 from kvsort._keys.options import directions
-from kvsort._ops.sort import first_keys, sorted_arrays
+from kvsort._ops.sort import sorted_arrays
+from kvsort._ops.top_k import first_keys
 
 Block = list[np.ndarray]
 

@@ -6,7 +6,7 @@ import numpy as np
 from numba import literal_unroll
 
 from kvsort._encoding.packing import code_range, pack_column
-from kvsort._encoding.rules import UNSIGNED, Columns, KeyOrder
+from kvsort._encoding.rules import UNSIGNED, KeyArrays, KeyOrder
 from kvsort._jit.declare import driver, kernel
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.scalar import remainder
@@ -99,7 +99,7 @@ def _sort_packed(
 
 
 @driver
-def _sort_compound(columns: Columns, rows: Rows, positions: np.ndarray, threads: int) -> None:
+def _sort_compound(columns: KeyArrays, rows: Rows, positions: np.ndarray, threads: int) -> None:
     size, threads = positions.size, threads_for(positions.size, threads)
     packed, used, is_settled = empty(size, np.uint64), 0, False
     ties = Ties(packed[:0], packed[:0])
@@ -132,7 +132,7 @@ def _sort_again(keys: Span, order: KeyOrder, is_first: bool, positions: Span) ->
 
 
 @driver
-def _sort_by_each(backwards: Columns, positions: np.ndarray) -> None:
+def _sort_by_each(backwards: KeyArrays, positions: np.ndarray) -> None:
     is_first = True
     for column in literal_unroll(backwards):
         _sort_again(column[0], column[1], is_first, positions)
@@ -140,7 +140,7 @@ def _sort_by_each(backwards: Columns, positions: np.ndarray) -> None:
 
 
 @driver
-def sort_columns(columns: Columns, rows: Rows, outputs: Outputs, threads: int) -> None:
+def sort_columns(columns: KeyArrays, rows: Rows, outputs: Outputs, threads: int) -> None:
     """As `sort_rows`, with the first column primary. Several columns give positions only."""
     if len(columns) == 1:
         keys, order = columns[0]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kvsort._encoding.rules import Column, KeyOrder
+from kvsort._encoding.rules import KeyArray, KeyOrder
 from kvsort._jit.declare import driver
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.parallel import parallel
@@ -148,7 +148,7 @@ def panels_in(key_count: int, length: int) -> int:
 
 @driver
 def sort_panel(
-    column: Column, rows: Rows, number: int, outputs: Outputs, for_payloads: bool, threads: int
+    column: KeyArray, rows: Rows, number: int, outputs: Outputs, for_payloads: bool, threads: int
 ) -> np.ndarray:
     """Fill the outputs for one panel. Returns its own positions, if they are wanted."""
     (keys, order), (positions, sorted_keys, _), (length, _, nothing) = column, outputs, rows
@@ -174,7 +174,7 @@ def sort_panel(
 @parallel
 @driver
 def _sort_panels(
-    start: int, stop: int, column: Column, rows: Rows, outputs: Outputs, threads: int
+    start: int, stop: int, column: KeyArray, rows: Rows, outputs: Outputs, threads: int
 ) -> None:
     for number in range(start, stop):
         sort_panel(column, rows, number, outputs, False, threads)

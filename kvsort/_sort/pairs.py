@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kvsort._encoding.rules import Column, Columns
+from kvsort._encoding.rules import KeyArray, KeyArrays
 from kvsort._jit.declare import driver
 from kvsort._jit.dialect.arrays import as_bytes, empty
 from kvsort._jit.parallel import parallel
@@ -41,7 +41,7 @@ FETCHED, CARRIED, BATCHED, IN_PANELS = range(4)
 
 
 @driver
-def movement_for(column: Column, rows: Rows, payloads: Payloads, threads: int) -> int:
+def movement_for(column: KeyArray, rows: Rows, payloads: Payloads, threads: int) -> int:
     keys, order = column
     if rows.offsets.size:
         return FETCHED
@@ -60,7 +60,7 @@ def movement_for(column: Column, rows: Rows, payloads: Payloads, threads: int) -
 
 @driver
 def sort_pairs(
-    columns: Columns, rows: Rows, outputs: Outputs, payloads: Payloads, threads: int
+    columns: KeyArrays, rows: Rows, outputs: Outputs, payloads: Payloads, threads: int
 ) -> None:
     """As `sort_columns`, and fill the payloads' targets in the same order."""
     positions, size = outputs.positions, columns[0][0].size
@@ -95,7 +95,7 @@ def sort_pairs(
 
 
 @driver
-def _sort_and_carry(column: Column, wanted: np.ndarray, payloads: Payloads, threads: int) -> None:
+def _sort_and_carry(column: KeyArray, wanted: np.ndarray, payloads: Payloads, threads: int) -> None:
     keys, order = column
     partition = plan_partition(keys, order, sorted_sample(keys, order), threads)
     sorted_keys = wanted if wanted.size else empty(keys.size, keys.dtype)
@@ -109,7 +109,7 @@ def _sort_and_carry(column: Column, wanted: np.ndarray, payloads: Payloads, thre
 @parallel
 @driver
 def _sort_batches(
-    start: int, stop: int, column: Column, rows: Rows, outputs: Outputs, payloads: Payloads
+    start: int, stop: int, column: KeyArray, rows: Rows, outputs: Outputs, payloads: Payloads
 ) -> None:
     keys, order = column
     block = rows.length * rows.stride
@@ -146,7 +146,7 @@ def _copy_items(
 @parallel
 @driver
 def _sort_in_panels(
-    start: int, stop: int, column: Column, rows: Rows, outputs: Outputs, payloads: Payloads
+    start: int, stop: int, column: KeyArray, rows: Rows, outputs: Outputs, payloads: Payloads
 ) -> None:
     keys, contiguous = column[0], Rows(rows.length, 1, rows.offsets)
     for number in range(start, stop):

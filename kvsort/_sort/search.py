@@ -75,7 +75,7 @@ def _bisect(among: Lying, order: KeyOrder, code: int, right: bool, low: int, hig
     """The code's place from `low` to `high`, or -1 if the sorter leads outside the keys."""
     keys, stride, swapped, sorter = among
     while low < high:
-        middle = (low + high) >> 1
+        middle = low + ((high - low) >> 1)
         position = sorter[middle] if sorter.size else middle
         if not below(position, keys.size):
             return -1

@@ -86,7 +86,7 @@ def test_a_filled_cache_is_read_without_being_written(tmp_path):
 
 def test_an_edit_to_a_file_that_a_kernel_does_not_use_keeps_its_code(install):
     run_script(search(), **install)
-    with (install["cwd"] / "kvsort/_ops/ranking.py").open("a") as unrelated:
+    with (install["cwd"] / "kvsort/_ops/rank.py").open("a") as unrelated:
         unrelated.write("# An edit.\n")
     assert run_script(search(), **install) == ["loaded"]
 

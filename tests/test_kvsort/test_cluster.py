@@ -63,3 +63,10 @@ def test_calibrators_filled_on_workers_merge_exactly(rng, tmp_path):
     functools.reduce(merged, parts[::-1]).save(tmp_path / "merged")
     observed(values).save(tmp_path / "single")
     assert (tmp_path / "merged").read_bytes() == (tmp_path / "single").read_bytes()
+
+
+def test_quantiles_of_chunks_that_are_computed_or_already_held(rng):
+    made = da.random.default_rng(0).standard_normal(400_000, chunks=20_000)
+    for lazy in made, made.persist(), da.zeros_like(made), made.reshape(-1, 4):
+        found = kvsort.quantile(lazy, [0.1, 0.5], 0).compute()
+        assert_same_bits(found, kvsort.quantile(lazy.compute(), [0.1, 0.5], 0))

@@ -27,6 +27,11 @@ CALLS = {
         kvsort.median(a[:, 0], offsets=cuts),
         kvsort.top_k(a[:, 0], 2, offsets=cuts),
     ),
+    "skipping NaNs": lambda a, cuts: (
+        kvsort.nanmedian(a, 0),
+        kvsort.nanquantile(a, cuts / cuts[-1], 0, method="lower"),
+        kvsort.isin(a, cuts, invert=True),
+    ),
     "rank": lambda a, cuts: kvsort.rank(a, 0, method="min"),
     "group": lambda a, cuts: (kvsort.group((a[:, 0], a[:, 1])), kvsort.group(cuts % 5, size=7)),
     "unique": lambda a, cuts: (kvsort.unique(a), kvsort.unique(a[:, 0], True, return_counts=True)),
@@ -66,3 +71,10 @@ def test_bad_values_are_refused():
         numba.njit(lambda a: kvsort.partition(a, 3, 0))(np.ones((3, 2)))
     with pytest.raises(ValueError, match="q must"):
         numba.njit(lambda a: kvsort.quantile(a, 1.5))(np.ones((3, 2)))
+
+
+def test_no_keys():
+    median = numba.njit(lambda a, axis: kvsort.median(a, axis))
+    assert np.isnan(median(np.empty((2, 0)), 1)).all()
+    assert median(np.empty((2, 0)), 0).shape == (0,)
+    assert np.isnan(numba.njit(lambda a: kvsort.median(a))(np.empty(0)))

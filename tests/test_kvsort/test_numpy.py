@@ -6,6 +6,7 @@ import re
 from fractions import Fraction
 from pathlib import Path
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -88,3 +89,70 @@ def test_other_inputs_get_numpys_own_answer(keys):
         ours, theirs = getattr(knp, name)(keys, *more), getattr(np, name)(keys, *more)
         assert type(ours) is type(theirs)
         assert_array_equal(ours, theirs, strict=True)
+
+
+@pytest.mark.parametrize(
+    "make", [pd.Series, lambda x: np.array(x, object), np.ma.array, np.longdouble], ids=str
+)
+def test_sorts_that_are_passed_on_are_stable_in_both_directions(make):
+    keys = [1.0, 0.0] * 10
+    assert list(knp.argsort(make(keys))) == [*range(1, 20, 2), *range(0, 20, 2)]
+    assert list(knp.argsort(make(keys), descending=True)) == [*range(0, 20, 2), *range(1, 20, 2)]
+    assert list(knp.sort(make(keys), descending=True)) == sorted(keys, reverse=True)
+
+
+def test_missing_keys_come_last_in_a_descending_sort_that_is_passed_on():
+    for keys in pd.Series([np.nan, 1, np.nan, 2]), np.ma.masked_equal([9, 1, 9, 2], 9):
+        assert list(knp.argsort(keys, descending=True)) == [3, 1, 0, 2]
+
+
+def test_a_fault_of_ours_is_not_hidden(monkeypatch):
+    monkeypatch.setattr("kvsort._api.sorting.sorted_positions", lambda: None)
+    with pytest.raises(TypeError, match="positional argument"):
+        knp.argsort([2, 1])
+    with pytest.raises(ValueError, match="sort kind must be one of"):
+        knp.argsort([2, 1], kind="bogus")
+
+
+def test_every_other_name_is_numpys():
+    assert all(
+        getattr(knp, name) is getattr(np, name)
+        for name in {*np.__all__} - {*knp.__all__}
+        if name[0] != "_"
+    )
+    assert knp.__version__ == np.__version__
+    with pytest.raises(AttributeError):
+        knp.no_such_name  # noqa: B018
+
+
+SWAPPED = """
+def numbers(a):
+    grid = np.array([[i * j for i in range(2)] for j in range(3)]) + np.zeros((3, 2), np.int32)
+    return (
+        np.sort(a), np.argsort(a, kind="mergesort"), np.searchsorted(np.sort(a), 1.0, side="right"),
+        np.median(a), np.nanpercentile(a, 30), np.unique(a), np.isin(a, a[:1]), np.partition(a, 3)[3],
+        grid.sum() * np.pi,
+    )
+
+def others(a):
+    return (
+        np.quantile(a, (0.1, 0.5)), np.percentile(a, [10, 50]), np.isin(a, [0.0, 2.0]),
+        np.searchsorted([1, 2, 3], a), np.sort(a + 1j), np.partition(a, (1, 3))[3],
+    )
+"""
+
+
+@pytest.mark.parametrize("name", ["numbers", "others"])
+def test_the_swap_inside_njit(rng, name):
+    ours, theirs, keys = {"np": knp}, {"np": np}, rng.integers(0, 3, 50).astype(float)
+    exec(SWAPPED, ours), exec(SWAPPED, theirs)
+    for found, expected in zip(numba.njit(ours[name])(keys), theirs[name](keys), strict=True):
+        assert_array_equal(found, expected)
+
+
+def test_sorts_inside_njit_are_stable(rng):
+    keys = rng.integers(0, 3, 500)
+    for each in keys, keys * 1j:
+        assert_array_equal(
+            numba.njit(lambda a: knp.argsort(a))(each), np.argsort(keys, stable=True)
+        )

@@ -14,7 +14,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import kvsort
-from kvsort._ops.distinct import MIN_LENGTH_FOR_TABLE
+from kvsort._grouping.hashing import MIN_LENGTH_TO_HASH
 from tests import patterns
 from tests.test_kvsort import oracle
 from tests.test_kvsort.oracle import DTYPES, OPTIONS, assert_same_bits
@@ -37,7 +37,7 @@ def check_unique(keys, **options):
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_unique_of_every_dtype(rng, dtype):
-    for size in 0, 1, 500, MIN_LENGTH_FOR_TABLE:
+    for size in 0, 1, 500, 16 * MIN_LENGTH_TO_HASH:
         keys = rng.choice(oracle.awkward(rng, 200, dtype), size)
         _, *expected = np.unique(oracle.levels(keys, ordering="numpy"), True, True, True)
         distinct, *found = kvsort.unique(keys, True, True, True)
@@ -205,3 +205,8 @@ def test_isin_takes_sets_and_huge_integers():
     assert kvsort.isin([1, 2], {2, 2**70}).tolist() == [False, True]
     assert kvsort.isin([2**70, 2**70 + 1], [2.0**70]).tolist() == [True, False]
     assert kvsort.isin([2**70, 2**70 + 1], [2**70 + 1]).tolist() == [False, True]
+
+
+def test_a_search_in_more_keys_than_half_of_int64_counts():
+    keys = np.broadcast_to(np.uint8(0), 2**62 + 2**61)
+    assert kvsort.searchsorted(keys, 1) == kvsort.searchsorted(keys, [1])[0] == keys.size

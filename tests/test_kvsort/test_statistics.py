@@ -13,9 +13,9 @@ from numpy.testing import assert_array_equal
 
 import kvsort
 from kvsort._api.statistics import Method
-from kvsort._ops import selection
-from kvsort._ops.partition import MAX_LENGTH_TO_SORT, MAX_PIVOTS
-from kvsort._ops.quantiles import METHODS
+from kvsort._ops.partition.rows import MAX_LENGTH_TO_SORT, MAX_PIVOTS
+from kvsort._ops.quantile.definition import METHODS
+from kvsort._ops.selection import places as selection
 from tests import patterns
 from tests.test_kvsort import oracle
 from tests.test_kvsort.oracle import DTYPES, assert_same_bits
@@ -224,3 +224,31 @@ def test_weights_in_a_long_row(rng, pattern, threads):
             options = {"method": "inverted_cdf", "weights": weights}
             found = kvsort.quantile(keys, q, threads=threads, **options)
             assert_same(found, numpys_quantile(keys, q, **options)[()])
+
+
+def test_weights_on_a_key_of_zero():
+    keys = np.arange(100_000) % 21 - 9
+    for _ in range(20):
+        assert kvsort.quantile(keys, 0.5, weights=np.ones(keys.size), method="inverted_cdf") == 1
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_infinities(dtype):
+    for keys, q, expected in [
+        ([7, np.inf, 3], 0.5, 7),
+        ([-np.inf, 0, 1], 0.0, -np.inf),
+        ([-np.inf, 0], 0.9, -np.inf),
+        ([np.inf, np.inf], 0.3, np.inf),
+        ([-np.inf, np.inf], 0.5, np.nan),
+    ]:
+        assert_array_equal(kvsort.nanquantile(np.array(keys, dtype), q), expected)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+@pytest.mark.parametrize("q_dtype", ["f2", "f4", "f8"])
+def test_the_very_bits_of_numpys_arithmetic(rng, dtype, q_dtype):
+    keys, q = rng.standard_normal((50, 37)).astype(dtype), rng.random(20).astype(q_dtype)
+    for method in "linear", "hazen", "median_unbiased":
+        assert_same(
+            kvsort.quantile(keys, q, 1, method=method), np.quantile(keys, q, 1, method=method)
+        )

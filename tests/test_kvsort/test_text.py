@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 import kvsort
-from kvsort._sort.text.numbering import MAX_RUN_FOR_ONE_THREAD
+from kvsort._text.sorting import MAX_RUN_FOR_ONE_THREAD
 from tests.test_kvsort.oracle import OPTIONS
 
 ALPHABETS = ["ab", "\0a", "a\0é\xff", "az\uffff\U00010000\U0010ffff"]

@@ -36,7 +36,7 @@ def declared_type(annotation: Any, item_sizes: Iterator[int]) -> Any:
 
 def parameter_type(kind: Any, annotation: Any, as_spans: bool) -> Any:
     """The type of an argument from compiled code."""
-    if annotation is Bytes:
+    if annotation is Bytes and as_spans:
         return _FIXED_SPANS[annotation]
     if isinstance(kind, types.Integer):
         return types.int64

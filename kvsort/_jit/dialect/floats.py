@@ -99,6 +99,8 @@ def float_at(typing: Any, span: Any, index: Any) -> Any:
         bits = builder.load(pointer, align=1)
         if span.bits == 64:
             return builder.bitcast(bits, ir.DoubleType())
+        if span.bits < 32:  # Kernels are compiled for such keys too, but never get here.
+            return ir.DoubleType()(0)
         return builder.fpext(builder.bitcast(bits, ir.FloatType()), ir.DoubleType())
 
     return types.float64(span, types.int64), generate

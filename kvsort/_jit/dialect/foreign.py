@@ -10,7 +10,7 @@ from kvsort._jit.dialect.intrinsic import intrinsic
 from kvsort._jit.dialect.span import INT64, SpanType, make_span
 
 # The least size of a page. A read cannot fault if it stays in one that holds a valid byte.
-_PAGE = 4096
+PAGE_BYTES = 4096
 
 
 @intrinsic
@@ -38,7 +38,7 @@ def leading_bytes(typing: Any, address: Any, count: Any) -> Any:
         start, size = arguments
         spare = builder.sub(INT64(8), size)
         crosses = builder.icmp_unsigned(
-            ">", builder.and_(start, INT64(_PAGE - 1)), INT64(_PAGE - 8)
+            ">", builder.and_(start, INT64(PAGE_BYTES - 1)), INT64(PAGE_BYTES - 8)
         )
         back = builder.select(crosses, spare, INT64(0))
         pointer = builder.inttoptr(builder.sub(start, back), INT64.as_pointer())
@@ -60,3 +60,13 @@ def call_address(typing: Any, function: Any, *arguments: Any) -> Any:
         return builder.call(builder.inttoptr(values[0], kind.as_pointer()), given)
 
     return types.int64(types.int64, types.StarArgTuple.from_types(arguments)), generate
+
+
+@intrinsic
+def word_at(typing: Any, address: Any) -> Any:
+    """The 8 bytes at an address, which need not be aligned."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(builder.inttoptr(arguments[0], INT64.as_pointer()), align=1)
+
+    return types.int64(types.int64), generate

@@ -88,3 +88,37 @@ def as_float(typing: Any, bits: Any) -> Any:
         return builder.bitcast(arguments[0], ir.DoubleType())
 
     return types.float64(types.int64), generate
+
+
+@intrinsic
+def nth_set_bit(typing: Any, word: Any, number: Any) -> Any:
+    """Where a word's set bit `number` is, counting both from 0 and from the lowest. It must exist."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits, left = arguments
+        # Some CPUs with AVX2 take hundreds of cycles for this instruction, but none with AVX-512.
+        if REGISTER_LANES == 16:
+            bit = call_llvm(
+                builder, "llvm.x86.bmi.pdep.64", INT64, builder.shl(INT64(1), left), bits
+            )
+            return builder.cttz(bit, ir.IntType(1)(0))
+        place = INT64(0)
+        for width in 32, 16, 8, 4, 2, 1:
+            lower = builder.ctpop(builder.and_(builder.lshr(bits, place), INT64((1 << width) - 1)))
+            is_above = builder.sext(builder.icmp_unsigned(">=", left, lower), INT64)
+            left = builder.sub(left, builder.and_(is_above, lower))
+            place = builder.add(place, builder.and_(is_above, INT64(width)))
+        return place
+
+    return types.int64(types.int64, types.int64), generate
+
+
+@intrinsic
+def narrow_float_bits(typing: Any, number: Any) -> Any:
+    """The bits of the nearest float32."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(builder.fptrunc(arguments[0], ir.FloatType()), _INT32)
+        return builder.zext(bits, INT64)
+
+    return types.int64(types.float64), generate

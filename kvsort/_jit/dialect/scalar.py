@@ -86,3 +86,34 @@ def chunk_range(typing: Any, chunk: Any, chunks: Any, size: Any) -> Any:
         return context.make_tuple(builder, ends, places)
 
     return ends(types.int64, types.int64, types.int64), generate
+
+
+def _rounding(name: str) -> Any:
+    @intrinsic
+    def rounded(typing: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return call_llvm(builder, f"llvm.{name}.f64", ir.DoubleType(), arguments[0])
+
+        return types.float64(types.float64), generate
+
+    return rounded
+
+
+floor, ceil, rint = map(_rounding, ("floor", "ceil", "rint"))
+
+
+@intrinsic
+def truncate(typing: Any, value: Any) -> Any:
+    """As `int`, for a float that an int64 can hold."""
+    signature = types.int64(types.float64)
+    return signature, lambda context, builder, _, arguments: builder.fptosi(arguments[0], INT64)
+
+
+def _build_folded_product(builder: Any, left: Any, right: Any) -> Any:
+    wide = ir.IntType(128)
+    product = builder.mul(builder.zext(left, wide), builder.zext(right, wide))
+    return builder.trunc(builder.xor(product, builder.lshr(product, wide(64))), INT64)
+
+
+# The two halves of the 128-bit product, combined by xor. Every bit of both factors affects it.
+folded_product = _binary(types.int64, _build_folded_product)

@@ -1,0 +1,265 @@
+"""The kinds of column, but for `Text`. Nothing here needs Numba, which `registries` can do without."""
+
+import abc
+import dataclasses
+import decimal
+import math
+from collections.abc import Callable, Sequence
+from typing import Self, TypeAlias
+
+import numpy as np
+
+# Some flat positions, which all exist, or all of them.
+Positions: TypeAlias = np.ndarray | slice
+Source: TypeAlias = Callable[[Positions], np.ndarray]
+ALL = slice(None)
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class Column(abc.ABC):
+    """Keys of one kind, held flat in C's order. Making one reads the keys at most once."""
+
+    shape: tuple[int, ...]
+    # A contiguous mask, or None if no key is null. What lies under a null is arbitrary.
+    nulls: np.ndarray | None = None
+    # Where results get their items, if those are not the kind's own: from the user's array, say.
+    source: Source | None = None
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def items(self, positions: Positions = ALL) -> np.ndarray:
+        """The keys at some positions, as a result holds them."""
+        return self.source(positions) if self.source else self._items(positions)
+
+    def take(self, positions: np.ndarray) -> Self:
+        """The column of the keys at some positions, in time that follows their count."""
+        return dataclasses.replace(
+            self._take(positions),
+            shape=positions.shape,
+            nulls=self.nulls_at(positions),
+            source=self.source and (lambda at: self.items(positions[at])),
+        )
+
+    def nulls_at(self, positions: Positions) -> np.ndarray | None:
+        return None if self.nulls is None else self.nulls[positions]
+
+    def with_nulls(self, more: np.ndarray | None) -> Self:
+        return self if more is None else dataclasses.replace(self, nulls=either(self.nulls, more))
+
+    @abc.abstractmethod
+    def _items(self, positions: Positions) -> np.ndarray: ...
+
+    @abc.abstractmethod
+    def _take(self, positions: np.ndarray) -> Self: ...
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class Numbers(Column):
+    """Bools, integers, floats or times, of any stride and byte order."""
+
+    values: np.ndarray
+    # Whether instants are in a zone. None for NumPy's own, which compare with both kinds.
+    is_zoned: bool | None = None
+    period: str | None = None  # The frequency of pandas' periods, if the integers count those.
+
+    def native(self) -> np.ndarray:
+        """The values as kernels take them."""
+        values = np.ascontiguousarray(self.values)
+        if values.dtype.isnative:
+            return values
+        return values.view(f"u{values.itemsize}").byteswap().view(values.dtype.newbyteorder())
+
+    def _items(self, positions: Positions) -> np.ndarray:
+        return nulls_as_nan(masked(self.values[positions], self.nulls_at(positions)))
+
+    def _take(self, positions: np.ndarray) -> Self:
+        return dataclasses.replace(self, values=self.values[positions])
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class Scalars(Column):
+    """Python's numbers or times that no one dtype holds exactly, as objects."""
+
+    values: np.ndarray
+    is_zoned: bool | None = None
+
+    def _items(self, positions: Positions) -> np.ndarray:
+        return self.values[positions]
+
+    def _take(self, positions: np.ndarray) -> Self:
+        return dataclasses.replace(self, values=self.values[positions])
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class Categories(Column):
+    """Indices into a dictionary. Those that are not null are checked to be in range."""
+
+    indices: np.ndarray
+    dictionary: Column
+    # If its order is declared: the sizes of the dictionaries, one a chunk, that it was joined from.
+    declared: tuple[int, ...] | None = None
+    null_item: object = None
+
+    def expanded(self) -> Column:
+        """The keys themselves, without the dictionary and its order."""
+        if not self.dictionary.size:
+            return null_column(self.shape) if self.size else self.dictionary
+        indices = self.indices if self.nulls is None else np.where(self.nulls, 0, self.indices)
+        keys = self.dictionary.take(indices.astype(np.int64))
+        is_numbers = isinstance(keys, Numbers) and holds_numbers(keys)
+        return dataclasses.replace(
+            keys, nulls=self.nulls, source=None if is_numbers else self.items
+        )
+
+    def _items(self, positions: Positions) -> np.ndarray:
+        indices, nulls = self.indices[positions], self.nulls_at(positions)
+        if not self.dictionary.size:
+            return np.full(indices.size, self.null_item, object)
+        if indices.size < self.dictionary.size:
+            found = self.dictionary.items(
+                indices.astype(np.int64).clip(0, self.dictionary.size - 1)
+            )
+        else:
+            found = self.dictionary.items().take(indices.astype(np.int64), mode="clip")
+        return put_nulls(found, nulls, self.null_item)
+
+    def _take(self, positions: np.ndarray) -> Self:
+        return dataclasses.replace(self, indices=self.indices[positions])
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class Records(Column):
+    """Keys that compare field by field."""
+
+    names: tuple[str, ...]
+    fields: tuple[Column, ...]
+    has_dicts: bool = False  # Whether results hold dicts, and not NumPy's records.
+
+    def _items(self, positions: Positions) -> np.ndarray:
+        arrays = [field.items(positions) for field in self.fields]
+        if self.has_dicts:
+            count = np.broadcast_to(0, self.size)[positions].size
+            # As objects, times in nanoseconds would turn into integers.
+            lists = [
+                put_nulls(
+                    np.fromiter(array, object)
+                    if array.dtype.kind in "mM"
+                    else array.astype(object),
+                    field.nulls_at(positions),
+                ).tolist()
+                for field, array in zip(self.fields, arrays, strict=True)
+            ]
+            rows = zip(*lists, strict=True) if lists else [()] * count
+            dicts = (dict(zip(self.names, row, strict=True)) for row in rows)
+            return put_nulls(np.fromiter(dicts, object, count), self.nulls_at(positions))
+        layout = [(name, array.dtype) for name, array in zip(self.names, arrays, strict=True)]
+        records = np.empty(len(arrays[0]), layout)
+        for name, array in zip(records.dtype.names or (), arrays, strict=True):
+            records[name] = array
+        return records
+
+    def _take(self, positions: np.ndarray) -> Self:
+        return dataclasses.replace(self, fields=tuple(each.take(positions) for each in self.fields))
+
+
+class Complex(Records):
+    """The real parts, and then the imaginary ones."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class Decimals(Records):
+    """Arrow's decimals: integers in parts of up to 64 bits, the highest and signed one first."""
+
+    scale: int
+
+    def _items(self, positions: Positions) -> np.ndarray:
+        chosen = self if isinstance(positions, slice) else self.take(positions)
+        return put_nulls(chosen.as_scalars().values, chosen.nulls)
+
+    def as_scalars(self) -> Scalars:
+        whole = np.zeros(self.size, object)
+        for part in self.fields:
+            whole = (whole << 64) + part.items().astype(object)
+        exact = (decimal.Decimal(f"{integer}e{-self.scale}") for integer in whole.tolist())
+        return Scalars(
+            shape=self.shape, values=np.fromiter(exact, object, self.size), nulls=self.nulls
+        )
+
+
+def numbers(values: np.ndarray, nulls: np.ndarray | None = None) -> Numbers:
+    return Numbers(shape=values.shape, values=values, nulls=nulls)
+
+
+def struct(shape: tuple[int, ...], fields: dict[str, Column], nulls: np.ndarray | None) -> Records:
+    """Its results are records if every field is a number, bool or time and nothing is null."""
+    is_plain = all(isinstance(each, Numbers) and each.nulls is None for each in fields.values())
+    has_dicts = not (fields and is_plain and nulls is None)
+    return Records(
+        shape=shape,
+        nulls=nulls,
+        names=tuple(fields),
+        fields=tuple(fields.values()),
+        has_dicts=has_dicts,
+    )
+
+
+def null_column(shape: tuple[int, ...]) -> Numbers:
+    """Nulls of no particular kind."""
+    size = math.prod(shape)
+    return Numbers(shape=shape, values=np.zeros(size, np.float32), nulls=np.ones(size, np.bool_))
+
+
+def holds_numbers(column: Column) -> bool:
+    """Whether its results are made of NumPy's numbers or times, and not of objects."""
+    is_numeric = isinstance(column, Numbers | Complex)
+    return is_numeric and column.items(np.empty(0, np.int64)).dtype != object
+
+
+def by_value(column: Column) -> Column:
+    """Outside tables, categories of numbers go by value, whatever order they declare."""
+    if isinstance(column, Categories) and holds_numbers(column.dictionary):
+        return column.expanded()
+    return column
+
+
+def either(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
+    return first if second is None else second if first is None else first | second
+
+
+def if_any(nulls: np.ndarray) -> np.ndarray | None:
+    return np.ascontiguousarray(nulls) if nulls.any() else None
+
+
+def joined_nulls(each: Sequence[np.ndarray | None], sizes: Sequence[int]) -> np.ndarray | None:
+    if len(each) == 1 or all(nulls is None for nulls in each):
+        return each[0] if each else None
+    pairs = zip(each, sizes, strict=True)
+    return np.concatenate([np.zeros(size, bool) if n is None else n for n, size in pairs])
+
+
+def is_masked(array: object) -> bool:
+    # `np.ma` is imported on first use, which plain arrays should not cause.
+    return type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray)
+
+
+def masked(array: np.ndarray, nulls: np.ndarray | None) -> np.ndarray:
+    return array if nulls is None else np.ma.array(array, mask=nulls)
+
+
+def nulls_as_nan(array: np.ndarray) -> np.ndarray:
+    """A plain array, if the dtype has a NaN or a NaT for the nulls."""
+    if not is_masked(array) or array.dtype.kind not in "fmM":
+        return array
+    nan = np.array(np.nan if array.dtype.kind == "f" else "NaT", array.dtype)
+    filled = np.where(np.ma.getmaskarray(array), nan, np.ma.getdata(array))
+    return filled.astype(array.dtype, copy=False)
+
+
+def put_nulls(items: np.ndarray, nulls: np.ndarray | None, null_item: object = None) -> np.ndarray:
+    """New items as objects, with `null_item` at the nulls."""
+    if nulls is not None:
+        items = items.astype(object, copy=False)
+        items[nulls] = null_item
+    return items

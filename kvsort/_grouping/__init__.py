@@ -1,0 +1,1 @@
+"""Finding the distinct keys, and bringing the rows of each together."""

@@ -1,0 +1,166 @@
+"""The distinct keys: where each first occurs, how often, and which of them each key is.
+
+Keys of a small range are tallied. Other keys with many repeats are hashed to numbers, which are
+then tallied, and so are several arrays whose ranges multiply to little. The rest are sorted.
+"""
+
+import numpy as np
+from numba import literal_unroll
+
+from kvsort._encoding.packing import code_range, pack_column
+from kvsort._encoding.rules import UNSIGNED, KeyArrays, KeyOrder
+from kvsort._grouping.hashing import (
+    MIN_LENGTH_TO_HASH,
+    estimate_distinct,
+    hash_codes,
+    list_keys,
+    new_tables,
+    renumber,
+    sample_length,
+    tables_worth_filling,
+)
+from kvsort._grouping.runs import describe_runs, mark_runs, sorted_runs
+from kvsort._grouping.scatter import positions_by_label
+from kvsort._grouping.tally import Distinct, suits_tally, tally
+from kvsort._jit.declare import driver
+from kvsort._jit.dialect.arrays import empty
+from kvsort._sort.dispatch import sort_rows, threads_for
+from kvsort._sort.layout import Outputs, Rows
+from kvsort._sort.long.splitters import draw_sample
+from kvsort._sort.take import take
+
+
+@driver
+def _no_answer(keys: np.ndarray) -> Distinct:
+    """A compiled driver has one type of result, so it gives up by returning no counts."""
+    return Distinct(empty(0, keys.dtype), empty(0, np.int64), empty(0, np.int64))
+
+
+@driver
+def _by_sorting(
+    keys: np.ndarray, order: KeyOrder, wanted: tuple[bool, bool], inverse: np.ndarray, threads: int
+) -> Distinct:
+    positions = empty(keys.size if wanted[0] or inverse.size else 0, np.uint64)
+    done = Outputs(positions, empty(keys.size, keys.dtype), 0)
+    sort_rows(keys, order, Rows(keys.size, 1, positions[:0]), done, threads)
+    marks = mark_runs(((done.keys, order),), threads)
+    return describe_runs(done, marks, wanted[1], inverse, threads)
+
+
+@driver
+def _by_hashing(
+    keys: np.ndarray, order: KeyOrder, sample: np.ndarray, inverse: np.ndarray, threads: int
+) -> Distinct:
+    numbers = empty(sample.size, np.uint32)
+    hash_codes(1, 1, sample, order, new_tables(1, sample.size), empty(1, np.int64), numbers)
+    chunks, capacity = tables_worth_filling(keys.size, estimate_distinct(numbers), threads)
+    if not chunks:
+        return _no_answer(keys)
+    tables, counts = new_tables(chunks, capacity), empty(chunks, np.int64)
+    numbers = empty(keys.size, np.uint32)
+    hash_codes(chunks, chunks, keys, order, tables, counts, numbers)
+    if counts.min() < 0:
+        return _no_answer(keys)
+    words, lookup = empty(2 * counts.sum(), np.uint64), empty(counts.sum(), np.uint32)
+    list_keys(tables, counts, 0, words)
+    _by_sorting(words[::2].copy(), UNSIGNED, (False, False), lookup, threads)
+    renumber(chunks, chunks, numbers, counts, lookup, numbers)
+    found = tally(numbers, UNSIGNED, 0, code_range(lookup, UNSIGNED, 1)[1], inverse, threads)
+    distinct, count = empty(found.firsts.size, keys.dtype), found.firsts.size
+    take(1, count, keys, found.firsts, Rows(keys.size, 1, words[:0]), distinct)
+    return Distinct(distinct, found.firsts, found.counts)
+
+
+@driver
+def _without_sorting(
+    keys: np.ndarray, order: KeyOrder, inverse: np.ndarray, threads: int
+) -> Distinct:
+    if keys.size < MIN_LENGTH_TO_HASH:
+        return _no_answer(keys)
+    sample = empty(sample_length(keys.size), keys.dtype)
+    draw_sample(keys, int(np.int64(sample.ctypes.data)), sample)
+    if suits_tally(keys.size, code_range(sample, order, 1)[1]):
+        low, bits = code_range(keys, order, threads_for(keys.size, threads))
+        if suits_tally(keys.size, bits):
+            return tally(keys, order, low, bits, inverse, threads)
+    return _by_hashing(keys, order, sample, inverse, threads)
+
+
+@driver
+def distinct_keys(
+    keys: np.ndarray, order: KeyOrder, wanted: tuple[bool, bool], inverse: np.ndarray, threads: int
+) -> Distinct:
+    """`wanted` asks for the firsts and the counts. It fills `inverse`, unless that is empty.
+
+    Of keys that tie, the first stands for all.
+    """
+    found = _without_sorting(keys, order, inverse, threads)
+    return found if found.counts.size else _by_sorting(keys, order, wanted, inverse, threads)
+
+
+@driver
+def _packed(arrays: KeyArrays, threads: int) -> np.ndarray:
+    """One 64-bit key for each row, or an empty array if the arrays' ranges need more bits."""
+    size = arrays[0][0].size
+    ranges, used, threads = empty((len(arrays), 2), np.int64), 0, threads_for(size, threads)
+    at = 0
+    for array in literal_unroll(arrays):
+        if used <= 64:
+            ranges[at, 0], ranges[at, 1] = code_range(array[0], array[1], threads)
+            used, at = used + int(ranges[at, 1]), at + 1
+    packed, used, at = empty(size if used <= 64 else 0, np.uint64), 0, 0
+    for each in literal_unroll(arrays):
+        if packed.size:
+            low, bits = int(ranges[at, 0]), int(ranges[at, 1])
+            if bits or not used:
+                pack_column(threads, size, each[0], each[1], low, bits if used else 0, packed)
+            used, at = used + bits, at + 1
+    return packed
+
+
+def distinct_rows(
+    arrays: KeyArrays, wanted: tuple[bool, bool], inverse: np.ndarray, threads: int
+) -> Distinct:
+    """As `distinct_keys`. With several arrays, the result's `keys` mean nothing."""
+    keys, order = arrays[0]
+    if len(arrays) == 1 or not keys.size:
+        return distinct_keys(keys, order, wanted, inverse, threads)
+    if (packed := _packed(arrays, threads)).size:
+        return distinct_keys(packed, UNSIGNED, wanted, inverse, threads)
+    done = Outputs(empty(keys.size, np.uint64), packed, 0)
+    marks = sorted_runs(arrays, done.positions, threads)
+    return describe_runs(done, marks, wanted[1], inverse, threads)
+
+
+def label_dtype(count: int) -> type[np.unsignedinteger]:
+    """For numbers up to `count`, with one more to stand for a null."""
+    return np.uint32 if count < 2**32 - 2 else np.uint64
+
+
+def labelled(arrays: KeyArrays, threads: int) -> tuple[np.ndarray, Distinct]:
+    """Each row's number among the distinct ones in order, and all about those."""
+    labels = empty(arrays[0][0].size, label_dtype(arrays[0][0].size))
+    return labels, distinct_rows(arrays, (True, True), labels, threads)
+
+
+@driver
+def _group_keys(
+    keys: np.ndarray, order: KeyOrder, positions: np.ndarray, threads: int
+) -> np.ndarray:
+    labels = empty(keys.size, np.uint32)
+    counts = _without_sorting(keys, order, labels, threads).counts
+    if counts.size:
+        return positions_by_label(labels, counts.size, positions, threads)
+    return np.flatnonzero(sorted_runs(((keys, order),), positions, threads))
+
+
+@driver
+def group_rows(arrays: KeyArrays, positions: np.ndarray, threads: int) -> np.ndarray:
+    """Fill `positions` with the stable argsort. Returns where each group starts, and the end."""
+    if len(arrays) == 1:
+        return _group_keys(arrays[0][0], arrays[0][1], positions, threads)
+    if positions.size:
+        packed = _packed(arrays, threads)
+        if packed.size:
+            return _group_keys(packed, UNSIGNED, positions, threads)
+    return np.flatnonzero(sorted_runs(arrays, positions, threads))

@@ -1,0 +1,97 @@
+"""Bringing each group's rows together, in their given order, by one counting scatter.
+
+A row's *label* is its group's number. Each chunk of the rows has a cursor for each group, which
+begins where the chunk's first row of that group goes.
+"""
+
+import numpy as np
+
+from kvsort._jit.declare import driver, kernel, unrolled
+from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.scalar import chunk_range, least, quotient
+from kvsort._jit.dialect.span import Span, Span64, clear, part, prefetch
+from kvsort._jit.parallel import parallel
+from kvsort._sort.dispatch import threads_for
+
+# A row's place is fetched this many rows ahead, and the cursor that says where twice as early.
+_ROWS_AHEAD = 24
+# With fewer groups than this, the cache line at each cursor stays in the first-level cache.
+_MIN_GROUPS_TO_PREFETCH = 64
+
+
+@parallel
+@unrolled
+@kernel
+def _count_labels(first: int, end: int, labels: Span, chunks: int, cursors: Span64) -> None:
+    groups = quotient(cursors.size, chunks)
+    for chunk in range(first, end):
+        start, stop = chunk_range(chunk, chunks, labels.size)
+        counts = part(cursors, chunk * groups, groups)
+        clear(counts)
+        for i in range(start, stop):
+            counts[labels[i]] += 1
+
+
+@kernel
+def _start_cursors(cursors: Span64, offsets: Span64) -> None:
+    groups, place = offsets.size - 1, 0
+    for group in range(groups):
+        offsets[group] = place
+        for at in range(group, cursors.size, groups):
+            cursors[at], place = place, place + cursors[at]
+    offsets[groups] = place
+
+
+@driver
+def cursors_for(labels: np.ndarray, groups: int, threads: int) -> tuple[np.ndarray, np.ndarray]:
+    """A line of cursors for each chunk, and where each group starts. Labels are below `groups`."""
+    chunks = max(min(threads_for(labels.size, threads), labels.size // max(groups, 1)), 1)
+    cursors, offsets = empty((chunks, groups), np.int64), empty(groups + 1, np.int64)
+    _count_labels(chunks, chunks, labels, chunks, cursors)
+    _start_cursors(cursors, offsets)
+    return cursors, offsets
+
+
+SCATTER_ITEMS, SCATTER_POSITIONS, GATHER_ITEMS = range(3)
+
+
+@parallel
+@unrolled
+@kernel
+def move_by_label(
+    first: int,
+    end: int,
+    labels: Span,
+    chunks: int,
+    cursors: Span64,
+    move: int,
+    rows: Span,
+    grouped: Span,
+) -> None:
+    """Move items between the order of the rows and that of the groups. It uses the cursors up."""
+    groups = quotient(cursors.size, chunks)
+    for chunk in range(first, end):
+        start, stop = chunk_range(chunk, chunks, labels.size)
+        own = part(cursors, chunk * groups, groups)
+        for i in range(start, stop):
+            if groups >= _MIN_GROUPS_TO_PREFETCH:
+                prefetch(own, labels[least(i + 2 * _ROWS_AHEAD, stop - 1)])
+                prefetch(grouped, own[labels[least(i + _ROWS_AHEAD, stop - 1)]])
+            label = labels[i]
+            place = own[label]
+            own[label] = place + 1
+            if move == GATHER_ITEMS:
+                rows[i] = grouped[place]
+            else:
+                grouped[place] = rows[i] if move == SCATTER_ITEMS else i
+
+
+@driver
+def positions_by_label(
+    labels: np.ndarray, groups: int, positions: np.ndarray, threads: int
+) -> np.ndarray:
+    """Fill `positions` with the stable argsort. Returns where each group starts, and the end."""
+    cursors, offsets = cursors_for(labels, groups, threads)
+    chunks = len(cursors)
+    move_by_label(chunks, chunks, labels, chunks, cursors, SCATTER_POSITIONS, positions, positions)
+    return offsets

@@ -1,0 +1,174 @@
+"""From a column to the key arrays that the sort takes. A new kind of column adds a case here."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kvsort._columns.column import (
+    Categories,
+    Column,
+    Complex,
+    Numbers,
+    Records,
+    Scalars,
+    if_any,
+    numbers,
+)
+from kvsort._columns.objects import spell_numbers
+from kvsort._columns.text import Text
+from kvsort._columns.times import TIMES
+from kvsort._encoding.codes import mark_nans
+from kvsort._encoding.nulls import NO_NULLS, fill_nulls
+from kvsort._encoding.packing import code_range
+from kvsort._encoding.rules import (
+    UNSIGNED,
+    KeyArray,
+    KeyArrays,
+    key_order,
+    numbered_order,
+    order_with_null,
+)
+from kvsort._grouping.distinct import labelled
+from kvsort._grouping.tally import look_up_indices
+from kvsort._sort.dispatch import threads_for
+
+
+class Direction(NamedTuple):
+    descending: bool
+    ordering: str
+    nulls_after_nans: bool = False  # As in tables. Elsewhere a null is a NaN.
+
+
+RISING = Direction(False, "numpy")
+
+
+def filled(values: np.ndarray, nulls: np.ndarray, fill: int, threads: int) -> np.ndarray:
+    """A copy of contiguous values, with those bits in the place of each null."""
+    target, bits = np.empty(values.size, values.dtype), (fill + 2**63) % 2**64 - 2**63
+    fill_nulls(threads_for(values.size, threads), values.size, values, nulls, bits, target)
+    return target
+
+
+def mark_missing(arrays: KeyArrays) -> np.ndarray | None:
+    """Which keys are NaN, NaT or null, in any of their arrays. None if there are none."""
+    with_nan = [(bits, order) for bits, order in arrays if order.nan_limit]
+    marks = np.zeros(arrays[0][0].size if with_nan else 0, np.bool_)
+    for bits, order in with_nan:
+        mark_nans(bits, order, marks)
+    return if_any(marks)
+
+
+def numbered(order_numbers: np.ndarray, count: int, direction: Direction) -> KeyArray:
+    """Keys numbered from 1 to `count`, where the next number stands for a null."""
+    return order_numbers, numbered_order(order_numbers.itemsize, count, *direction[:2])
+
+
+def null_flags(nulls: np.ndarray, direction: Direction) -> KeyArray:
+    return numbered(np.add(nulls, 1, dtype=np.uint8), 1, direction)
+
+
+def _encode_numbers(column: Numbers, direction: Direction, threads: int) -> KeyArrays:
+    values, nulls = column.native(), column.nulls
+    order = key_order(values.dtype, *direction[:2])
+    if nulls is None or not values.size:
+        return ((values, order),)
+    if order.nan_limit:
+        as_nan = filled(values, nulls, order.usual_nan, threads), order
+        is_apart = direction.nulls_after_nans and values.dtype.kind not in "mM"
+        return (null_flags(nulls, direction), as_nan) if is_apart else (as_nan,)
+    if values.dtype.kind == "b":
+        return (
+            numbered(filled(np.add(values, 1, dtype=np.uint8), nulls, 3, threads), 2, direction),
+        )
+    # The nulls take a code just outside the keys' range, if there is one. That keeps the range small.
+    low, bits = code_range(values, order, threads_for(values.size, threads))
+    low, are_first = low % 2**64, direction.descending and direction.ordering == "total"
+    code = low - 1 if are_first else low + (1 << bits)
+    if 0 <= code < 1 << 8 * values.itemsize:
+        order, null = order_with_null(order, values.itemsize, code)
+        return ((filled(values, nulls, null, threads), order),)
+    tied = filled(values, nulls, int(values[np.argmin(nulls)]), threads)
+    return null_flags(nulls, direction), (tied, order)
+
+
+def declared_numbers(column: Categories, threads: int) -> np.ndarray:
+    """Each dictionary entry's place in the declared order, from 1. Equal entries share a place.
+
+    Where chunks have dictionaries of their own, the longest counts first.
+    """
+    labels, distinct = labelled(encode(column.dictionary, RISING, threads), threads)
+    if len(column.declared or ()) <= 1:
+        return (distinct.firsts[labels] + 1).astype(np.uint32)
+    places: dict[int, int] = {}
+    for part in sorted(np.split(labels, np.cumsum(column.declared)[:-1]), key=len, reverse=True):
+        found = [
+            places.setdefault(label, len(places) + 1) for label in dict.fromkeys(part.tolist())
+        ]
+        if found != sorted(found):
+            raise ValueError("the chunks of the keys declare different orders: unify them first")
+    return np.array([places[label] for label in range(len(places))], np.uint32)[labels]
+
+
+def by_dictionary(column: Categories, table: np.ndarray, dtype: type, threads: int) -> np.ndarray:
+    """Each key's item of a uint32 table, which has one for each entry and then one for a null."""
+    result, nulls = np.empty(column.size, dtype), NO_NULLS if column.nulls is None else column.nulls
+    indices = np.ascontiguousarray(column.indices)
+    look_up_indices(threads_for(column.size, threads), column.size, indices, nulls, table, result)
+    return result
+
+
+def _encode_categories(column: Categories, direction: Direction, threads: int) -> KeyArrays:
+    """Only the dictionary is sorted."""
+    dictionary = column.dictionary
+    if column.declared is not None and dictionary.size:
+        places = declared_numbers(column, threads)
+    elif isinstance(dictionary, Text) and 0 < dictionary.size <= column.size:
+        places = dictionary.order_numbers(threads)[0]
+    elif isinstance(dictionary, Records | Scalars) and 0 < dictionary.size <= column.size:
+        places = labelled(encode(dictionary, RISING, threads), threads)[0] + 1
+    else:
+        return encode(column.expanded(), direction, threads)
+    count = int(places.max())
+    table = np.append(places, count + 1).astype(np.uint32)
+    dtype = np.uint8 if count < 255 else np.uint32
+    return (numbered(by_dictionary(column, table, dtype, threads), count, direction),)
+
+
+def nan_classes(column: Complex) -> Numbers:
+    """NumPy has R + Rj, then R + NaNj, NaN + Rj and NaN + NaNj."""
+    parts = [getattr(field, "values") for field in column.fields]  # noqa: B009
+    real, imaginary = ((part != part).view(np.uint8) for part in parts)
+    return numbers(2 * real + imaginary)
+
+
+def _encode_records(column: Records, direction: Direction, threads: int) -> KeyArrays:
+    fields, arrays = list(column.fields), []
+    if isinstance(column, Complex) and direction.ordering == "numpy":
+        classes = nan_classes(column)
+        fields[:0] = [classes] if (classes.values & 1).any() else []
+    if column.nulls is not None:
+        arrays.append(null_flags(column.nulls, direction))
+    for number, field in enumerate(fields):
+        # The classes keep their order in both directions, so that NaNs stay last.
+        own = RISING if number < len(fields) - len(column.fields) else direction
+        arrays += encode(field.with_nulls(column.nulls), own, threads)
+    return tuple(arrays) or ((np.zeros(column.size, np.uint8), UNSIGNED),)
+
+
+def encode(column: Column, direction: Direction, threads: int) -> KeyArrays:
+    """Arrays that sort as the column does, the first primary."""
+    match column:
+        case Numbers():
+            return _encode_numbers(column, direction, threads)
+        case Text():
+            return (numbered(*column.order_numbers(threads), direction),)
+        case Categories():
+            return _encode_categories(column, direction, threads)
+        case Records():
+            return _encode_records(column, direction, threads)
+        case Scalars():
+            if any(isinstance(item, TIMES) for item in column.values):
+                raise TypeError("keys are times that no one dtype can hold: use one unit")
+            spelled = spell_numbers(column.values.tolist(), "keys")
+            return encode(spelled.with_nulls(column.nulls), direction, threads)
+    raise NotImplementedError(type(column))

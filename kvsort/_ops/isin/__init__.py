@@ -1,0 +1,78 @@
+"""`isin`, from Python and then for `@njit` callers."""
+
+from typing import Any
+
+import numpy as np
+
+from kvsort._columns.arrays import column_of
+from kvsort._columns.column import Categories, Column
+from kvsort._encoding.rules import key_order
+from kvsort._grouping.distinct import labelled
+from kvsort._jit.compiler.callers import Kinds
+from kvsort._jit.declare import driver
+from kvsort._jit.dialect.arrays import bits_of_array
+from kvsort._keys.compare import Field, NumberField, joint_arrays, matchable, matched
+from kvsort._keys.encode import RISING, by_dictionary
+from kvsort._keys.queries import read_queries
+from kvsort._njit.checks import require_comparable
+from kvsort._njit.forms import as_flat, rounded_to
+from kvsort._njit.keys import columns_of
+from kvsort._ops.isin.members import mark_codes
+from kvsort._text.hashing import mark_members, table_of
+
+
+def _mark_in_field(field: Field, can_match: np.ndarray, found: np.ndarray, threads: int) -> None:
+    """What lies under a null is looked up like any key, which is quicker than skipping it."""
+    members = field.queries if can_match.all() else field.queries.take(np.flatnonzero(can_match))
+    if isinstance(field, NumberField):
+        keys = field.keys.native()
+        mark_codes(keys, members.values, key_order(keys.dtype, False, "numpy"), found, threads)
+    else:
+        mark_members(field.keys.strings, table_of(members.strings, members.size)[0], found, threads)
+        field.keys.check(), members.check()
+    if field.keys.nulls is not None:
+        np.greater(found, field.keys.nulls, out=found)
+
+
+def _are_among(keys: Column, candidates: Column, threads: int) -> np.ndarray:
+    if not keys.size or not candidates.size:
+        return np.zeros(keys.size, np.bool_)
+    if isinstance(keys, Categories):
+        if keys.dictionary.size > keys.size:
+            return _are_among(keys.expanded(), candidates, threads)
+        table = np.append(_are_among(keys.dictionary, candidates, threads), False)
+        return by_dictionary(keys, table.astype(np.uint32), np.bool_, threads)
+    fields = matched(keys, candidates, RISING, "test_elements")
+    can_match, found = matchable(fields), np.zeros(keys.size, np.bool_)
+    if len(fields) > 1:
+        labels, distinct = labelled(joint_arrays(fields, threads), threads)
+        is_member = np.zeros(distinct.counts.size, np.bool_)
+        is_member[labels[keys.size :][can_match]] = True
+        return is_member[labels[: keys.size]]
+    if can_match.any():
+        _mark_in_field(fields[0], can_match, found, threads)
+    return found
+
+
+def isin(element: object, test_elements: object, threads: int) -> np.ndarray:
+    keys = column_of(read_queries(element, "element"), "element")
+    candidates = column_of(read_queries(test_elements, "test_elements"), "test_elements")
+    return _are_among(keys, candidates, threads).reshape(keys.shape)
+
+
+@driver
+def compiled(element: np.ndarray, test_elements: Any, invert: bool) -> np.ndarray:
+    bits, order = columns_of((element,), False, 1)[0]
+    nears, leans = rounded_to(element, as_flat(test_elements), False, False)
+    members, found = nears[(leans == 0) & (nears == nears)], np.zeros(element.shape, np.bool_)
+    if members.size:
+        mark_codes(bits, bits_of_array(members), order, bits_of_array(found), 1)
+    if invert:
+        flat = bits_of_array(found)
+        flat ^= np.uint8(1)
+    return found
+
+
+def form_for(kinds: Kinds) -> Any:
+    require_comparable(kinds, "element", "test_elements")
+    return compiled

@@ -1,0 +1,112 @@
+"""A set of codes, in a hash table that a vector of keys can probe at once.
+
+Empty slots hold the first key's code, so they need no flag: a search ends at its own code or at
+that one, and the first key is found in any of them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kvsort._encoding.codes import code_at, code_of
+from kvsort._encoding.rules import KeyOrder
+from kvsort._grouping.hashing import GOLDEN_RATIO
+from kvsort._jit.declare import driver, inline, kernel
+from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.scalar import bit_length, least, trailing_zeros
+from kvsort._jit.dialect.simd import (
+    LANES,
+    as_lanes,
+    gather,
+    lane_bits,
+    load,
+    load_whole,
+    store,
+    store_whole,
+)
+from kvsort._jit.dialect.span import Bytes, Span, on_stack, part, prefetch
+from kvsort._jit.parallel import parallel
+from kvsort._sort.dispatch import threads_for
+
+# A second probe is a mispredicted branch, so a table is sparse for as long as it stays in cache.
+SPARSE_SLOTS_PER_KEY = 64
+MAX_SPARSE_SLOTS = 1 << 15
+MIN_SLOTS_PER_KEY = 3
+# This many keys ask for their slots together, so that their cache misses overlap.
+_BLOCK = 64
+
+
+class Table(NamedTuple):
+    slots: Span  # Codes. Their count is a power of two.
+    vacant: int
+    seed: int
+
+
+@inline
+def _hash_block(keys: Span, order: KeyOrder, table: Table, codes: Span, homes: Span) -> None:
+    shift = 65 - bit_length(table.slots.size)
+    for i in range(0, keys.size, LANES):
+        code = as_lanes(code_of(load(keys, i), order), 64)
+        mixed = (code ^ table.seed) * GOLDEN_RATIO
+        store_whole(codes, i, code)
+        store_whole(homes, i, ((mixed ^ (mixed >> 32)) * GOLDEN_RATIO) >> shift)
+    for i in range(keys.size if table.slots.size > MAX_SPARSE_SLOTS else 0):
+        prefetch(table.slots, homes[i])
+
+
+@inline
+def _slot_of(code: int, slot: int, table: Table) -> int:
+    while table.slots[slot] != table.vacant and table.slots[slot] != code:
+        slot = (slot + 1) & (table.slots.size - 1)
+    return slot
+
+
+@kernel
+def _fill(keys: Span, order: KeyOrder, slots: Span, seed: int) -> int:
+    codes, homes = on_stack(_BLOCK, 64), on_stack(_BLOCK, 64)
+    table = Table(slots, code_at(keys, 0, order), seed)
+    for i in range(0, slots.size, LANES):
+        store_whole(slots, i, table.vacant)
+    for first in range(0, keys.size, _BLOCK):
+        block = part(keys, first, least(_BLOCK, keys.size - first))
+        _hash_block(block, order, table, codes, homes)
+        for i in range(block.size):
+            slots[_slot_of(codes[i], homes[i], table)] = codes[i]
+    return table.vacant
+
+
+@parallel
+@kernel
+def _look_up(
+    start: int, stop: int, keys: Span, order: KeyOrder, table: Table, found: Bytes
+) -> None:
+    codes, homes = on_stack(_BLOCK, 64), on_stack(_BLOCK, 64)
+    for first in range(start, stop, _BLOCK):
+        block = part(keys, first, least(_BLOCK, stop - first))
+        _hash_block(block, order, table, codes, homes)
+        # Most searches end at their first slot, which is tried without a branch.
+        answers, unsettled = part(found, first, block.size), 0
+        for i in range(0, block.size, LANES):
+            home = load_whole(homes, i)
+            held = gather(table.slots, home)
+            is_found = held == load_whole(codes, i)
+            unsettled |= lane_bits((is_found ^ 1) & (held != table.vacant)) << i
+            store(answers, i, is_found)
+        while unsettled and trailing_zeros(unsettled) < block.size:
+            i, unsettled = trailing_zeros(unsettled), unsettled & (unsettled - 1)
+            answers[i] = table.slots[_slot_of(codes[i], homes[i], table)] == codes[i]
+
+
+@driver
+def mark_codes(
+    keys: np.ndarray, members: np.ndarray, order: KeyOrder, found: np.ndarray, threads: int
+) -> None:
+    """Write whether each key is among the `members`, of which there is at least one."""
+    size, sparse = LANES, min(members.size * SPARSE_SLOTS_PER_KEY, MAX_SPARSE_SLOTS)
+    while size < max(members.size * MIN_SLOTS_PER_KEY, sparse):
+        size *= 2
+    slots = empty(size, keys.dtype)
+    # An address varies from run to run, so no input can be built to collide.
+    seed = int(np.int64(slots.ctypes.data))
+    table = Table(slots, _fill(members, order, slots, seed), seed)
+    _look_up(threads_for(keys.size, threads), keys.size, keys, order, table, found)

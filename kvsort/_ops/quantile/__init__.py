@@ -1,0 +1,223 @@
+"""The medians and quantiles from Python: from a column and its axes, segments or groups to rows."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kvsort._columns.arrays import column_of
+from kvsort._columns.column import (
+    Categories,
+    Column,
+    Complex,
+    Numbers,
+    holds_numbers,
+    is_masked,
+    masked,
+)
+from kvsort._containers import struct_as_table
+from kvsort._encoding.nulls import NO_NULLS, Nullable
+from kvsort._encoding.rules import quantile_order
+from kvsort._grouping.distinct import labelled
+from kvsort._keys.by import Grouping
+from kvsort._keys.encode import RISING, encode, filled, mark_missing
+from kvsort._keys.keys import read_keys
+from kvsort._keys.layout import layout_of, with_offsets
+from kvsort._keys.options import thread_limit
+from kvsort._ops.quantile.arguments import Reduction, Request, check_out, read_axes, read_weights
+from kvsort._ops.quantile.definition import MEDIAN
+from kvsort._ops.quantile.results import question_for, results_of, warn_of_nan_rows, with_nan
+from kvsort._ops.quantile.rows import (
+    Around,
+    count_present,
+    keys_around,
+    mark_missing_rows,
+    settle_counts,
+)
+from kvsort._ops.quantile.weighted import weighted_keys
+from kvsort._ops.results import ByGroup
+from kvsort._sort.dispatch import MIN_KEYS_PER_THREAD
+from kvsort._sort.layout import NO_OFFSETS, NO_POSITIONS, Rows
+from kvsort._sort.panels import contiguous_rows
+
+
+class _Arrangement(NamedTuple):
+    """How an array of the keys' shape becomes contiguous rows, each of which has a result."""
+
+    flatten: Callable[[np.ndarray], np.ndarray]
+    rows: Rows
+    sizes: np.ndarray  # Of the rows.
+    shape: tuple[int, ...]  # Of the results for one `q`.
+
+
+def _by_axes(reduction: Reduction, keepdims: bool, threads: int) -> _Arrangement:
+    outer, length, stride = reduction.block()
+
+    def flatten(array: np.ndarray) -> np.ndarray:
+        flat = reduction.as_rows(array).ravel()
+        return contiguous_rows(flat, Rows(length, stride, NO_OFFSETS), threads)[0]
+
+    sizes = np.broadcast_to(length, outer * stride)
+    return _Arrangement(flatten, Rows(length, 1, NO_OFFSETS), sizes, reduction.kept(keepdims))
+
+
+def _by_segments(shape: tuple[int, ...], axis: Any, offsets: object) -> _Arrangement:
+    rows = with_offsets(layout_of(shape, False, axis), offsets, shape).rows
+    sizes = np.diff(rows.offsets.view(np.int64))
+    return _Arrangement(np.ravel, rows, sizes, sizes.shape)
+
+
+def _by_groups(groups: Grouping, reduction: Reduction, size: int) -> _Arrangement:
+    rows, shape = groups.rows(size), (*reduction.kept(), groups.count)
+    sizes = np.diff(rows.offsets.view(np.int64))
+    return _Arrangement(lambda array: groups.gathered(array, *reduction.axes), rows, sizes, shape)
+
+
+def _groups_for(
+    by: object, reduction: Reduction, axis: Any, offsets: object, threads: int
+) -> Grouping:
+    if len(reduction.axes) != 1 or (axis is None and len(reduction.shape) != 1):
+        raise ValueError(
+            f"with by, axis must be one integer for a of shape {reduction.shape}, not {axis!r}"
+        )
+    return Grouping(by, reduction.shape[reduction.axes[0]], offsets, threads)
+
+
+def _check_kind(column: Column, request: Request) -> None:
+    is_complex = isinstance(column, Complex) and holds_numbers(column)
+    can_blend = is_complex or (isinstance(column, Numbers) and not column.period)
+    if (is_complex and request.method != MEDIAN) or not (can_blend or request.picks_a_key()):
+        dtype = column.items(NO_POSITIONS).dtype
+        if is_complex:
+            raise TypeError(f"a must be an array of real numbers, not {dtype}")
+        raise TypeError(
+            f"a must be numbers or times to be interpolated, not {dtype}: "
+            "quantile with method='lower' takes any keys"
+        )
+
+
+def _weighted(whole: Nullable, arranged: _Arrangement, request: Request, threads: int) -> Around:
+    keys, nulls, order = whole
+    counts = count_present(whole, arranged.rows, arranged.sizes.size, threads)
+    settle_counts(arranged.rows, request.skips_nan, counts)
+    weights, weighed = arranged.flatten(np.asarray(request.weights)), counts
+    if nulls.size and order.nan_limit:
+        keys = filled(keys, nulls, order.usual_nan, threads)
+    elif nulls.size:  # A key of no weight is never the answer.
+        weights, weighed = np.where(nulls, 0.0, weights), np.where(counts, arranged.sizes, 0)
+    found = weighted_keys(keys, arranged.rows, weights, weighed, request.q.ravel(), threads).ravel()
+    mark_missing_rows(order, False, counts, found)
+    return Around(found, np.zeros(request.q.size), counts)
+
+
+def _around(
+    values: np.ndarray,
+    nulls: np.ndarray | None,
+    arranged: _Arrangement,
+    request: Request,
+    threads: int,
+) -> Around:
+    """The values and the nulls have the keys' shape."""
+    keys, rows, count = arranged.flatten(values), arranged.rows, arranged.sizes.size
+    whole = Nullable(
+        keys, NO_NULLS if nulls is None else arranged.flatten(nulls), quantile_order(keys.dtype)
+    )
+    if not count:
+        return Around(keys[:0], np.zeros(request.q.size), NO_POSITIONS)
+    if request.weights is not None and keys.size:
+        around = _weighted(whole, arranged, request, threads)
+    else:
+        question = question_for(request, rows.length)
+        around = keys_around(whole, rows, count, question, request.skips_nan, threads)
+    if request.skips_nan and not around.counts.all():
+        warn_of_nan_rows(int(np.count_nonzero(arranged.sizes[around.counts == 0])), 6)
+    return around
+
+
+def _of_numbers(
+    column: Numbers, arranged: _Arrangement, request: Request, threads: int
+) -> np.ndarray:
+    nulls = None if column.nulls is None else column.nulls.reshape(column.shape)
+    around = _around(column.native().reshape(column.shape), nulls, arranged, request, threads)
+    result = results_of(around, request, threads)
+    if request.picks_a_key() and nulls is not None and is_masked(column.items(NO_POSITIONS)):
+        return masked(result, np.broadcast_to(around.counts == 0, result.shape).copy())
+    return result
+
+
+def _of_other_keys(
+    column: Column, arranged: _Arrangement, request: Request, threads: int
+) -> np.ndarray:
+    """The keys' numbers among the distinct ones stand in for them."""
+    arrays = encode(column, RISING, threads)
+    (labels, distinct), missing = labelled(arrays, threads), mark_missing(arrays)
+    nulls = None if missing is None else missing.reshape(column.shape)
+    found, shares, counts = _around(labels.reshape(column.shape), nulls, arranged, request, threads)
+    if not column.size:
+        items = np.zeros(found.size, column.items(NO_POSITIONS).dtype)
+    else:
+        positions = distinct.firsts.take(found, mode="clip").reshape(counts.size, -1)
+        positions[counts == 0] = 0 if missing is None else np.argmax(missing)
+        items = column.items(positions.ravel())
+    if request.picks_a_key():
+        return results_of(Around(items, shares, counts), request, threads)
+    return results_of(
+        Around(np.asarray(items, items.dtype.newbyteorder("=")), shares, counts), request, threads
+    )
+
+
+def check_length(length: int, request: Request, stack_level: int) -> None:
+    if not length:
+        if request.method != MEDIAN and not request.skips_nan:
+            raise IndexError("a has no quantiles along an empty axis")
+        warnings.warn("Mean of empty slice: a has an empty axis", RuntimeWarning, stack_level + 1)
+
+
+def quantiles(
+    a: object,
+    request: Request,
+    axis: Any,
+    out: Any,
+    keepdims: bool,
+    offsets: object,
+    by: object,
+    threads: Any,
+) -> Any:
+    column = column_of(read_keys(struct_as_table(a), "a"), "a")
+    if isinstance(column, Categories) and not request.picks_a_key():
+        column = column.expanded()
+    reduction = read_axes(column.shape, axis)
+    _check_kind(column, request)
+    threads = 1 if threads is None and column.size < MIN_KEYS_PER_THREAD else thread_limit(threads)
+    if by is not None:
+        if out is not None or keepdims:
+            raise TypeError(f"{'keepdims' if keepdims else 'out'} cannot go with by: leave it out")
+        groups = _groups_for(by, reduction, axis, offsets, threads)
+        arranged = _by_groups(groups, reduction, column.size)
+    elif offsets is not None:
+        arranged = _by_segments(column.shape, -1 if axis is None else axis, offsets)
+    else:
+        arranged = _by_axes(reduction, keepdims, threads)
+    if request.weights is not None:
+        request = request._replace(
+            weights=read_weights(request.weights, reduction, axis is not None)
+        )
+    shape = request.q.shape + arranged.shape
+    if out is not None:
+        check_out(out, shape)
+    if by is None and offsets is None:
+        check_length(arranged.rows.length, request, 4)
+    if isinstance(column, Numbers) and (not request.picks_a_key() or holds_numbers(column)):
+        result = _of_numbers(column, arranged, request, threads)
+    else:
+        result = _of_other_keys(column, arranged, request, threads)
+    result = with_nan(result, arranged.sizes == 0).reshape(shape)
+    if by is not None:
+        return ByGroup(groups.keys(), np.moveaxis(result, -1, request.q.ndim + reduction.axes[0]))
+    if out is None:
+        return result[()]
+    if not np.can_cast(result.dtype, out.dtype, "same_kind"):
+        raise TypeError(f"out must be able to hold {result.dtype}, but is {out.dtype}")
+    out[...] = result
+    return out

@@ -1,0 +1,117 @@
+"""The arguments of medians and quantiles: the axes that they reduce, `q`, `weights` and `out`."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from kvsort._containers import as_array
+from kvsort._keys.options import choice
+from kvsort._ops.quantile.definition import INVERTED, LINEAR, MEDIAN, METHODS, NEAREST
+
+
+class Request(NamedTuple):
+    q: np.ndarray
+    method: int
+    skips_nan: bool
+    is_weak: bool  # Whether `q` was one of Python's numbers, which leave the keys' dtype alone.
+    weights: object = None
+
+    def picks_a_key(self) -> bool:
+        is_whole = self.method == LINEAR and self.q.dtype.kind != "f"
+        return is_whole or INVERTED <= self.method <= NEAREST
+
+
+class Reduction(NamedTuple):
+    shape: tuple[int, ...]  # Of the keys.
+    axes: tuple[int, ...]  # In the order given.
+
+    def kept(self, keepdims: bool = False) -> tuple[int, ...]:
+        each = enumerate(self.shape)
+        return tuple(
+            1 if at in self.axes else n for at, n in each if keepdims or at not in self.axes
+        )
+
+    def _are_adjacent(self) -> bool:
+        return bool(self.axes) and max(self.axes) - min(self.axes) < len(self.axes)
+
+    def block(self) -> tuple[int, int, int]:
+        """The shape `[outer, length, stride]` that `as_rows` gives."""
+        length = math.prod(self.shape[axis] for axis in self.axes)
+        if not self._are_adjacent():
+            return math.prod(self.kept()), length, 1
+        outer, inner = self.shape[: min(self.axes)], self.shape[max(self.axes) + 1 :]
+        return math.prod(outer), length, math.prod(inner)
+
+    def as_rows(self, array: np.ndarray) -> np.ndarray:
+        """Adjacent axes need no copy."""
+        if not self._are_adjacent():
+            array = np.moveaxis(array, sorted(self.axes), range(-len(self.axes), 0))
+        return array.reshape(self.block())
+
+
+def read_axes(shape: tuple[int, ...], axis: Any) -> Reduction:
+    if axis is None:
+        return Reduction(shape, tuple(range(len(shape))))
+    try:
+        return Reduction(shape, normalize_axis_tuple(axis, len(shape), "axis"))
+    except TypeError:
+        raise TypeError(f"axis must be an integer, a tuple of them or None, not {axis!r}") from None
+    except np.exceptions.AxisError:
+        raise
+    except ValueError:
+        raise ValueError(f"axis must name each axis once, not {axis!r}") from None
+
+
+def _real_array(value: Any, name: str) -> np.ndarray:
+    array = as_array(value, name)
+    if array.dtype.kind not in "biuf" or array.itemsize > 8:
+        raise TypeError(f"{name} must be real numbers of up to 64 bits, not {array.dtype}")
+    return array
+
+
+def read_q(q: Any, whole: int = 1) -> np.ndarray:
+    given = _real_array(q, "q")
+    if given.ndim > 2:
+        raise ValueError(f"q must be a number or a sequence of them, not of shape {given.shape}")
+    outside = given[~((given >= 0) & (given <= whole))]
+    if outside.size:
+        raise ValueError(f"q must be in the range [0, {whole}], not {outside[0]}")
+    return given
+
+
+def median_request(skips_nan: bool) -> Request:
+    return Request(np.array(0.5), MEDIAN, skips_nan, True)
+
+
+def quantile_request(q: Any, method: Any, weights: Any, skips_nan: bool) -> Request:
+    number = METHODS.index(choice(method, "method", METHODS))
+    if weights is not None and number != INVERTED:
+        raise ValueError(f"with weights, method must be 'inverted_cdf', not {method!r}")
+    return Request(read_q(q), number, skips_nan, type(q) in (int, float), weights)
+
+
+def read_weights(weights: Any, reduction: Reduction, has_axis: bool) -> np.ndarray:
+    """As float64, in the shape of the keys."""
+    given, (shape, axes) = _real_array(weights, "weights"), reduction
+    if given.shape != shape:
+        along = tuple(shape[axis] for axis in axes)
+        if not has_axis:
+            raise TypeError(f"weights of shape {given.shape} need an axis, since a has {shape}")
+        if given.shape != along:
+            raise ValueError(f"weights must have the shape {shape} or {along}, not {given.shape}")
+        spread = given.reshape(along + (1,) * (len(shape) - len(axes)))
+        given = np.moveaxis(spread, range(len(axes)), axes)
+    if (given < 0).any():
+        raise ValueError(f"weights must be non-negative, but one is {given[given < 0][0]}")
+    return np.broadcast_to(given.astype(np.float64, copy=False), shape)
+
+
+def check_out(out: Any, shape: tuple[int, ...]) -> None:
+    if not isinstance(out, np.ndarray):
+        raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
+    if out.shape != shape:
+        raise ValueError(f"out must have the result's shape, {shape}, not {out.shape}")
+    if not out.flags.writeable:
+        raise ValueError("out must be writable, but is read-only")

@@ -1,0 +1,117 @@
+"""From the keys around each quantile to results of NumPy's dtypes, with a line for each `q`."""
+
+import warnings
+
+import numpy as np
+
+from kvsort._columns.times import blend_times
+from kvsort._ops.quantile.arguments import Request
+from kvsort._ops.quantile.definition import (
+    FLOAT,
+    LINEAR,
+    MEDIAN,
+    NEAREST,
+    SIGNED,
+    UNSIGNED,
+    Blending,
+    Question,
+    blend_rows,
+)
+from kvsort._ops.quantile.precision import FLOAT64, precision_of
+from kvsort._ops.quantile.rows import Around
+from kvsort._sort.dispatch import threads_for
+
+# Each row of NaNs warns, as in NumPy. Thousands of warnings would take longer than the selection.
+MAX_WARNINGS = 100
+_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+
+
+def question_for(request: Request, length: int) -> Question:
+    q = request.q
+    # NumPy works in the precision of `q`, which is right only while that can count the keys.
+    is_narrow = q.dtype.kind == "f" and q.itemsize < 8 and length < 2 ** np.finfo(q.dtype).nmant
+    method = NEAREST if request.method == LINEAR and request.picks_a_key() else request.method
+    return Question(
+        q.astype(np.float64).ravel(), method, precision_of(q.dtype) if is_narrow else FLOAT64
+    )
+
+
+def warn_of_nan_rows(count: int, stack_level: int) -> None:
+    for _ in range(min(count, MAX_WARNINGS)):
+        warnings.warn("All-NaN slice encountered in a", RuntimeWarning, stack_level + 1)
+
+
+def reading_of(dtype: np.dtype) -> tuple[int, type]:
+    """How `blend_rows` is to read keys of this dtype, and the 64-bit type to make of them first."""
+    if dtype.kind in "biu":
+        return (UNSIGNED, np.uint64) if dtype.kind == "u" else (SIGNED, np.int64)
+    return FLOAT, np.float64
+
+
+def blending_for(
+    dtype: np.dtype, method: int, q_dtype: np.dtype | None
+) -> tuple[Blending, np.dtype]:
+    """NumPy's arithmetic and result for real keys. One of Python's numbers has no `q_dtype`."""
+    strong = q_dtype if q_dtype is not None and q_dtype.kind == "f" else _FLOAT64
+    if dtype.kind in "biu":
+        return Blending(method, FLOAT64, FLOAT64), np.promote_types(dtype, strong)
+    is_own = dtype.type in (np.float32, np.float64) or (
+        dtype.type is np.float16 and method != MEDIAN
+    )
+    working = dtype if is_own else _FLOAT32
+    result = working if q_dtype is None else np.promote_types(working, strong)
+    how = Blending(method, precision_of(working), precision_of(result))
+    return how, dtype if q_dtype is None else result
+
+
+def _blend_real(around: Around, request: Request, threads: int) -> np.ndarray:
+    found, shares, counts = around
+    how, dtype = blending_for(
+        found.dtype, request.method, None if request.is_weak else request.q.dtype
+    )
+    (reading, wide), out = reading_of(found.dtype), np.empty((request.q.size, counts.size))
+    with np.errstate(all="ignore"):
+        if out.size:
+            useful = threads_for(out.size, threads)
+            blend_rows(
+                useful,
+                counts.size,
+                found.astype(wide, copy=False),
+                reading,
+                shares,
+                counts,
+                how,
+                out,
+            )
+        return out.astype(dtype, copy=False)
+
+
+def with_nan(result: np.ndarray, is_missing: np.ndarray) -> np.ndarray:
+    """Put NaN in some rows' results, in a dtype that has one."""
+    if not is_missing.any():
+        return result
+    kind = result.dtype.kind
+    if kind in "biu":
+        result = result.astype(np.float64)
+    elif kind in "SUT" or result.dtype.names:
+        result = result.astype(object)
+    result[:, is_missing] = "NaT" if kind in "mM" else np.nan
+    return result
+
+
+def results_of(around: Around, request: Request, threads: int) -> np.ndarray:
+    """A method that picks a key leaves the result of a row that counts none to the caller."""
+    found, shares, counts = around
+    size, lines = request.q.size, found.reshape(counts.size, found.size // (counts.size or 1))
+    if request.picks_a_key():
+        return lines[:, :size].T.reshape(size, counts.size)
+    if found.dtype.kind in "mM":
+        near, far = (lines[:, at : at + size].reshape(counts.size, size) for at in (0, size))
+        times = blend_times(near, far, shares.reshape(-1, size or 1), request.method == MEDIAN)
+        return with_nan(times.T, counts == 0)
+    if found.dtype.kind == "c":
+        result = np.empty((size, counts.size), found.dtype)
+        result.real = _blend_real(Around(found.real.copy(), shares, counts), request, threads)
+        result.imag = _blend_real(Around(found.imag.copy(), shares, counts), request, threads)
+        return result
+    return _blend_real(around, request, threads)

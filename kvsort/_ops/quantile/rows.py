@@ -1,0 +1,129 @@
+"""Finding the keys around the quantiles of each row: the one driver for Python and `@njit`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kvsort._encoding.codes import are_nans, is_nan_at
+from kvsort._encoding.nulls import Nullable, part_of
+from kvsort._encoding.rules import UNSIGNED, KeyOrder
+from kvsort._jit.declare import driver, inline, kernel
+from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.scalar import bit_count, least, most, quotient
+from kvsort._jit.dialect.simd import LANES, lane_bits, load
+from kvsort._jit.dialect.span import Span, Span64, as_items, prefetch
+from kvsort._jit.parallel import parallel
+from kvsort._ops.quantile.definition import INVERTED, NEAREST, Question, find_places
+from kvsort._ops.selection.places import MAX_WINDOW_LENGTH, Wanted, select_places
+from kvsort._ops.selection.sliver import READ_AHEAD_KEYS
+from kvsort._sort.dispatch import threads_for
+from kvsort._sort.layout import Rows, contiguous_row, rows_before
+
+
+class Around(NamedTuple):
+    found: Span  # A line for each row: the keys at the places of `find_places`.
+    shares: Span64  # A line for each row, or one for all.
+    counts: Span64  # The keys of each row that take part, or 0 if its result is missing.
+
+
+@inline
+def _count_missing(row: Nullable) -> int:
+    (keys, nulls, order), count = row, 0
+    if order.nan_limit:
+        for i in range(0, keys.size, LANES):
+            prefetch(keys, i + READ_AHEAD_KEYS)
+            marks = lane_bits(are_nans(load(keys, i), order))
+            marks |= lane_bits(load(nulls, i) != 0) if nulls.size else 0
+            count += bit_count(marks & ((1 << least(keys.size - i, LANES)) - 1))
+        return count
+    words = as_items(nulls, 64)  # The keys need not be read, and each null sets one bit.
+    for i in range(words.size):
+        count += bit_count(words[i])
+    for i in range(8 * words.size, nulls.size):
+        count += nulls[i]
+    return count
+
+
+@parallel
+@kernel
+def _count_present(start: int, stop: int, whole: Nullable, rows: Rows, counts: Span64) -> None:
+    for row in range(rows_before(start, rows), rows_before(stop, rows)):
+        first, size = contiguous_row(row, rows)
+        size = least(size, whole.keys.size - first)
+        counts[row] = most(size - _count_missing(part_of(whole, first, size)), 0)
+
+
+@driver
+def count_present(whole: Nullable, rows: Rows, row_count: int, threads: int) -> np.ndarray:
+    """How many keys of each contiguous row are neither NaN nor null."""
+    size, threads = whole.keys.size, threads_for(whole.keys.size, threads)
+    if row_count == 1 and threads > 1:
+        pieces, counts = Rows(-(-size // threads), 1, rows.offsets[:0]), np.zeros(threads, np.int64)
+        _count_present(threads, size, whole, pieces, counts)
+        counts[0] = counts.sum()
+        return counts[:1]
+    counts = np.zeros(row_count, np.int64)
+    if size:
+        _count_present(threads, size, whole, rows, counts)
+    return counts
+
+
+@kernel
+def settle_counts(rows: Rows, skips_nan: bool, counts: Span64) -> int:
+    """Unless NaNs are skipped, a row with one counts none. Returns a row that can stand for all.
+
+    That is -1 if rows need places of their own.
+    """
+    usual, are_alike = 0, not rows.offsets.size
+    for row in range(counts.size):
+        if not skips_nan and counts[row] < contiguous_row(row, rows)[1]:
+            counts[row] = 0
+        usual = usual if counts[usual] else row
+        are_alike &= (counts[row] == 0) | (counts[row] == counts[usual])
+    return usual if are_alike else -1
+
+
+@kernel
+def mark_missing_rows(order: KeyOrder, has_last: bool, counts: Span64, found: Span) -> None:
+    """Fill the lines of rows that count no keys with NaN. A line may end with its row's last key."""
+    each = quotient(found.size, counts.size)
+    for row in range(counts.size):
+        if has_last and is_nan_at(found, (row + 1) * each - 1, order):
+            counts[row] = 0
+        for i in range(0 if counts[row] else each):
+            found[row * each + i] = order.usual_nan
+
+
+@driver
+def places_for(counts: np.ndarray, question: Question, extra: int) -> tuple[np.ndarray, np.ndarray]:
+    """The places and the shares of `find_places`, with `extra` room in each line of places."""
+    size = question.q.size
+    each = size * (1 if INVERTED <= question.method <= NEAREST else 2) + extra
+    places, shares = empty((counts.size, each), np.uint64), empty(counts.size * size, np.float64)
+    if counts.size:
+        find_places(counts, question, places, shares)
+    return places, shares
+
+
+@driver
+def keys_around(
+    whole: Nullable, rows: Rows, row_count: int, question: Question, skips_nan: bool, threads: int
+) -> Around:
+    """For contiguous rows in `quantile_order`, of which there is at least one."""
+    keys, nulls, order = whole
+    # A long row's last key comes with the others, in less time than a count of its NaNs takes.
+    is_long = rows.length > MAX_WINDOW_LENGTH and not rows.offsets.size
+    has_last = is_long and order.nan_limit != 0 and not skips_nan
+    counts = count_present(
+        Nullable(keys, nulls, UNSIGNED if has_last else order), rows, row_count, threads
+    )
+    usual = settle_counts(rows, skips_nan, counts)
+    places, shares = places_for(
+        counts if usual < 0 else counts[usual : usual + 1], question, int(has_last)
+    )
+    if has_last:
+        places[:, -1] = rows.length - 1
+    found = empty(row_count * places.shape[1], keys.dtype)
+    select_places(whole, rows, Wanted(places.ravel(), found, places.shape[1]), threads)
+    mark_missing_rows(order, has_last, counts, found)
+    return Around(found, shares, counts)

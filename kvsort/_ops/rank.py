@@ -1,0 +1,127 @@
+"""The ranks that statisticians give to keys and their ties."""
+
+from typing import Any
+
+import numpy as np
+
+from kvsort._encoding.codes import is_nan_at
+from kvsort._encoding.rules import KeyOrder
+from kvsort._grouping.runs import mark_runs
+from kvsort._jit.declare import driver, kernel
+from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.scalar import float_bits
+from kvsort._jit.dialect.span import Span
+from kvsort._jit.parallel import parallel
+from kvsort._keys.by import Grouping
+from kvsort._keys.keys import Keys
+from kvsort._keys.options import choice
+from kvsort._njit.forms import as_tuple
+from kvsort._njit.keys import checked_shape, columns_of, rows_of
+from kvsort._sort.dispatch import share_threads, sort_rows, threads_for
+from kvsort._sort.layout import Outputs, Rows, contiguous_row, rows_before
+from kvsort._sort.panels import contiguous_rows, copy_rows
+
+METHODS = ("average", "min", "max", "dense", "ordinal")
+_AVERAGE, _MIN, _MAX, _DENSE, _ORDINAL = range(len(METHODS))
+_NAN = float("nan")
+# Rows are ranked in batches, so that their sorted keys and positions never leave the cache. A batch
+# costs some tens of microseconds under the GIL.
+KEYS_RANKED_AT_ONCE = 1 << 17
+
+
+@parallel
+@kernel
+def _assign_ranks(
+    first_key: int,
+    end_key: int,
+    done: Outputs,
+    order: KeyOrder,
+    marks: Span,
+    rows: Rows,
+    method: int,
+    ranks: Span,
+) -> None:
+    """The range counts keys."""
+    positions, sorted_keys, _ = done
+    has_nan = order.nan_limit != 0  # True is one class of many patterns, but is not missing.
+    for row in range(rows_before(first_key, rows), rows_before(end_key, rows)):
+        start, size = contiguous_row(row, rows)
+        stop, origin = start + size, 0 if rows.offsets.size else start
+        first, counted, distinct = start, 0, 0
+        while first < stop:
+            end = first + 1
+            while end < stop and not marks[end] and method != _ORDINAL:
+                end += 1
+            value = _NAN
+            if not (has_nan and is_nan_at(sorted_keys, first, order)):
+                lowest, counted, distinct = counted + 1, counted + end - first, distinct + 1
+                low = distinct if method == _DENSE else counted if method == _MAX else lowest
+                value = 0.5 * (low + (counted if method == _AVERAGE else low))
+            for i in range(first, end):
+                ranks[origin + positions[i]] = float_bits(value)
+            first = end
+
+
+@driver
+def _keys_in_batch(rows: Rows) -> int:
+    return max(KEYS_RANKED_AT_ONCE // rows.length, 1) * rows.length
+
+
+@parallel
+@driver
+def _rank_batches(
+    start: int,
+    stop: int,
+    keys: np.ndarray,
+    order: KeyOrder,
+    rows: Rows,
+    method: int,
+    ranks: np.ndarray,
+    threads: int,
+) -> None:
+    step = _keys_in_batch(rows)
+    for first in range(start * step, stop * step, step):
+        batch, target = keys[first : first + step], ranks[first : first + step]
+        done = Outputs(empty(batch.size, np.uint64), empty(batch.size, keys.dtype), 0)
+        sort_rows(batch, order, rows, done, threads)
+        marks, useful = mark_runs(((done.keys, order),), threads), threads_for(batch.size, threads)
+        _assign_ranks(useful, batch.size, done, order, marks, rows, method, target)
+
+
+@driver
+def rank_rows(
+    keys: np.ndarray, order: KeyOrder, rows: Rows, method: int, threads: int
+) -> np.ndarray:
+    """Flat ranks, laid out as the keys are. `method` is an index into `METHODS`."""
+    ranks = empty(keys.size, np.float64)
+    if not keys.size:
+        return ranks
+    copied, lines = contiguous_rows(keys, rows, threads)
+    batches = -(-keys.size // _keys_in_batch(rows))
+    outer, inner = share_threads(batches, threads)
+    _rank_batches(outer, batches, copied, order, lines, method, ranks, inner)
+    if rows.stride == 1:
+        return ranks
+    strided = empty(keys.size, np.float64)
+    copy_rows(strided, rows, ranks, False, threads)
+    return strided
+
+
+def ranks_of(keys: Keys, method: str, by: object) -> np.ndarray:
+    number, layout = METHODS.index(choice(method, "method", METHODS)), keys.layout
+    groups = None if by is None else Grouping.of_keys(by, keys)
+    bits, order = keys.as_one_array(marks_missing=True)
+    if groups is None:
+        return layout.shaped(rank_rows(bits, order, layout.rows, number, keys.threads))
+    grouped = groups.gathered(layout.shaped(bits), layout.axis)
+    ranks = rank_rows(grouped, order, groups.rows(bits.size), number, keys.threads)
+    return groups.restored(ranks, layout.shape, layout.axis)
+
+
+@driver
+def compiled_rank(
+    keys: np.ndarray, axis: Any, method: int, descending: Any, ordering: int, offsets: Any
+) -> Any:
+    shape, along = checked_shape(as_tuple(keys), axis, offsets)
+    bits, order = columns_of(as_tuple(keys), descending, ordering)[0]
+    return rank_rows(bits, order, rows_of(shape, along, offsets), method, 1).reshape(shape)

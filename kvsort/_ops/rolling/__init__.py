@@ -1,0 +1,123 @@
+"""The moving windows from Python."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from kvsort._columns.column import Numbers
+from kvsort._containers import struct_as_table
+from kvsort._encoding.nulls import NO_NULLS, Nullable
+from kvsort._encoding.rules import KeyOrder, key_order, quantile_order
+from kvsort._keys.by import Grouping
+from kvsort._keys.keys import Keys, read_keys
+from kvsort._keys.options import choice, flag, integer
+from kvsort._ops.quantile.arguments import Request
+from kvsort._ops.quantile.results import blending_for, reading_of
+from kvsort._ops.rolling.blocks import (
+    MAX_BLOCK_LENGTH,
+    Decoding,
+    quantile_statistic,
+    rank_statistic,
+    slide,
+)
+from kvsort._ops.rolling.slides import RANK_METHODS, Statistic
+from kvsort._sort.layout import NO_POSITIONS, longest_segment
+
+TOO_LONG = f"window must be under {MAX_BLOCK_LENGTH:,} on a series as long as this"
+
+
+def result_dtype(dtype: np.dtype) -> np.dtype:
+    """Of a moving median or quantile."""
+    return np.dtype(np.float32 if dtype == np.float32 else np.float64)
+
+
+@functools.cache
+def decoding_of(dtype: np.dtype) -> Decoding:
+    if dtype.itemsize > 2:
+        return Decoding(reading_of(dtype)[0], np.empty(0))
+    every = np.arange(256**dtype.itemsize).astype(f"u{dtype.itemsize}")
+    with np.errstate(invalid="ignore"):
+        return Decoding(
+            0, (every != 0 if dtype.kind == "b" else every.view(dtype)).astype(np.float64)
+        )
+
+
+class Series:
+    """The checked arguments that all the moving windows share."""
+
+    def __init__(
+        self,
+        a: object,
+        window: Any,
+        axis: Any,
+        min_count: Any,
+        center: Any,
+        by: object,
+        threads: Any,
+    ) -> None:
+        if (window := integer(window, "window")) < 1:
+            raise ValueError(f"window must be at least 1, not {window}")
+        min_count = window if min_count is None else integer(min_count, "min_count")
+        if not 1 <= min_count <= window:
+            raise ValueError(f"min_count must be from 1 to window, {window}, not {min_count}")
+        given = read_keys(struct_as_table(a), "a")
+        self._keys = keys = Keys(
+            given, integer(axis, "axis"), False, "numpy", None, threads, name="a"
+        )
+        column = keys.columns[0]
+        if not isinstance(column, Numbers) or column.period or column.values.dtype.kind in "mM":
+            raise TypeError(
+                f"a must be real numbers or bools, not {column.items(NO_POSITIONS).dtype}"
+            )
+        self._values, self._nulls = column.native(), column.nulls
+        self.dtype = self._values.dtype
+        self._groups = None if by is None else Grouping.of_keys(by, keys)
+        self._rows = keys.layout.rows if self._groups is None else self._groups.rows(column.size)
+        length = self._rows.length if self._groups is None else longest_segment(self._rows.offsets)
+        # Cut to the longest series, a window of any size costs no more than that series.
+        after = (window - 1) // 2 if flag(center, "center") else 0
+        self._ends = min(window - 1 - after, length), min(after, length)
+        self.most_keys, self.min_count = min(window, length), min(min_count, length + 1)
+        if sum(self._ends) >= MAX_BLOCK_LENGTH:
+            raise ValueError(TOO_LONG)
+
+    def _arranged(self, flat: np.ndarray) -> np.ndarray:
+        layout = self._keys.layout
+        return (
+            flat
+            if self._groups is None
+            else self._groups.gathered(layout.shaped(flat), layout.axis)
+        )
+
+    def results(self, order: KeyOrder, statistic: Statistic, dtype: np.dtype) -> np.ndarray:
+        nulls = NO_NULLS if self._nulls is None else self._arranged(self._nulls)
+        whole, layout = Nullable(self._arranged(self._values), nulls, order), self._keys.layout
+        out = np.empty(self._values.size, dtype)
+        slide(
+            whole,
+            self._rows,
+            self._ends,
+            statistic,
+            decoding_of(self.dtype),
+            out,
+            self._keys.threads,
+        )
+        if self._groups is None:
+            return layout.shaped(out)
+        return self._groups.restored(out, layout.shape, layout.axis)
+
+
+def moving_quantiles(series: Series, request: Request) -> np.ndarray:
+    if request.q.ndim:
+        raise TypeError(f"q must be one number, not an array of shape {request.q.shape}")
+    dtype = result_dtype(series.dtype)
+    blending = blending_for(dtype, request.method, None)[0]
+    statistic = quantile_statistic(float(request.q), blending, series.most_keys, series.min_count)
+    return series.results(quantile_order(series.dtype), statistic, dtype)
+
+
+def moving_ranks(series: Series, method: Any, descending: Any) -> np.ndarray:
+    number = RANK_METHODS.index(choice(method, "method", RANK_METHODS))
+    order = key_order(series.dtype, flag(descending, "descending"), "numpy")
+    return series.results(order, rank_statistic(number, series.min_count), np.dtype(np.float64))

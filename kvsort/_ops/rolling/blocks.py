@@ -1,0 +1,180 @@
+"""Cutting series into blocks that overlap by a window, and sorting each block once."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kvsort._encoding.codes import code_at, is_nan_at
+from kvsort._encoding.nulls import Nullable
+from kvsort._encoding.rules import KeyOrder
+from kvsort._jit.declare import driver, inline, kernel, unrolled
+from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.floats import float_at
+from kvsort._jit.dialect.moves import as_float, narrow_float_bits
+from kvsort._jit.dialect.scalar import float_bits, least, most, quotient
+from kvsort._jit.dialect.span import Span, Span64, allocate, bits_of, part, release
+from kvsort._jit.parallel import parallel
+from kvsort._ops.quantile.definition import FLOAT, SIGNED, Blending, Question, find_places, halves
+from kvsort._ops.quantile.precision import FLOAT64
+from kvsort._ops.rolling.slides import Block, Statistic, scratch_words, slide_quantile, slide_rank
+from kvsort._sort.cached.parts import room_needed
+from kvsort._sort.cached.rows import sort_row
+from kvsort._sort.cached.window import window_of
+from kvsort._sort.dispatch import threads_for
+from kvsort._sort.layout import Outputs, Rows, contiguous_row, rows_before
+
+# A longer block sorts fewer keys twice, but thins the window's set, whose cursor then moves more.
+WINDOWS_IN_BLOCK = 4
+# The sort in cache counts keys in 32 bits.
+MAX_BLOCK_LENGTH = 2**31 - 64
+# A step costs about as much as sorting this many keys, which is what threads are counted by.
+KEYS_PER_STEP = 2
+
+
+class Reach(NamedTuple):
+    before: int  # The places of a window before its own, and after it.
+    after: int
+    results: int  # Of a block.
+
+
+class Decoding(NamedTuple):
+    reading: int  # Of keys of 32 or 64 bits.
+    table: Span64  # For narrower keys: each one's value as a float64.
+
+
+@inline
+def _value_at(keys: Span, index: int, decoding: Decoding) -> float:
+    if bits_of(keys) <= 16:
+        return as_float(decoding.table[keys[index]])
+    if decoding.reading == FLOAT:
+        return float_at(keys, index)
+    spare = 64 - bits_of(keys) if decoding.reading == SIGNED else 0
+    high, low = halves(keys[index] << spare >> spare, decoding.reading)
+    return high + low
+
+
+@inline
+def _copy_present(
+    whole: Nullable, first: int, stride: int, copied: Span, origins: Span, ranks: Span
+) -> int:
+    """Copy the keys that are not missing, and count them. Missing ones get the highest ranks."""
+    (keys, nulls, order), count = whole, 0
+    has_nan = order.nan_limit != 0  # True is one class of many patterns, but is not missing.
+    for i in range(ranks.size):
+        at = first + i * stride
+        copied[count], origins[count], ranks[i] = keys[at], i, ranks.size - 1 - (i - count)
+        is_null = nulls[at] if nulls.size else 0
+        count += (is_null == 0) & (not (has_nan & is_nan_at(copied, count, order)))
+    return count
+
+
+@inline
+def _mark_ties(in_order: Span, order: KeyOrder, first_ties: Span64) -> None:
+    first, previous = 0, code_at(in_order, 0, order)
+    for rank in range(in_order.size):
+        code = code_at(in_order, rank, order)
+        first, previous = first if code == previous else rank, code
+        first_ties[rank] = first
+
+
+@parallel
+@unrolled
+@kernel
+def _slide_blocks(
+    start: int,
+    stop: int,
+    whole: Nullable,
+    rows: Rows,
+    reach: Reach,
+    statistic: Statistic,
+    decoding: Decoding,
+    out: Span,
+) -> None:
+    """The range counts results. Those of side-by-side series count block by block, series by series."""
+    (keys, _, order), (before, after, step), stride = whole, reach, rows.stride
+    longest = least(step + before + after, rows.length)
+    own, indices = allocate(2 * longest, keys), allocate(3 * longest + room_needed(longest), 32)
+    words = allocate(2 * longest + scratch_words(longest), 64)
+    origins, positions = part(indices, 0, longest), part(indices, longest, longest)
+    room, by_rank = part(indices, 3 * longest, room_needed(longest)), part(words, 0, longest)
+    scratch = part(words, 2 * longest, words.size - 2 * longest)
+    lines = Rows(rows.length * stride, 1, rows.offsets)
+    for line in range(most(rows_before(start + 1, lines) - 1, 0), rows_before(stop, lines)):
+        origin, length = contiguous_row(line, lines)
+        length = quotient(length, stride)
+        skipped = quotient(most(start - origin, 0), step * stride) * step
+        for first in range(
+            skipped, least(length, quotient(stop - origin + stride - 1, stride)), step
+        ):
+            count, low = least(step, length - first), most(first - before, 0)
+            ranks = part(indices, 2 * longest, least(first + count + after, length) - low)
+            results, counted = part(words, longest, count), origin + first * stride
+            first_series = quotient(most(start - counted, 0) + count - 1, count)
+            for series in range(
+                first_series, least(quotient(stop - counted + count - 1, count), stride)
+            ):
+                present = _copy_present(
+                    whole, origin + series + low * stride, stride, own, origins, ranks
+                )
+                in_order = part(own, longest, present)
+                if present:
+                    outputs = Outputs(part(positions, 0, present), in_order, 0)
+                    sort_row(part(own, 0, present), order, window_of(outputs, 0), room)
+                for rank in range(present):
+                    ranks[origins[positions[rank]]] = rank
+                block = Block(ranks, present, by_rank, first - before - low, first + after - low)
+                if statistic.rank_method < 0:
+                    for rank in range(present):
+                        by_rank[rank] = float_bits(_value_at(in_order, rank, decoding))
+                    slide_quantile(block, statistic, scratch, results)
+                else:
+                    if present:
+                        _mark_ties(in_order, order, by_rank)
+                    slide_rank(block, statistic, scratch, results)
+                for j in range(count):
+                    bits = (
+                        results[j]
+                        if bits_of(out) == 64
+                        else narrow_float_bits(as_float(results[j]))
+                    )
+                    out[counted + series + j * stride] = bits
+    release(words)
+    release(indices)
+    release(own)
+
+
+@driver
+def quantile_statistic(q: float, blending: Blending, most_keys: int, min_count: int) -> Statistic:
+    counts = np.arange(most_keys + 1)
+    places, shares = empty(2 * counts.size, np.int64), empty(counts.size, np.float64)
+    find_places(counts, Question(np.full(1, q), blending.method, FLOAT64), places, shares)
+    return Statistic(min_count, -1, places, shares, blending)
+
+
+@driver
+def rank_statistic(method: int, min_count: int) -> Statistic:
+    unused = Blending(0, FLOAT64, FLOAT64)
+    return Statistic(min_count, method, empty(0, np.int64), empty(0, np.float64), unused)
+
+
+@driver
+def slide(
+    whole: Nullable,
+    rows: Rows,
+    ends: tuple[int, int],
+    statistic: Statistic,
+    decoding: Decoding,
+    out: np.ndarray,
+    threads: int,
+) -> None:
+    """Fill `out`, laid out as the keys are. A window's `ends` are a `Reach`'s `before` and `after`.
+
+    Neither is beyond the length of the rows, and together they are under `MAX_BLOCK_LENGTH`.
+    """
+    if out.size:
+        overlap, threads = ends[0] + ends[1], threads_for(out.size * KEYS_PER_STEP, threads)
+        length = min(
+            (WINDOWS_IN_BLOCK * overlap + 63) // 64 * 64 + 64 * (overlap == 0), MAX_BLOCK_LENGTH
+        )
+        reach = Reach(ends[0], ends[1], min(length - overlap, -(-out.size // threads)))
+        _slide_blocks(threads, out.size, whole, rows, reach, statistic, decoding, out)

@@ -1,0 +1,137 @@
+"""The pass that counts keys by their ranges, and keeps those in brackets."""
+
+from kvsort._encoding.codes import code_of
+from kvsort._encoding.limits import comparable, is_above, set_limits
+from kvsort._encoding.nulls import Nullable, key_at, last_key, with_fill
+from kvsort._encoding.rules import KeyOrder
+from kvsort._jit.declare import inline, kernel
+from kvsort._jit.dialect.atomics import add_at_once
+from kvsort._jit.dialect.scalar import (
+    below,
+    bit_count,
+    least,
+    trailing_zeros,
+)
+from kvsort._jit.dialect.simd import (
+    LANES,
+    as_lanes,
+    lane,
+    load_whole,
+    store_whole,
+    sum_of_lanes,
+    top_bits,
+)
+from kvsort._jit.dialect.span import (
+    Span,
+    as_items,
+    bits_of,
+    clear,
+    copy,
+    on_stack,
+    part,
+    prefetch,
+)
+from kvsort._jit.parallel import parallel
+from kvsort._ops.selection.brackets import MAX_BOUNDS, Brackets
+
+# The hardware's own prefetching starts anew on each page.
+READ_AHEAD_KEYS = 1024
+# A block's counts fit lanes of a byte.
+_BLOCK = 1024
+# Threads take turns to add to the sliver, this many keys or more at a time.
+_HANDFUL = 256
+_ROOMY_BLOCK, _TALLIES, _MARKS = _BLOCK + _HANDFUL + 4, MAX_BOUNDS * LANES, _BLOCK // 64
+
+
+@inline
+def _mark(block: Span, order: KeyOrder, limits: Brackets, as_floats: bool, marks: Span) -> None:
+    """Set a bit for each key to keep. The counts of `limits` are a vector for each bound."""
+    bounds, kept, tallies = limits
+    is_wide = bits_of(block) == 64  # Four registers of keys meet each bound together.
+    for i in range(0, block.size, 2 * LANES if is_wide else 4 * LANES):
+        prefetch(block, i + READ_AHEAD_KEYS)
+        prefetch(block, i + READ_AHEAD_KEYS + (LANES if is_wide else 2 * LANES))
+        a = c = comparable(load_whole(block, i), order, as_floats)
+        b = d = comparable(load_whole(block, i + LANES), order, as_floats)
+        if not is_wide:
+            c = comparable(load_whole(block, i + 2 * LANES), order, as_floats)
+            d = comparable(load_whole(block, i + 3 * LANES), order, as_floats)
+        in_a = in_b = in_c = in_d = as_lanes(-(kept & 1), block)
+        for number in range(bounds.size):
+            limit = bounds[number]
+            e, f = is_above(a, limit, as_floats), is_above(b, limit, as_floats)
+            g, h = is_above(c, limit, as_floats), is_above(d, limit, as_floats)
+            tally = load_whole(tallies, number * LANES) - (e + f)
+            store_whole(tallies, number * LANES, tally if is_wide else tally - (g + h))
+            if (kept ^ kept >> 1) >> number & 1:
+                in_a, in_b, in_c, in_d = in_a ^ e, in_b ^ f, in_c ^ g, in_d ^ h
+        marks[i >> 3], marks[(i >> 3) + 1] = top_bits(in_a), top_bits(in_b)
+        if not is_wide:
+            marks[(i >> 3) + 2], marks[(i >> 3) + 3] = top_bits(in_c), top_bits(in_d)
+
+
+@inline
+def _list_marked(marks: Span, first: int, positions: Span, count: int) -> int:
+    for word in range(marks.size):
+        marked, at, start = marks[word], count, first + 64 * word
+        count += bit_count(marked)
+        while True:  # Four at a time, wanted or not, so that most words take no hard branch.
+            for i in range(4):
+                positions[at + i] = start + trailing_zeros(marked)
+                marked &= marked - 1
+            at += 4
+            if not marked:
+                break
+    return count
+
+
+@parallel
+@kernel
+def keep_sliver(
+    start: int, stop: int, row: Nullable, brackets: Brackets, sliver: Span, at: Span
+) -> None:
+    """Add to the counts, and put keys in `sliver`, or else their positions in `at`, in any order.
+
+    What would not fit is counted only.
+    """
+    (keys, nulls, order), (bounds, kept, above) = row, brackets
+    fill, room = last_key(keys, order), on_stack(_BLOCK, keys)
+    last, waiting, marks, totals = (
+        bounds.size - 1,
+        0,
+        on_stack(_MARKS, 64),
+        on_stack(MAX_BOUNDS, 64),
+    )
+    limits = Brackets(part(on_stack(MAX_BOUNDS, keys), 0, last), kept, on_stack(_TALLIES, keys))
+    as_floats, held = set_limits(bounds, order, limits.bounds), on_stack(_ROOMY_BLOCK, 64)
+    clear(totals)
+    for first in range(start, stop, _BLOCK):
+        end = least(first + _BLOCK, stop)
+        block = part(keys, first, (end - first) & -64)
+        if nulls.size:
+            for i in range(0, block.size, LANES):
+                prefetch(block, i + READ_AHEAD_KEYS)
+                store_whole(room, i, with_fill(load_whole(block, i), nulls, first + i, fill))
+            block = part(room, 0, block.size)
+        clear(part(limits.above, 0, last * LANES))
+        if as_floats:
+            _mark(block, order, limits, True, as_items(marks, 8))
+        else:
+            _mark(block, order, limits, False, as_items(marks, 8))
+        for number in range(last):
+            totals[number] += sum_of_lanes(as_lanes(load_whole(limits.above, number * LANES), 32))
+        waiting = _list_marked(part(marks, 0, block.size >> 6), first, held, waiting)
+        for position in range(first + block.size, end):
+            code, number = lane(code_of(as_lanes(key_at(row, position, fill), keys), order), 0), 0
+            while below(bounds[number], code):
+                totals[number], number = totals[number] + 1, number + 1
+            held[waiting], waiting = position, waiting + (kept >> number & 1)
+        if waiting >= _HANDFUL or end == stop:
+            place = add_at_once(above, last, waiting)
+            if place + waiting <= at.size:
+                copy(part(held, 0, waiting), part(at, place, waiting))
+            for i in range(waiting if place + waiting <= sliver.size else 0):
+                sliver[place + i] = key_at(row, held[i], fill)
+            waiting = 0
+    for number in range(last):
+        add_at_once(above, number, totals[number])

@@ -1,0 +1,145 @@
+"""`unique`, from Python and then for `@njit` callers."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import types
+from numpy.lib.array_utils import normalize_axis_index
+
+from kvsort._columns.column import Column, Complex, Records
+from kvsort._encoding.rules import KeyArrays
+from kvsort._grouping.distinct import distinct_keys, distinct_rows
+from kvsort._grouping.runs import describe_runs, sorted_runs
+from kvsort._grouping.tally import Distinct
+from kvsort._jit.compiler.callers import Kinds
+from kvsort._jit.declare import driver
+from kvsort._jit.dialect.arrays import bits_of_array, empty
+from kvsort._keys.encode import mark_missing
+from kvsort._keys.keys import Keys, read_keys
+from kvsort._keys.options import integer
+from kvsort._njit.checks import require, require_vector
+from kvsort._njit.keys import columns_of
+from kvsort._sort.layout import Outputs, copy_bytes
+
+_EXTRAS = ("return_index", "return_inverse", "return_counts")
+
+
+def _with_missing_apart(
+    arrays: KeyArrays,
+    missing: np.ndarray,
+    joined: np.ndarray | None,
+    inverse: np.ndarray,
+    threads: int,
+) -> Distinct:
+    """Each missing key is distinct, except that those in `joined`, which sort last, are all one."""
+    positions = np.empty(missing.size, np.int64)
+    marks = sorted_runs(arrays, positions, threads)
+    marks[:-1] |= missing[positions]
+    if joined is not None:
+        marks[np.flatnonzero(joined[positions])[1:]] = False
+    return describe_runs(Outputs(positions, arrays[0][0][:0], 0), marks, True, inverse, threads)
+
+
+def _distinct_items(
+    keys: Keys, wanted: tuple[bool, bool], equal_nan: bool, inverse: np.ndarray
+) -> Distinct:
+    """As in NumPy, complex NaNs are all one, and records that hold a NaN equal nothing."""
+    column: Column | None = None if keys.is_plain else keys.columns[0]
+    has_fields = type(column) in (Records, Complex)
+    missing = mark_missing(keys.encoded) if has_fields or not equal_nan else None
+    if missing is None:
+        return distinct_rows(keys.encoded, wanted, inverse, keys.threads)
+    joined = None
+    if equal_nan and column is not None:
+        joined = missing if isinstance(column, Complex) else column.nulls
+    return _with_missing_apart(keys.encoded, missing, joined, inverse, keys.threads)
+
+
+def _distinct_slices(keys: Keys, axis: int, inverse: np.ndarray) -> Distinct:
+    """A slice is a compound key, with an array for each of its items."""
+    bits, order = keys.as_one_array(marks_missing=True)
+    slices = np.ascontiguousarray(np.moveaxis(bits.reshape(keys.shape), axis, -1))
+    lines = slices.reshape(math.prod(slices.shape[:-1]), keys.shape[axis])
+    if not lines.size:
+        lines = np.zeros((1, keys.shape[axis]), bits.dtype)
+    arrays, missing = tuple((line, order) for line in lines), mark_missing(((slices, order),))
+    if missing is None:
+        return distinct_rows(arrays, (True, True), inverse, keys.threads)
+    return _with_missing_apart(
+        arrays, missing.reshape(lines.shape).any(0), None, inverse, keys.threads
+    )
+
+
+def unique(
+    ar: object,
+    wanted: tuple[bool, bool, bool],
+    axis: int | None,
+    equal_nan: bool,
+    threads: int | None,
+) -> Any:
+    """`wanted` asks for the firsts, the inverse and the counts."""
+    keys = Keys(read_keys(ar, "ar"), None, False, "numpy", None, threads, name="ar")
+    if axis is not None:
+        axis = normalize_axis_index(integer(axis, "axis"), len(keys.shape))
+    if axis is None or len(keys.shape) == 1:
+        inverse = np.empty(keys.shape if wanted[1] else 0, np.intp)
+        needed = wanted[0] or not keys.is_plain, wanted[2]
+        found = _distinct_items(keys, needed, equal_nan, inverse.reshape(-1))
+        has_keys = keys.is_plain and found.keys.size >= found.firsts.size
+        distinct = found.keys if has_keys else keys.items(found.firsts)[0]
+    else:
+        inverse = np.empty(keys.shape[axis] * wanted[1], np.intp)
+        found = _distinct_slices(keys, axis, inverse)
+        distinct = keys.items()[0].reshape(keys.shape).take(found.firsts, axis)
+    extras = zip((found.firsts, inverse, found.counts), wanted, strict=True)
+    return (distinct, *(each for each, asked in extras if asked)) if any(wanted) else distinct
+
+
+@driver
+def _distinct(ar: np.ndarray, wanted: tuple[bool, bool, bool]) -> Any:
+    """The distinct keys, and a list of the other results that are wanted."""
+    (bits, order), inverse = columns_of((ar,), False, 1)[0], empty(ar.size * wanted[1], np.int64)
+    found = distinct_keys(bits, order, (wanted[0], wanted[2]), inverse, 1)
+    keys, extras = empty(found.keys.size, ar.dtype), (found.firsts, inverse, found.counts)
+    copy_bytes(found.keys, bits_of_array(keys))
+    return keys, [extras[i] for i in range(3) if wanted[i]]
+
+
+# A compiled function has one type of result, so there is one for each length of tuple.
+@driver
+def _unique_alone(ar: np.ndarray) -> Any:
+    return _distinct(ar, (False, False, False))[0]
+
+
+@driver
+def _unique_and_one(
+    ar: np.ndarray, return_index: bool, return_inverse: bool, return_counts: bool
+) -> Any:
+    keys, extras = _distinct(ar, (return_index, return_inverse, return_counts))
+    return keys, extras[0]
+
+
+@driver
+def unique_and_two(
+    ar: np.ndarray, return_index: bool, return_inverse: bool, return_counts: bool
+) -> Any:
+    keys, extras = _distinct(ar, (return_index, return_inverse, return_counts))
+    return keys, extras[0], extras[1]
+
+
+@driver
+def _unique_and_all(ar: np.ndarray) -> Any:
+    keys, extras = _distinct(ar, (True, True, True))
+    return keys, extras[0], extras[1], extras[2]
+
+
+def form_for(kinds: Kinds) -> Any:
+    for name in _EXTRAS:
+        require(isinstance(kinds[name], types.BooleanLiteral), name, "a constant bool", kinds[name])
+    require(kinds["axis"] == types.none, "axis", "left out", kinds["axis"])
+    require(kinds["equal_nan"] == types.literal(True), "equal_nan", "left out", kinds["equal_nan"])
+    if kinds["return_inverse"].literal_value:
+        require_vector(kinds, "ar")
+    forms = _unique_alone, _unique_and_one, unique_and_two, _unique_and_all
+    return forms[sum(kinds[name].literal_value for name in _EXTRAS)]

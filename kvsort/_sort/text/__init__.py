@@ -1,1 +1,0 @@
-"""Text and bytes, read where they lie, and numbered in order."""

@@ -1,0 +1,110 @@
+"""Every operation, on every kind of key, in every container, with and without nulls."""
+
+import functools
+
+import numpy as np
+import pytest
+
+import kvsort
+from tests.test_kvsort.matrix.containers import CONTAINERS
+from tests.test_kvsort.matrix.kinds import KINDS
+from tests.test_kvsort.matrix.operations import NULL, OPERATIONS, Case
+
+# Long enough to be sampled, hashed and shared between threads.
+LONG = 70_001
+QUANTILES = ("quantile", "nanquantile by", "weighted nanquantile")
+MEDIANS = ("median", "nanmedian")
+WINDOWS = ("rolling_median", "rolling_quantile", "rolling_rank")
+
+
+def is_refused(operation, name, container, has_nulls):
+    """The cells that raise `TypeError`. All the others give the oracle's answer."""
+    family, has_objects = (
+        KINDS[name].family,
+        container == "objects" or (container == "list" and has_nulls),
+    )
+    if name == "complex" and not has_objects and operation in MEDIANS + QUANTILES:
+        return operation in QUANTILES
+    return (operation in MEDIANS and family == "other") or (
+        operation in WINDOWS and family != "real"
+    )
+
+
+def is_another_question(operation, name, container, has_nulls):
+    """Cells in which the container does not hold what the oracle takes it to."""
+    is_struct = name.startswith("structs")
+    # To compute with, a Polars struct is a matrix. A masked record's fields are NaNs of their own.
+    as_matrix = is_struct and container == "Polars" and operation in QUANTILES + MEDIANS + WINDOWS
+    as_fields = is_struct and container == "NumPy" and has_nulls and operation == "unique"
+    return as_matrix or as_fields or (name == "complex" and operation in MEDIANS)
+
+
+@functools.cache
+def levels_of(count, length, has_nulls):
+    rng = np.random.default_rng([count, length])
+    levels = rng.permutation(np.arange(length) % count)
+    return np.where(has_nulls & (np.arange(length) % 7 == 3), NULL, levels).tolist()
+
+
+@functools.cache
+def expected(operation, name, length, has_nulls):
+    levels = levels_of(len(KINDS[name].keys), length, has_nulls)
+    return OPERATIONS[operation][1](Case(KINDS[name], None, levels))
+
+
+def check_cells(name, container, length, threads=None):
+    kind, wrong = KINDS[name], []
+    # Most oracles see only the levels, so kinds with as many keys can share their answers.
+    twin = next(other for other in KINDS if len(KINDS[other].keys) == len(kind.keys))
+    for has_nulls in False, True:
+        case = Case(
+            kind, CONTAINERS[container], levels_of(len(kind.keys), length, has_nulls), threads
+        )
+        for operation, (call, _) in OPERATIONS.items():
+            if is_another_question(operation, name, container, has_nulls):
+                continue
+            if is_refused(operation, name, container, has_nulls):
+                with pytest.raises(TypeError, match="a must be"):
+                    call(case)
+            elif call(case) != expected(
+                operation, name if operation in WINDOWS else twin, length, has_nulls
+            ):
+                wrong.append((operation, has_nulls))
+    assert not wrong
+
+
+def holds(name, container):
+    return CONTAINERS[container](KINDS[name], np.zeros(1, np.int64)) is not None
+
+
+CELLS = [(name, container) for name in KINDS for container in CONTAINERS if holds(name, container)]
+# Past the reader, a long row meets the same code whichever of these it came in.
+LONG_CELLS = [
+    (name, container)
+    for name, container in CELLS
+    if (container == "Arrow" and name not in ("text views", "decimals", "structs of text"))
+    or (container, name)
+    in [
+        ("NumPy", "text"),
+        ("NumPy", "complex"),
+        ("objects", "text"),
+        ("pandas categories", "text"),
+        ("Polars", "text"),
+    ]
+]
+
+
+@pytest.mark.parametrize(("name", "container"), CELLS)
+def test_short_rows(name, container):
+    check_cells(name, container, 40)
+
+
+@pytest.mark.parametrize(("name", "container"), LONG_CELLS)
+def test_long_rows(name, container, monkeypatch):
+    monkeypatch.setattr("kvsort._host.threads.usable_cpus", lambda: 8)
+    check_cells(name, container, LONG, threads=3)
+
+
+def test_every_public_function_is_in_the_matrix():
+    functions = {name for name in kvsort.__all__ if name.islower()} - {"runtime", "sort_table"}
+    assert functions <= {operation.removeprefix("weighted ").split()[0] for operation in OPERATIONS}
