@@ -210,19 +210,16 @@ def finish(
     each: list[Ranges] | None = None,
 ) -> list[np.ndarray]:
     """From a round that kept every key to the results, with a line for each `q`."""
-    lines, present, order = [], [], quantile_order(dtype)
-    for found in _each_row(request, length, dtype, tallies, each):
-        codes, is_open = found.lows.copy(), found.lows < found.highs
-        codes[is_open] = found.sample[(found.starts + found.ranks)[is_open]]
-        lines.append(codes)
-        present.append(found.ranges.present)
-    counts = np.array(present)
-    places, shares = places_for(counts, question_for(request, length), 0)
-    places[counts > 0] = np.reshape(
-        [line for line, count in zip(lines, present, strict=True) if count], (-1, places.shape[1])
-    )
-    keys = np.empty(places.size, dtype)
-    decode(places, order, keys)
+    rows, order = list(_each_row(request, length, dtype, tallies, each)), quantile_order(dtype)
+    counts = np.array([found.ranges.present for found in rows])
+    codes, shares = places_for(counts, question_for(request, length), 0)
+    for line, found in zip(codes, rows, strict=True):
+        if found.ranges.present:
+            is_open = found.lows < found.highs
+            line[:] = found.lows
+            line[is_open] = found.sample[(found.starts + found.ranks)[is_open]]
+    keys = np.empty(codes.size, dtype)
+    decode(codes, order, keys)
     mark_missing_rows(order, False, counts, keys)
-    warn_of_nan_rows(present.count(0) if request.skips_nan else 0, 1)
+    warn_of_nan_rows(counts.tolist().count(0) if request.skips_nan else 0, 1)
     return [results_of(Around(keys, shares, counts), request, 1)]

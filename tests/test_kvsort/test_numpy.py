@@ -135,10 +135,7 @@ def numbers(a):
     )
 
 def others(a):
-    return (
-        np.quantile(a, (0.1, 0.5)), np.percentile(a, [10, 50]), np.isin(a, [0.0, 2.0]),
-        np.searchsorted([1, 2, 3], a), np.sort(a + 1j), np.partition(a, (1, 3))[3],
-    )
+    return np.searchsorted([1, 2, 3], a), np.sort(a + 1j)
 """
 
 

@@ -104,7 +104,8 @@ def results_of(around: Around, request: Request, threads: int) -> np.ndarray:
     found, shares, counts = around
     size, lines = request.q.size, found.reshape(counts.size, found.size // (counts.size or 1))
     if request.picks_a_key():
-        return lines[:, :size].T.reshape(size, counts.size)
+        keys = lines[:, :size].T.reshape(size, counts.size)
+        return keys != 0 if keys.dtype == np.bool_ else keys  # Whichever byte stood for true.
     if found.dtype.kind in "mM":
         near, far = (lines[:, at : at + size].reshape(counts.size, size) for at in (0, size))
         times = blend_times(near, far, shares.reshape(-1, size or 1), request.method == MEDIAN)
