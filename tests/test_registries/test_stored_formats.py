@@ -91,6 +91,32 @@ def test_a_version_1_map_has_each_entry_under_the_array_that_it_stored():
     assert list(map(list, loaded["views"])) == [keys, values, list(zip(keys, values, strict=True))]
 
 
+def test_version_2_pickles_load():
+    loaded = pickle.loads((FIXTURES / "registries-2.pickle").read_bytes())
+    calibrator = Calibrator()
+    calibrator.observe("x", [-1, 0, 3, np.nan])
+    assert state_of(loaded["calibrator"]) == state_of(calibrator)
+    assert loaded["lookup"].items() == [(1, "text")]
+    table = calibrator.summary(method="minmax")
+    expected = [table, table[0], calibrator.counts("x"), calibrator.histogram("x", 2)]
+    expected.append(calibrator.quantization("x"))
+    expected.append(registries.quantization_of([[7, -14]], "int4", axis=0, symmetric=True))
+    expected += [registries.CacheInfo(1, 1, 128, 1), Outcome.KEY_TAKEN]
+    assert list(map(repr, loaded["results"])) == list(map(repr, expected))
+    assert all(thing is getattr(registries, name) for name, thing in loaded["public"].items())
+    counts, get_range, *functions, load, get, lookup = loaded["methods"]
+    assert (counts("x"), get_range("x")) == ((3, 1, 0), (-1, 3))
+    assert functions == [getattr(Calibrator, function.__name__) for function in functions]
+    assert (load, get, lookup) == (Calibrator.load, TensorMap.get, FingerprintLookup.lookup)
+
+
+def test_a_version_2_observer_loads():
+    pytest.importorskip("torchao")
+    loaded = pickle.loads((FIXTURES / "observer-2.pickle").read_bytes())
+    assert loaded["observer"].calculate_qparams() == (2, 1)
+    assert loaded["observing"] is registries.torch.observing
+
+
 @pytest.mark.parametrize("name", UNCHANGED)
 def test_version_1_fingerprints_hold(name):
     expected = json.loads((FIXTURES / "fingerprints-1.json").read_bytes())[name]

@@ -1,0 +1,28 @@
+"""Fingerprints of frames and columns. These also run on the oldest pandas, Polars and pyarrow."""
+
+import json
+import pickle
+from pathlib import Path
+
+import pytest
+
+from registries import TensorKey
+
+from .unchanged_columns import COLUMNS, column_and_frame
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.mark.parametrize("name", COLUMNS)
+def test_version_2_fingerprints_hold(name):
+    expected = json.loads((FIXTURES / "fingerprints-2.json").read_bytes())[name]
+    assert [f"{TensorKey(each).fingerprint:#018x}" for each in column_and_frame(name)] == expected
+
+
+def test_a_version_2_map_finds_its_frames():
+    loaded = pickle.loads((FIXTURES / "registries-2.pickle").read_bytes())
+    keys, names, items = map(list, loaded["views"])
+    assert len(names) == 7
+    assert [loaded["map"][column_and_frame(name)[1]] for name in names] == names
+    assert items == list(zip(keys, names, strict=True))
+    assert loaded["key"] == TensorKey([1, "a", None])
