@@ -21,8 +21,6 @@ class Outcome(enum.Enum):
     (True, False)
     """
 
-    __module__ = "registries"  # Pickles name the public path, so private files are free to move.
-
     REGISTERED = "registered"
     ALREADY_REGISTERED = "already registered"
     INTERMEDIATE_TAKEN = "intermediate taken"
@@ -59,8 +57,6 @@ class FingerprintLookup(Guarded):
     >>> 1 in lookup, lookup.lookup(1)
     (True, 'program')
     """
-
-    __module__ = "registries"
 
     def __init__(self) -> None:
         super().__init__()

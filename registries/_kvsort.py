@@ -1,33 +1,8 @@
-"""All that the registries take from kvsort. Numba loads only when a kernel first runs."""
+"""All that the registries take from kvsort, except the dialect of their kernels."""
 
 from kvsort._containers import as_array
-from kvsort._keys.options import choice, flag, integer
-from registries._quantize.levels import Levels
-from registries._quantize.narrowing import narrow
-from registries._quantize.summary import (
-    MAX_BINS,
-    MAX_SHIFT,
-    Bins,
-    Summary,
-    as_exact_floats,
-    bin_numbers,
-    checked_axis,
-    summarize,
-)
+from kvsort._host.loading import load
+from kvsort._host.threads import run_tasks
+from kvsort._keys.options import choice, flag, integer, thread_limit
 
-__all__ = [
-    "MAX_BINS",
-    "MAX_SHIFT",
-    "Bins",
-    "Levels",
-    "Summary",
-    "as_array",
-    "as_exact_floats",
-    "bin_numbers",
-    "checked_axis",
-    "choice",
-    "flag",
-    "integer",
-    "narrow",
-    "summarize",
-]
+__all__ = ["as_array", "choice", "flag", "integer", "load", "run_tasks", "thread_limit"]

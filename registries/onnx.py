@@ -23,13 +23,13 @@ from typing import Any
 
 import numpy as np
 
-from ._calibrator import Calibrator, given_or_new
-from ._extras import progress_bar, require
 from ._kvsort import as_array, choice
-from ._onnx_graph import Graph, onnx
-from ._quantization import Scheme
-from ._ranges import METHODS, choose_range
-from ._report import hazards
+from ._quantize.calibrator import Calibrator, given_or_new
+from ._quantize.extras import progress_bar, require
+from ._quantize.onnx_graph import Graph, onnx
+from ._quantize.ranges import METHODS, choose_range
+from ._quantize.report import hazards
+from ._quantize.scheme import Scheme
 
 __all__ = ["calibrate", "quantize"]
 

@@ -6,11 +6,11 @@ import importlib
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from ._calibrator import Calibrator, given_or_new
-from ._extras import progress_bar, require
+from ._quantize.calibrator import Calibrator, given_or_new
+from ._quantize.extras import progress_bar, require
 
 if TYPE_CHECKING:
-    from ._torch_observer import Observer
+    from ._quantize.torch_observer import Observer
 
 __all__ = ["Observer", "observing"]
 
@@ -68,5 +68,5 @@ def _observe(calibrator: Calibrator, name: str, module: Any, inputs: Any, output
 
 def __getattr__(name: str) -> Any:
     if name == "Observer":  # torchao takes seconds to import, and `observing` needs none of it.
-        return importlib.import_module("registries._torch_observer").Observer
+        return importlib.import_module("registries._quantize.torch_observer").Observer
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

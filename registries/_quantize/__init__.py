@@ -1,1 +1,1 @@
-"""The calibrator's passes over the data. Only `registries` uses them."""
+"""Choosing scales and zero points: the calibrator, its kernels, and the search on weights."""

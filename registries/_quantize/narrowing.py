@@ -10,9 +10,8 @@ import math
 
 import numpy as np
 
-from kvsort._host.loading import load
-from kvsort._keys.options import thread_limit
-from registries._quantize.levels import Levels
+from .._kvsort import load, thread_limit
+from .levels import Levels
 
 # Points along an end, in the first grid and in each finer one, by whether ranges are symmetric.
 # Each grid is a multiple of eight candidates, the kernel's lanes, and 64 at most.

@@ -14,9 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from kvsort._host.loading import load
-from kvsort._host.threads import run_tasks
-from kvsort._keys.options import integer, thread_limit
+from .._kvsort import integer, load, run_tasks, thread_limit
 
 # The most occupied bins of a histogram, at 16 bytes each. Saved calibrators merge exactly with new
 # ones only while this stays the same.

@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 
 from registries import Calibrator, TensorMap, memoize, quantization_of
-from registries._quantization import Scheme
 from registries._quantize.narrowing import grids
-from registries._weights import kernel_levels
+from registries._quantize.scheme import Scheme
 
 try:
     import torch
@@ -203,7 +202,7 @@ def searched_by_numpy(weights, symmetric, group_size=32):
         return scale, np.float32(0) if symmetric else np.rint(-8 - low / scale)
 
     best, least = (low, high), np.full_like(low, np.inf)
-    for factors in grids(group_size, kernel_levels(Scheme.of_dtype("int4", symmetric))):
+    for factors in grids(group_size, Scheme.of_dtype("int4", symmetric).for_kernel()):
         start = best
         for a, b in factors.astype(np.float32):
             ends = np.maximum(start[0] * a, low), np.minimum(start[1] * b, high)

@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from registries import Calibrator, FingerprintLookup, Outcome, TensorMap, _calibrator
+from registries import Calibrator, FingerprintLookup, Outcome, TensorMap
+from registries._quantize import calibrator as _calibrator
 
 from .support import PATIENCE, passes_in_child, paused_in, state_of, together
 

@@ -10,7 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from registries import _memoize, memoize
+from registries import memoize
+from registries._cache import memoize as _memoize
 
 from .support import PATIENCE, QUICK, passes_in_child, paused_in, start
 from .test_compound_keys import DIFFERENT

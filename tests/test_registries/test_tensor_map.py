@@ -6,7 +6,8 @@ import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
-from registries import TensorKey, TensorMap, _content
+from registries import TensorKey, TensorMap
+from registries._cache import content as _content
 
 from .support import PATIENCE, QUICK, round_trip, start, together
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ._checks import check_version
-from ._compound import Compound, Node, values_of
-from ._content import Content, has_fixed_items
-from ._reading import read_key
+from .._checks import check_version
+from .compound import Compound, Node, values_of
+from .content import Content, has_fixed_items
+from .reading import read_key
 
 # A key of one array is stored as the first release stored it, which can therefore read it.
 _PLAIN_VERSION = 1
@@ -36,7 +36,6 @@ class TensorKey:
     False
     """
 
-    __module__ = "registries"  # Pickles name the public path, so private files are free to move.
     __slots__ = ("_content", "_node")
     __array_ufunc__ = None  # `key == array` is then False, not an array of comparisons.
 

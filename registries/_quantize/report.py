@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._distribution import Distribution
-from ._kvsort import Summary
-from ._quantization import LEAST_SCALE, Scheme
-from ._ranges import choose_range, distribution, missing_range
-from ._squared_error import SquaredError
+from .distribution import Distribution
+from .ranges import choose_range, distribution, missing_range
+from .scheme import LEAST_SCALE, Scheme
+from .squared_error import SquaredError
+from .summary import Summary
 
 # No activation comes near this. A value beyond it stands for infinity, as float32's least does.
 _STAND_IN_FOR_INFINITY = 1e30
@@ -82,9 +82,6 @@ class SummaryTable(list[SummaryRow]):
         )
 
 
-SummaryRow.__module__ = SummaryTable.__module__ = "registries"  # Pickles name the public path.
-
-
 def _cells(row: SummaryRow) -> tuple[str, ...]:
     counts = (f"{count:,}" for count in (row.finite, row.nan, row.inf))
     formats = {"low": ".4g", "high": ".4g", "clipped": ".3%", "snr_db": ".1f"}
@@ -97,8 +94,7 @@ def summary_row(name: str, summary: Summary, method: str, scheme: Scheme) -> Sum
     """Never raises: what would stop `get_range` becomes a warning."""
     counts, warnings = (summary.finite, summary.nan, summary.inf), hazards(name, summary)
     if problem := missing_range(summary):
-        unknown = math.nan
-        return SummaryRow(name, *counts, unknown, unknown, unknown, unknown, (*warnings, problem))
+        return SummaryRow(name, *counts, *(math.nan,) * 4, (*warnings, problem))
     if summary.bins is None:
         if method != "minmax":
             warnings.append("no histogram, so this is the whole range")
@@ -109,9 +105,8 @@ def summary_row(name: str, summary: Summary, method: str, scheme: Scheme) -> Sum
         low, high = map(float, choose_range(name, summary, method, scheme))
         clipped = values.count_outside(low, high) / values.total
         snr_db = _signal_to_noise(values, scheme, low, high)
-        if (
-            share := _share_rounded_to_zero(values, scheme, low, high)
-        ) > _MAX_SHARE_ROUNDED_TO_ZERO:
+        share = _share_rounded_to_zero(values, scheme, low, high)
+        if share > _MAX_SHARE_ROUNDED_TO_ZERO:
             warnings.append(f"{share:.0%} of the non-zero values round to 0")
     if _is_too_narrow(scheme, low, high):
         warnings.append("the range is too narrow for a float32 scale, so the scale is 1")

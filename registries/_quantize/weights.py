@@ -4,12 +4,13 @@ import math
 import sys
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
-from ._checks import integer_between
-from ._kvsort import Levels, as_array, as_exact_floats, checked_axis, choice, narrow, summarize
-from ._quantization import LEAST_SCALE, Quantization, Scheme
+from .._checks import integer_between
+from .._kvsort import as_array, choice
+from .narrowing import narrow
+from .scheme import LEAST_SCALE, Quantization, Scheme
+from .summary import as_exact_floats, checked_axis, summarize
 
 
 def quantization_of(
@@ -99,19 +100,7 @@ def _least_error_ranges(
         highs = np.maximum(-lows, highs)
         lows = -highs
     best_lows, best_highs = lows.copy(), highs.copy()
-    narrow(rows, best_lows, best_highs, kernel_levels(scheme), threads)
+    narrow(rows, best_lows, best_highs, scheme.for_kernel(), threads)
     # A range narrowed past the least scale would lose every value.
     usable = best_highs - LEAST_SCALE * scheme.steps >= best_lows
     return np.where(usable, best_lows, lows), np.where(usable, best_highs, highs)
-
-
-def kernel_levels(scheme: Scheme) -> Levels:
-    spacing = 0, 0
-    if scheme.is_float:
-        info = ml_dtypes.finfo(scheme.dtype)
-        spacing = int(info.nmant), int(info.minexp)
-    symmetric = int(scheme.symmetric)
-    return Levels(scheme.qmin, scheme.qmax, scheme.steps, symmetric, scheme.middle, *spacing)
-
-
-quantization_of.__module__ = "registries"  # Pickles name the public path.

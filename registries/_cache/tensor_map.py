@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ._checks import check_version
-from ._computation import Turns
-from ._content import Content, kind_of
-from ._guarded import Guarded
-from ._reading import read_key
-from ._tensor_key import TensorKey
+from .._checks import check_version
+from .._guarded import Guarded
+from .content import Content, kind_of
+from .reading import read_key
+from .single_flight import SingleFlight
+from .tensor_key import TensorKey
 
 _PICKLE_VERSION = 1
 _MISSING: Any = object()
@@ -35,14 +35,12 @@ class TensorMap(Guarded, MutableMapping[Any, V]):
     'a'
     """
 
-    __module__ = "registries"  # Pickles name the public path, so private files are free to move.
-
     def __init__(self, items: Any = (), /) -> None:
         super().__init__()
         # Stored keys are TensorKeys; a borrowed Content finds one but is never stored. Hashing
         # and copying happen before the lock is taken.
         self._values: dict[Any, V] = {}
-        self._turns = Turns()
+        self._in_flight = SingleFlight()
         self.update(items)
 
     def __getitem__(self, key: Any) -> V:
@@ -200,7 +198,7 @@ class TensorMap(Guarded, MutableMapping[Any, V]):
         if value is not _MISSING:
             return value
         key = _snapshot(key)
-        with self._turns.turn(key) as is_ours:
+        with self._in_flight.claim(key) as is_ours:
             value = self.get(key, _MISSING)
             if value is not _MISSING:
                 return value
@@ -289,7 +287,7 @@ class TensorMap(Guarded, MutableMapping[Any, V]):
 
 
 # The inherited views look each key up again, and so fail when another thread removes one.
-# The first release's pickles name these two classes, so they cannot move.
+# The first release's pickles name these two classes, so they keep their names.
 class _Items(ItemsView[TensorKey, V]):
     _mapping: TensorMap[V]
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import ml_dtypes
 import numpy as np
 
-from ._kvsort import flag
+from .._kvsort import flag
+from .levels import Levels
 
 _INTEGERS = ("int4", "uint4", "int8", "uint8", "int16", "uint16")
 _FLOATS = ("float8_e4m3fn", "float8_e5m2")
@@ -33,9 +34,6 @@ class Quantization(NamedTuple):
 
     scale: float | np.ndarray
     zero_point: int | np.ndarray
-
-
-Quantization.__module__ = "registries"  # Pickles name the public path.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,6 +86,11 @@ class Scheme:
         largest = int(np.array(self.qmax, self.dtype).view(np.uint8))
         magnitudes = np.arange(largest + 1, dtype=np.uint8).view(self.dtype).astype(np.float64)
         return np.r_[-magnitudes[:0:-1], magnitudes]
+
+    def for_kernel(self) -> Levels:
+        info = ml_dtypes.finfo(self.dtype) if self.is_float else None
+        spacing = (int(info.nmant), int(info.minexp)) if info else (0, 0)
+        return Levels(self.qmin, self.qmax, self.steps, int(self.symmetric), self.middle, *spacing)
 
     def scale_and_zero_point(self, low: Any, high: Any) -> tuple[np.ndarray, np.ndarray]:
         """Map finite ranges, element by element, by ONNX Runtime's formulas in float64."""

@@ -15,8 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from ._checks import check_version, integer_between
-from ._kvsort import MAX_BINS, MAX_SHIFT, Bins, Summary, bin_numbers, flag
+from .._checks import check_version, integer_between
+from .._kvsort import flag
+from .summary import MAX_BINS, MAX_SHIFT, Bins, Summary, bin_numbers
 
 _FORMAT = "kvsort-calibrator"
 _VERSION = 1

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple, Protocol, TypeVar, cast, overload
 
 import numpy as np
 
-from ._call_keys import array_key, bytes_held, call_key
-from ._checks import integer_between
-from ._computation import Turns
-from ._guarded import Guarded
-from ._holdings import bytes_in, detached
-from ._kvsort import integer
+from .._checks import integer_between
+from .._guarded import Guarded
+from .._kvsort import integer
+from .call_keys import array_key, bytes_held, call_key
+from .memory import bytes_in, detached
+from .single_flight import SingleFlight
 
 R = TypeVar("R", covariant=True)
 
@@ -89,13 +89,10 @@ def memoize(maxsize: Any = 128, max_bytes: int | None = None) -> Any:
     return lambda function: _memoized(function, _Cache(maxsize, max_bytes))
 
 
-CacheInfo.__module__ = memoize.__module__ = "registries"  # Pickles name the public path.
-
-
 def _memoized(function: Callable[..., R], cache: "_Cache") -> Memoized[R]:
     if not callable(function):
         raise TypeError(f"memoize decorates a function, not {type(function).__name__}")
-    turns = Turns()
+    in_flight = SingleFlight()
 
     @functools.wraps(function)
     def call(*arguments: Any, **keywords: Any) -> R:
@@ -107,8 +104,8 @@ def _memoized(function: Callable[..., R], cache: "_Cache") -> Memoized[R]:
         if entry:
             return entry.result
         key = call_key(arguments, keywords, True)  # Before the function can change an argument.
-        # A call that needs its own result goes ahead without its turn, as in `lru_cache`.
-        with turns.turn(key) if cache.maxsize != 0 else contextlib.nullcontext():
+        # A call that needs its own result goes ahead without waiting, as in `lru_cache`.
+        with in_flight.claim(key) if cache.maxsize != 0 else contextlib.nullcontext():
             if entry := cache.find(key):
                 return entry.result
             cache.count_miss()

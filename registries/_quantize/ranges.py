@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ._distribution import Distribution
-from ._entropy import least_divergence_range
-from ._kvsort import Summary
-from ._minimum_error import minimum_error_range
-from ._quantization import Scheme
+from .distribution import Distribution
+from .entropy import least_divergence_range
+from .minimum_error import minimum_error_range
+from .scheme import Scheme
+from .summary import Summary
 
 METHODS = ("minmax", "percentile", "mse", "entropy")
 DEFAULT_PERCENTILE = 99.99

@@ -8,14 +8,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from ._calibrator_format import from_document, read_file, to_document, write_file
-from ._checks import integer_between, mask_for, real
-from ._kvsort import Summary, as_array, as_exact_floats, choice, flag, summarize
-from ._quantization import Quantization, Scheme
-from ._ranges import DEFAULT_PERCENTILE, METHODS, Range, choose_range, distribution
-from ._report import SummaryTable, summary_row
-from ._results import Histogram
-from ._summaries import Summaries, plain_name
+from .._checks import integer_between, mask_for, real
+from .._kvsort import as_array, choice, flag
+from .distribution import Histogram
+from .ranges import DEFAULT_PERCENTILE, METHODS, Range, choose_range, distribution
+from .report import SummaryTable, summary_row
+from .scheme import Quantization, Scheme
+from .stored_form import from_document, read_file, to_document, write_file
+from .summaries import Summaries, plain_name
+from .summary import Summary, as_exact_floats, summarize
 
 _MAX_NAMES_SHOWN = 3
 # Far more than the stored histogram can tell apart; the limit only stops a runaway allocation.
@@ -48,8 +49,6 @@ class Calibrator(Summaries):
     >>> "logits" in calibrator, calibrator.get_range("logits")
     (True, (-1.0, 3.0))
     """
-
-    __module__ = "registries"  # Pickles name the public path, so private files are free to move.
 
     def __init__(self, histogram: bool = True) -> None:
         super().__init__(flag(histogram, "histogram"))
@@ -218,7 +217,7 @@ class Calibrator(Summaries):
         Histogram(edges=array([0., 2., 4.]), counts=array([2, 1]))
         """
         bins = integer_between(bins, "bins", 1, _MAX_PLOTTED_BINS)
-        return Histogram(*distribution(name, self._summary(name), "histogram()").equal_bins(bins))
+        return distribution(name, self._summary(name), "histogram()").equal_bins(bins)
 
     def merge(self, other: "Calibrator") -> None:
         """Add all that another calibrator has seen, exactly as if this one had seen it too.
@@ -322,10 +321,6 @@ def default_calibrator() -> Calibrator:
     True
     """
     return _DEFAULT
-
-
-# The first release's pickles name this file, so it cannot move.
-default_calibrator.__module__ = "registries"
 
 
 def given_or_new(calibrator: Calibrator | None) -> Calibrator:

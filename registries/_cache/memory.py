@@ -9,8 +9,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from ._call_keys import is_array
-from ._kvsort import as_array
+from .._kvsort import as_array
+from .call_keys import is_array
 
 _CONTAINERS = (list, tuple, set, frozenset, collections.deque)
 

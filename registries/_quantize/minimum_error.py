@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ._distribution import Distribution
-from ._quantization import Scheme
-from ._squared_error import SquaredError
+from .distribution import Distribution
+from .scheme import Scheme
+from .squared_error import SquaredError
 
 # The shares of an extreme that a sweep tries: even steps where the best usually lies, and
 # geometric ones for few bits and far outliers. Each one costs a look-up for every level.

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ._compound import Compound
-from ._content import Content
-from ._frames import with_name_and_type
-from ._reading import SEQUENCES, read_key
+from .compound import Compound
+from .content import Content
+from .frames import with_name_and_type
+from .reading import SEQUENCES, read_key
 
 # Up to this size, copying an array's bytes for Python to hash beats setting up XXH3.
 _MAX_COPIED_BYTES = 2048

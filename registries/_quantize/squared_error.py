@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from ._distribution import Distribution
-from ._quantization import Scheme
+from .distribution import Distribution
+from .scheme import Scheme
 
 # Summing level by level takes a search for each, and subtracts from the mean square, which loses
 # two bits of precision for each bit of the type. With more steps than this, a pass over the

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ._extras import require
+from .extras import require
 
 onnx, onnxruntime = require("onnx", "onnx"), require("onnxruntime", "onnx")
 

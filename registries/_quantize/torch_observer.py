@@ -4,12 +4,12 @@ import dataclasses
 import warnings
 from typing import Any
 
-from ._calibrator import Calibrator
-from ._checks import integer_between, real
-from ._extras import require
-from ._kvsort import choice
-from ._quantization import Scheme
-from ._ranges import DEFAULT_PERCENTILE, METHODS
+from .._checks import integer_between, real
+from .._kvsort import choice
+from .calibrator import Calibrator
+from .extras import require
+from .ranges import DEFAULT_PERCENTILE, METHODS
+from .scheme import Scheme
 
 torch = require("torch", "torch")
 _ObserverBase: Any = require("torchao.quantization.pt2e", "torch").ObserverBase

@@ -1,10 +1,32 @@
 """What a histogram says about the values behind it: percentiles, and counts for plotting."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from ._kvsort import Bins
+from .summary import Bins
+
+
+class Histogram(NamedTuple):
+    """What `Calibrator.histogram` gives.
+
+    Parameters
+    ----------
+    edges : array of float64
+    counts : array of int64
+        `counts[i]` values lie from `edges[i]` to `edges[i + 1]`.
+
+    Examples
+    --------
+    >>> calibrator = Calibrator()
+    >>> calibrator.observe("x", [0, 4])
+    >>> calibrator.histogram("x", bins=2).edges
+    array([0., 2., 4.])
+    """
+
+    edges: np.ndarray
+    counts: np.ndarray
 
 
 class Distribution:
@@ -46,7 +68,7 @@ class Distribution:
         fraction = (rank - int(self._before[piece]) + 0.5) / int(self.counts[piece])
         return lower + (upper - lower) * fraction
 
-    def equal_bins(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def equal_bins(self, count: int) -> Histogram:
         """Estimate the edges and counts of `np.histogram(values, count)`."""
         margin = 0.5 if self.low == self.high else 0.0
         start, stop = self.low - margin, self.high + margin
@@ -56,7 +78,7 @@ class Distribution:
         # A subnormal step is rounded so coarsely that its multiples can pass the end.
         edges = np.minimum(edges, stop)
         below = self.count_below(edges[1:-1])
-        return edges, np.diff(np.r_[0, below, self.total])
+        return Histogram(edges, np.diff(np.r_[0, below, self.total]))
 
     def count_below(self, limits: np.ndarray) -> np.ndarray:
         """Estimate how many values are less than each of `limits`."""

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ._compound import Compound, Node, described
-from ._content import kind_of
-from ._frames import take_apart
-from ._kvsort import as_array
+from .._kvsort import as_array
+from .compound import Compound, Node, described
+from .content import kind_of
+from .frames import take_apart
 
 SEQUENCES = (list, tuple, collections.deque)
 _SCALARS = (int, float, complex, str, bytes, np.generic)

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ._compound import Compound, Node, described
-from ._content import kind_of
+from .compound import Compound, Node, described
+from .content import kind_of
 
 
 def take_apart(value: Any) -> Node | None:

@@ -7,8 +7,8 @@ each level's count, spread evenly over its occupied cells.
 
 import numpy as np
 
-from ._distribution import Distribution
-from ._quantization import Scheme
+from .distribution import Distribution
+from .scheme import Scheme
 
 # Finer cells see more of a distribution's shape, and more of its sampling noise.
 _MIN_CELLS = 2048

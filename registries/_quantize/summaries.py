@@ -1,16 +1,35 @@
 """A calibrator's state: a summary for each name, which threads add to."""
 
 import dataclasses
+from typing import NamedTuple
 
 import numpy as np
 
-from ._guarded import Guarded
-from ._kvsort import Summary
-from ._ranges import Range, as_range
-from ._results import Counts
+from .._guarded import Guarded
+from .ranges import Range, as_range
+from .summary import Summary
 
 # Bins count in int64.
 _MAX_COUNT = 2**63 - 1
+
+
+class Counts(NamedTuple):
+    """What `Calibrator.counts` gives.
+
+    Parameters
+    ----------
+    finite, nan, inf : int
+        How many observed values were finite, NaN and infinite.
+
+    Examples
+    --------
+    >>> sum(Counts(finite=5, nan=1, inf=0))
+    6
+    """
+
+    finite: int
+    nan: int
+    inf: int
 
 
 class Summaries(Guarded):

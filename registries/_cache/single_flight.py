@@ -1,13 +1,13 @@
-"""Work that one thread does while others wait, with waits that could never end refused."""
+"""One thread computes a key while the others wait. A wait that would deadlock is refused."""
 
 import contextlib
 import threading
 from collections.abc import Hashable, Iterator
 
-from ._guarded import Guarded
+from .._guarded import Guarded
 
 
-class Turns(Guarded):
+class SingleFlight(Guarded):
     """Lets one thread at a time compute each key, without holding up other keys."""
 
     def __init__(self) -> None:
@@ -15,7 +15,7 @@ class Turns(Guarded):
         self._running: dict[Hashable, _Computation] = {}
 
     @contextlib.contextmanager
-    def turn(self, key: Hashable) -> Iterator[bool]:
+    def claim(self, key: Hashable) -> Iterator[bool]:
         """Wait for the key and yield True, or yield False if its holder waits for this thread."""
         ours = _Computation()
         try:

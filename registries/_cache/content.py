@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from ._compound import Compound, Node
+from .compound import Compound, Node
 
 # x87 extended precision fills 10 bytes of a 12- or 16-byte slot and leaves litter in the rest.
 _X87_BYTES = 10

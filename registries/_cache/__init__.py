@@ -1,0 +1,1 @@
+"""Arrays as keys: `TensorKey`, `TensorMap` and `memoize`."""
