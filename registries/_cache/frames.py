@@ -1,10 +1,12 @@
 """The frames and columns of pandas, Polars and Arrow, taken apart without loss.
 
 A column that NumPy reads whole becomes that array. The parts of any other result may still be
-lists or scalars. If a library is not loaded, no value can be one of its objects.
+lists or scalars.
 """
 
 import importlib
+import inspect
+import re
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -13,42 +15,32 @@ import numpy as np
 
 from .compound import Compound, Node, described
 from .content import kind_of
+from .libraries import is_instance
 
 
 def take_apart(value: Any) -> Node | None:
     """Return None for anything but a frame or a column."""
-    if _is_instance(value, "pandas", "DataFrame"):
+    if is_instance(value, "pandas", "DataFrame"):
         columns = (column for _, column in value.items())
         return _frame(_labels(value.columns), _labels(value.index), columns)
-    if _is_instance(value, "polars", "DataFrame"):
+    if is_instance(value, "polars", "DataFrame"):
         return _frame(value.columns, value.height, value.get_columns())
-    if _is_instance(value, "pyarrow", "Table", "RecordBatch"):
+    if is_instance(value, "pyarrow", "Table", "RecordBatch"):
         return _frame(value.column_names, value.num_rows, value.columns)
-    if _is_instance(value, "pandas", "Series") and not _is_default(value.index):
+    if is_instance(value, "pandas", "Series") and not _is_default(value.index):
         return Compound("series", (_labels(value.index), _typed(value)))
     reader = _reader_of(value)
     return reader(value) if reader else None
 
 
-def with_name_and_type(value: Any) -> Any:
-    """Return a column with all that a function could tell it by, and anything else as it is."""
-    if _reader_of(value) is None:
-        return value
-    return Compound("column", (_label(getattr(value, "name", None)), *_type_of(value), value))
-
-
-def _is_instance(value: Any, module: str, *names: str) -> bool:
-    return isinstance(value, tuple(getattr(sys.modules.get(module), name, ()) for name in names))
-
-
 def _reader_of(column: Any) -> Callable[[Any], Node] | None:
-    if _is_instance(column, "pandas", "Series", "Index") or _is_instance(
+    if is_instance(column, "pandas", "Series", "Index") or is_instance(
         column, "pandas.api.extensions", "ExtensionArray"
     ):
         return _pandas_values
-    if _is_instance(column, "polars", "Series"):
+    if is_instance(column, "polars", "Series"):
         return _polars_values
-    return _arrow_values if _is_instance(column, "pyarrow", "Array", "ChunkedArray") else None
+    return _arrow_values if is_instance(column, "pyarrow", "Array", "ChunkedArray") else None
 
 
 def _frame(names: Any, rows: Any, columns: Iterable[Any]) -> Compound:
@@ -63,13 +55,14 @@ def _typed(column: Any) -> Compound:
 
 def _type_of(column: Any) -> tuple[Any, ...]:
     """Return the name of a column's type, and any categories that the name leaves out."""
-    if not _is_instance(column, "pyarrow", "Array", "ChunkedArray"):
+    if not is_instance(column, "pyarrow", "Array", "ChunkedArray"):
         dtype = column.dtype
-        if _is_instance(dtype, "pandas", "CategoricalDtype"):
+        if is_instance(dtype, "pandas", "CategoricalDtype"):
             return str(dtype), bool(dtype.ordered), _labels(dtype.categories)
-        return (str(dtype),)
+        # Older releases of Polars name an ordering that a Categorical no longer has.
+        return (re.sub(r"\bCategorical\(ordering='\w+'\)", "Categorical", str(dtype)),)
     if getattr(column.type, "ordered", False):
-        return str(column.type), _one_chunk(column).dictionary
+        return str(column.type), one_chunk(column).dictionary
     return (str(column.type),)
 
 
@@ -127,23 +120,31 @@ def _polars_values(column: Any) -> Node:
         return _frame([field.name for field in dtype.fields], len(column), column.struct.unnest())
     if dtype == polars.List:
         lengths = np.asarray(column.list.len(), np.int64)
-        return Compound("lists", (lengths, _typed(column.explode(empty_as_null=False))))
+        return Compound("lists", (lengths, _typed(_flattened(column, lengths))))
     if dtype == polars.Array:
-        inner = _polars_values(column.explode(empty_as_null=False))
+        inner = _polars_values(_flattened(column, np.full(len(column), dtype.size)))
         if isinstance(inner, Compound):
             return Compound("arrays", (len(column), inner))
         return inner.reshape(len(column), *dtype.shape)
     if dtype == polars.Time:  # Python's times have no nanoseconds.
         return Compound("typed", (str(dtype), column.to_physical()))
-    if dtype in (polars.Int128, polars.UInt128):
+    if str(dtype) in ("Int128", "UInt128"):
         return Compound("typed", (str(dtype), column.cast(polars.String)))
     # `np.asarray` would give `U`, which drops trailing NULs.
     has_nuls = dtype == polars.String and column.str.ends_with("\0").any()
     return _plain_or_items(column.to_numpy() if has_nuls else np.asarray(column))
 
 
+def _flattened(column: Any, lengths: np.ndarray) -> Any:
+    """Return the items of Polars' lists. Older releases would make a null of an empty list."""
+    if "empty_as_null" in inspect.signature(column.explode).parameters:
+        return column.explode(empty_as_null=False)
+    filled = column.filter(lengths > 0)
+    return filled.explode() if len(filled) else type(column)(dtype=column.dtype.inner)
+
+
 def _arrow_values(column: Any) -> Node:
-    arrow, column = sys.modules["pyarrow"], _one_chunk(column)
+    arrow, column = sys.modules["pyarrow"], one_chunk(column)
     kinds, dtype = arrow.types, column.type
     if isinstance(dtype, arrow.BaseExtensionType):
         stored = _arrow_values(column.storage)
@@ -169,8 +170,8 @@ def _arrow_values(column: Any) -> Node:
     return _plain_or_items(np.asarray(column))
 
 
-def _one_chunk(column: Any) -> Any:
-    if not _is_instance(column, "pyarrow", "ChunkedArray"):
+def one_chunk(column: Any) -> Any:
+    if not is_instance(column, "pyarrow", "ChunkedArray"):
         return column
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 

@@ -13,11 +13,13 @@ import numpy as np
 from .._checks import integer_between
 from .._guarded import Guarded
 from .._kvsort import integer
-from .call_keys import array_key, bytes_held, call_key
-from .memory import bytes_in, detached
+from .call_keys import bytes_held, call_key, small_array_key
+from .results import refuse_recorded_tensors, storable
 from .single_flight import SingleFlight
+from .visible import Uncacheable
 
 R = TypeVar("R", covariant=True)
+KeyFunction = Callable[..., Any]
 
 
 class CacheInfo(NamedTuple):
@@ -50,17 +52,25 @@ class Memoized(Protocol[R]):
 
 
 @overload
-def memoize(maxsize: Callable[..., R], max_bytes: int | None = None) -> Memoized[R]: ...
+def memoize(
+    maxsize: Callable[..., R], max_bytes: int | None = None, *, key: KeyFunction | None = None
+) -> Memoized[R]: ...
 @overload
 def memoize(
-    maxsize: int | None = 128, max_bytes: int | None = None
+    maxsize: int | None = 128, max_bytes: int | None = None, *, key: KeyFunction | None = None
 ) -> Callable[[Callable[..., R]], Memoized[R]]: ...
-def memoize(maxsize: Any = 128, max_bytes: int | None = None) -> Any:
+def memoize(
+    maxsize: Any = 128, max_bytes: int | None = None, *, key: KeyFunction | None = None
+) -> Any:
     """Decorate a function to keep its latest results, keyed on the content of array arguments.
 
-    Arrays, tensors, columns, frames and lists count by their type and as `TensorKey` compares
-    them, inside tuples too. Other arguments must be hashable. A hit returns the stored object
-    itself. Threads that make the same call wait for one of them to compute it.
+    Arrays, tensors, columns and frames count with all that the function could see of them, except
+    their memory layout. Lists, dicts and dataclasses count by their items. Other arguments must be
+    hashable. A call with an array-like that cannot be keyed in full, or with a tensor whose
+    gradient is being recorded, runs and is not stored.
+
+    A hit returns the stored object itself, and does not repeat the function's side effects.
+    Threads that make the same call wait for one of them to compute it.
 
     Parameters
     ----------
@@ -68,6 +78,8 @@ def memoize(maxsize: Any = 128, max_bytes: int | None = None) -> Any:
         The most results to keep, or None for any number.
     max_bytes : int, optional
         The most memory for the stored arguments and results together.
+    key : callable, optional
+        Takes the function's arguments, and returns what is to be keyed in their place.
 
     Examples
     --------
@@ -81,36 +93,49 @@ def memoize(maxsize: Any = 128, max_bytes: int | None = None) -> Any:
     >>> norm.cache_clear()
     """
     if callable(maxsize):
-        return memoize(max_bytes=max_bytes)(maxsize)
+        return memoize(max_bytes=max_bytes, key=key)(maxsize)
     if maxsize is not None:
         maxsize = max(integer(maxsize, "maxsize"), 0)  # As `lru_cache` takes a negative one.
     if max_bytes is not None:
         max_bytes = integer_between(max_bytes, "max_bytes", 0, sys.maxsize)
-    return lambda function: _memoized(function, _Cache(maxsize, max_bytes))
+    if key is not None and not callable(key):
+        raise TypeError(f"key must be a function of the arguments, not {type(key).__name__}")
+    return lambda function: _memoized(function, key, _Cache(maxsize, max_bytes))
 
 
-def _memoized(function: Callable[..., R], cache: "_Cache") -> Memoized[R]:
+def _memoized(function: Callable[..., R], key: KeyFunction | None, cache: "_Cache") -> Memoized[R]:
     if not callable(function):
         raise TypeError(f"memoize decorates a function, not {type(function).__name__}")
-    in_flight = SingleFlight()
 
     @functools.wraps(function)
     def call(*arguments: Any, **keywords: Any) -> R:
-        # The commonest call skips two steps, which are a fifth of a small array's hit.
-        if len(arguments) == 1 and type(arguments[0]) is np.ndarray and not keywords:
-            entry = cache.find(array_key(arguments[0], False))
-        else:
-            entry = cache.find(call_key(arguments, keywords, False))
-        if entry:
+        # The commonest call skips several steps, which would be a third of a small array's hit.
+        is_lone_array = len(arguments) == 1 and type(arguments[0]) is np.ndarray and not keywords
+        if is_lone_array and key is None and (entry := cache.find(small_array_key(arguments[0]))):
             return entry.result
-        key = call_key(arguments, keywords, True)  # Before the function can change an argument.
+        keyed = (arguments, keywords) if key is None else ((key(*arguments, **keywords),), {})
+        try:
+            if key is not None:
+                refuse_recorded_tensors((*arguments, *keywords.values()))
+            if entry := cache.find(call_key(*keyed, False)):
+                return entry.result
+            # Copied now, before the function can change an argument.
+            stored_key = call_key(*keyed, True) if cache.maxsize != 0 else None
+        except Uncacheable:
+            stored_key = None
+        if stored_key is None:
+            cache.count_miss()
+            return function(*arguments, **keywords)
         # A call that needs its own result goes ahead without waiting, as in `lru_cache`.
-        with in_flight.claim(key) if cache.maxsize != 0 else contextlib.nullcontext():
-            if entry := cache.find(key):
+        with cache.in_flight.claim(stored_key):
+            if entry := cache.find(stored_key):
                 return entry.result
             cache.count_miss()
-            result = detached(function(*arguments, **keywords), (arguments, keywords))
-            cache.store(key, result)
+            result = function(*arguments, **keywords)
+            given = (*arguments, *keywords.values())
+            with contextlib.suppress(Uncacheable):
+                result, size = storable(result, given, measure=cache.max_bytes is not None)
+                cache.store(stored_key, result, size)
             return result
 
     call.__dict__.update(cache_info=cache.info, cache_clear=cache.clear)
@@ -127,7 +152,8 @@ class _Entry:
 class _Cache(Guarded):
     def __init__(self, maxsize: int | None, max_bytes: int | None) -> None:
         super().__init__()
-        self.maxsize, self._max_bytes = maxsize, max_bytes
+        self.maxsize, self.max_bytes = maxsize, max_bytes
+        self.in_flight = SingleFlight()
         self._entries: dict[Hashable, _Entry] = {}
         # Oldest first. Entries hash by identity, so a hit compares its arrays only once.
         self._by_age: collections.OrderedDict[_Entry, None] = collections.OrderedDict()
@@ -145,8 +171,8 @@ class _Cache(Guarded):
         with self._lock:
             self._misses += 1
 
-    def store(self, key: Hashable, result: Any) -> None:
-        size = 0 if self._max_bytes is None else bytes_held(key) + bytes_in(result)
+    def store(self, key: Hashable, result: Any, result_size: int) -> None:
+        size = 0 if self.max_bytes is None else bytes_held(key) + result_size
         if self._exceeds(1, size):
             return
         entry, evicted = _Entry(key, result, size), []
@@ -174,9 +200,13 @@ class _Cache(Guarded):
             self._hits = self._misses = self._bytes = 0
         forgotten.clear()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A function that is sent to another process by value starts there with an empty cache."""
+        return _Cache, (self.maxsize, self.max_bytes)
+
     def _exceeds(self, count: int, size: int) -> bool:
         too_many = self.maxsize is not None and count > self.maxsize
-        return too_many or (self._max_bytes is not None and size > self._max_bytes)
+        return too_many or (self.max_bytes is not None and size > self.max_bytes)
 
     def _recover_from_fork(self, interrupted: bool) -> None:
         if interrupted:

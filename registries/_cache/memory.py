@@ -1,85 +1,122 @@
-"""The memory that a stored result holds: how much, and whether its caller can still write to it."""
+"""The objects and the memory that a value keeps alive."""
 
-import collections
-import copy
-import dataclasses
+import contextlib
+import gc
 import sys
-from collections.abc import Iterator
-from typing import Any, cast
+import types
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 
-from .._kvsort import as_array
-from .call_keys import is_array
+from .libraries import SCALARS, is_array_like, is_instance, library_of
 
-_CONTAINERS = (list, tuple, set, frozenset, collections.deque)
+# These lead to the whole program, which no value keeps alive by itself.
+_PROGRAM = (type, types.ModuleType, types.FrameType, types.CodeType, types.BuiltinFunctionType)
 
-
-def bytes_in(result: Any) -> int:
-    """Return the size of `result` and of all that it contains."""
-    return sum(map(_size, _contents(result)))
-
-
-def detached(result: Any, arguments: Any) -> Any:
-    """Return `result`, or a copy if a change to an array or list in `arguments` would reach it."""
-    given = [each for each in _contents(arguments) if _is_keyed_by_content(each)]
-    identities = set(map(id, given))
-    memory = [array for array in map(_memory_of, given) if array is not None]
-    for each in _contents(result):
-        array = _memory_of(each)
-        if id(each) in identities or (
-            array is not None and any(np.may_share_memory(array, other) for other in memory)
-        ):
-            # `deepcopy` refuses tensors within a graph, and copies all the storage behind a view.
-            clones = {id(part): part.clone() for part in _contents(result) if _is_tensor(part)}
-            return copy.deepcopy(result, clones)
-    return result
+# The first address of some memory, and the one after its last.
+Extent = tuple[int, int]
 
 
-def _contents(value: Any) -> Iterator[Any]:
-    """Yield `value`, and once each all that its standard containers and dataclasses hold."""
-    seen, pending = set(), [value]
+def reachable(value: Any, enters: Callable[[Any], bool], scalars: bool = False) -> Iterator[Any]:
+    """Yield `value` and, once each, all that is held by the objects for which `enters` is true.
+
+    The numbers and strings among those are left out, unless `scalars`.
+    """
+    seen, pending = {}, [value]
     while pending:
         value = pending.pop()
-        if id(value) in seen:
-            continue
-        seen.add(id(value))
-        yield value
-        if isinstance(value, _CONTAINERS):
-            pending += value
-        elif isinstance(value, dict):
-            pending += *value, *value.values()
-        elif dataclasses.is_dataclass(type(value)):
-            pending += (getattr(value, field.name, None) for field in dataclasses.fields(value))
+        if id(value) not in seen:
+            seen[id(value)] = value  # Held, so that no later object can take its id.
+            yield value
+            if enters(value):
+                held = _held_by(value)
+                pending += held if scalars else [x for x in held if type(x) not in SCALARS]
 
 
-def _is_keyed_by_content(value: Any) -> bool:
-    return isinstance(value, list | collections.deque) or (
-        is_array(value) and not isinstance(value, np.generic)
-    )
+def extents(value: Any) -> list[Extent]:
+    """Return where the data of an array, a tensor or a buffer lies. Other objects have none."""
+    if isinstance(value, np.ndarray | memoryview):
+        return [byte_bounds(np.asarray(value))] if value.nbytes else []
+    if library_of(value) == "builtins":
+        return []
+    if is_instance(value, "pyarrow", "Buffer"):
+        return [(value.address, value.address + value.size)]
+    if is_instance(value, "torch", "Tensor"):
+        storage = value.untyped_storage()  # A view keeps all of it alive.
+        return [(storage.data_ptr(), storage.data_ptr() + storage.nbytes())]
+    if is_instance(value, "jax", "Array"):
+        shards = [shard.data for shard in value.addressable_shards]
+        return [(at := shard.unsafe_buffer_pointer(), at + shard.nbytes) for shard in shards]
+    return []
 
 
-def _is_tensor(value: Any) -> bool:
-    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+def covered(spans: Iterable[Extent]) -> int:
+    """Return how many bytes lie in at least one of the extents."""
+    total = reached = 0
+    for start, stop in sorted(spans):
+        total += max(stop - max(start, reached), 0)
+        reached = max(reached, stop)
+    return total
 
 
-def _memory_of(value: Any) -> np.ndarray | None:
-    """Return a view of what NumPy, torch or a pandas Series lets its owner write to."""
-    if _is_tensor(value):
-        is_plain = value.is_cpu and value.layout == sys.modules["torch"].strided
-        return as_array(value, "a tensor") if is_plain else None
-    if isinstance(value, getattr(sys.modules.get("pandas"), "Series", ())):
-        return _memory_of(cast(Any, value).values)
-    return value if isinstance(value, np.ndarray) else None
+def size_of(objects: list[Any]) -> int:
+    """Return the bytes in `objects`, counting the data that several share only once."""
+    data = covered(extent for each in objects for extent in extents(each))
+    return data + sum(map(_size_without_extents, objects))
 
 
-def _size(value: Any) -> int:
-    if isinstance(value, np.ndarray):
-        # A view keeps all of its base alive.
-        whole = value.base if isinstance(value.base, np.ndarray) else value
-        objects = bytes_in(value.tolist()) if value.dtype == object else 0
-        return whole.nbytes + objects
-    if hasattr(type(value), "estimated_size"):  # Polars
+def _held_by(value: Any) -> list[Any]:
+    if isinstance(value, types.BuiltinMethodType):
+        return [value.__self__]
+    if isinstance(value, _PROGRAM):
+        return []
+    if isinstance(value, types.FunctionType):
+        return [value.__closure__, value.__defaults__, value.__kwdefaults__]
+    held = gc.get_referents(value)
+    if isinstance(value, np.ndarray | np.void):  # NumPy hides these from the garbage collector.
+        held.append(value.base)
+        if value.dtype.hasobject:
+            held += np.asarray(value).ravel().tolist()
+    elif library_of(value) == "pyarrow":
+        held += _arrow_children(value)
+    elif library_of(value) == "polars" and is_instance(value, "polars", "DataFrame"):
+        held += value.get_columns()
+    return held
+
+
+def _arrow_children(value: Any) -> list[Any]:
+    if is_instance(value, "pyarrow", "Table", "RecordBatch"):
+        return value.columns
+    if is_instance(value, "pyarrow", "ChunkedArray"):
+        return value.chunks
+    if is_instance(value, "pyarrow", "Array"):
+        return [*value.buffers(), getattr(value, "dictionary", None)]
+    return []
+
+
+def views_of_polars(value: Any) -> list[np.ndarray]:
+    """Return views of the data that a Polars column can share with NumPy."""
+    if not is_instance(value, "polars", "Series") or "Int128" in str(value.dtype):
+        return []
+    views = []
+    for chunk in value.get_chunks():
+        with contextlib.suppress(RuntimeError):  # It would have to copy this chunk.
+            views.append(chunk.to_numpy(allow_copy=False))
+    return views
+
+
+def _size_without_extents(value: Any) -> int:
+    library = library_of(value)
+    if isinstance(value, (*_PROGRAM, types.FunctionType)):
+        return 0
+    if library == "builtins":
+        return sys.getsizeof(value)
+    if is_instance(value, "polars", "Series"):
         return int(value.estimated_size())
-    # pandas and Arrow answer `getsizeof` with their data included, and tensors do not.
-    return max(sys.getsizeof(value), value.nbytes if hasattr(type(value), "nbytes") else 0)
+    if not is_array_like(value) and library not in ("pandas", "pyarrow"):
+        return sys.getsizeof(value)
+    # `getsizeof` would count the data again. Of an unknown array, only `nbytes` tells of the data.
+    is_known = library == "pandas" or any(map(extents, reachable(value, lambda _: True)))
+    return object.__sizeof__(value) + (0 if is_known else getattr(value, "nbytes", 0))

@@ -14,7 +14,7 @@ from .compound import Compound, Node, described
 from .content import kind_of
 from .frames import take_apart
 
-SEQUENCES = (list, tuple, collections.deque)
+_SEQUENCES = (list, tuple, collections.deque)
 _SCALARS = (int, float, complex, str, bytes, np.generic)
 # Values without a dtype whose repr tells them apart. Other objects are refused.
 _DESCRIBED = (decimal.Decimal, datetime.date, datetime.time, datetime.timedelta)
@@ -29,7 +29,7 @@ def read_key(value: Any, name: str) -> Node:
         if value.kind == "items":
             return _read_items(value.parts, name)
         return Compound(value.kind, tuple(read_key(part, name) for part in value.parts))
-    if isinstance(value, SEQUENCES):
+    if isinstance(value, _SEQUENCES):
         array = _lossless_array(value, name)
         return _read_items(value, name) if array is None else array
     if isinstance(value, str | bytes):
@@ -93,7 +93,7 @@ def _gathered(
     for item in sequence:
         if isinstance(item, _SCALARS):
             scalars.append(item)
-        elif isinstance(item, (*SEQUENCES, range)) and not isinstance(item, Compound):
+        elif isinstance(item, (*_SEQUENCES, range)) and not isinstance(item, Compound):
             item = _gathered(item, scalars, arrays, name)
         elif item is not None and isinstance(item := _read_item(item, name), np.ndarray):
             arrays.append(item)

@@ -62,7 +62,7 @@ def test_other_arguments_are_keyed_as_lru_cache_keys_them():
     for arguments, keywords in calls * 2:
         assert ours(*arguments, **keywords) == theirs(*arguments, **keywords)
     with pytest.raises(TypeError, match="unhashable"):
-        ours({})
+        ours(set())
 
 
 @SIZES
@@ -103,9 +103,9 @@ def test_a_result_that_holds_its_argument_is_copied(make):
 
 def test_tensors():
     torch = pytest.importorskip("torch")
-    function, tensor = memoize(lambda x: x[:1]), torch.ones(2, requires_grad=True)
+    function, tensor = memoize(lambda x: x[:1]), torch.ones(2)
     result = function(tensor)
-    tensor.data[0] = 9
+    tensor[0] = 9
     assert function(torch.ones(2)) is result
     assert result.item() == 1
     assert isinstance(function(np.ones(2, np.float32)), np.ndarray)
@@ -185,6 +185,7 @@ def test_a_child_forked_during_an_eviction_can_call():
         ({"maxsize": "9"}, TypeError),
         ({"max_bytes": 1.5}, TypeError),
         ({"max_bytes": -1}, ValueError),
+        ({"key": "name"}, TypeError),
     ],
 )
 def test_refused_bounds(options, error):

@@ -12,6 +12,7 @@ import polars as pl
 import pyarrow as pa
 
 DAY = datetime.datetime(2020, 1, 2, 3)
+IN_TOKYO = DAY.replace(tzinfo=datetime.timezone(datetime.timedelta(hours=9)))
 TIMES = pd.DatetimeIndex(np.array([DAY, None], "M8[us]"))
 LETTERS = pd.Index(["b", "a"], dtype=object)
 
@@ -40,7 +41,7 @@ PANDAS = {
     "null text": pandas_column(["é", None, ""], "string[pyarrow]"),
     "no text": pandas_column([None], "string[pyarrow]"),
     "Arrow null": pandas_column([1, None], "int64[pyarrow]"),
-    "Arrow zoned": pandas_column([DAY], "timestamp[s, Asia/Tokyo][pyarrow]"),
+    "Arrow zoned": pandas_column([IN_TOKYO], "timestamp[s, Asia/Tokyo][pyarrow]"),
     "categories": pandas_column(["a", None, "b"], pd.CategoricalDtype(LETTERS)),
     "ordered": pandas_column(["a", "b"], pd.CategoricalDtype(LETTERS, ordered=True)),
     "times": lambda: pd.Series(TIMES),
