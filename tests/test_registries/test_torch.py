@@ -60,6 +60,64 @@ def test_tuples_dicts_and_layers_with_children():
     assert calibrator.names() == expected
 
 
+def observed(model, batch, run=None):
+    with registries.torch.observing(model) as calibrator:
+        (run or model)(batch)
+    return state_of(calibrator)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_compiled_model_is_observed_as_the_plain_one(model):
+    batch, calls = torch.randn(5, 8), []
+
+    def backend(graph, examples):
+        return lambda *inputs: calls.append(1) or graph(*inputs)
+
+    expected, compiled = observed(model, batch), torch.compile(model, backend=backend)
+    compiled(batch)
+    assert observed(compiled, batch) == observed(model, batch, compiled) == expected
+    assert (
+        observed(nn.Sequential(torch.compile(model[0], backend=backend), model[1]), batch)
+        == expected
+    )
+    assert observed(torch.fx.symbolic_trace(model), batch) == expected
+    compiled(batch)
+    assert len(calls) == 2
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+@pytest.mark.parametrize(
+    "capture",
+    [
+        lambda model, batch: torch.jit.trace(model, batch),
+        lambda model, batch: torch.jit.script(model),
+        lambda model, batch: torch.export.export(model, (batch,)).module(),
+        lambda model, batch: nn.Sequential(torch.jit.trace(model, batch), nn.ReLU()),
+    ],
+)
+def test_a_captured_graph_is_refused(model, capture):
+    with pytest.raises(TypeError, match="observe the model that it was made from"):
+        observed(capture(model, batch := torch.randn(5, 8)), batch)
+
+
+@pytest.mark.parametrize("bias", [False, True])
+@pytest.mark.parametrize("name", ["weight_norm", "spectral_norm", "orthogonal"])
+def test_a_parametrized_layer_gives_its_outputs_and_not_its_weights(name, bias):
+    layer = getattr(nn.utils.parametrizations, name)(nn.Linear(2, 3, bias=bias)).eval()
+    batch, expected = torch.randn(5, 2), Calibrator()
+    expected.observe("0", layer(batch))
+    assert observed(nn.Sequential(layer), batch) == state_of(expected)
+
+
+def test_the_fields_of_a_dataclass_are_observed():
+    output = dataclasses.make_dataclass("Output", ["logits", "states"], slots=True)
+    model = nn.Sequential(nn.Identity())
+    with registries.torch.observing(model) as calibrator:
+        model(output(torch.ones(2), [torch.zeros(3), None]))
+    assert calibrator.names() == ["0[logits]", "0[states][0]"]
+    assert calibrator.get_range("0[logits]") == (1, 1)
+
+
 @pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
 def test_an_encoders_padding_is_left_out():
     encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 8, batch_first=True), 1).eval()
