@@ -92,22 +92,31 @@ class Scheme:
         spacing = (int(info.nmant), int(info.minexp)) if info else (0, 0)
         return Levels(self.qmin, self.qmax, self.steps, int(self.symmetric), self.middle, *spacing)
 
-    def scale_and_zero_point(self, low: Any, high: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Map finite ranges, element by element, by ONNX Runtime's formulas in float64."""
+    def scale_and_zero_point(
+        self, low: Any, high: Any, floor: float = 0.0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Map finite ranges, element by element, by ONNX Runtime's formulas in float64.
+
+        A scale that would be less than `floor`, but not 0, is raised to it.
+        """
         low, high = np.minimum(low, 0.0), np.maximum(high, 0.0)
         with np.errstate(all="ignore"):
             if self.symmetric:
-                scale, zero_point = np.maximum(-low, high) / (self.steps / 2), self.middle
+                scale = np.maximum(-low, high) / (self.steps / 2)
             else:
                 scale = (high - low) / self.steps
                 # The width of a range can overflow float64 where its step does not.
                 scale = np.where(np.isinf(scale), high / self.steps - low / self.steps, scale)
+            if floor:
+                scale = np.where(scale > 0, np.maximum(scale, floor), scale)
+            zero_point: Any = self.middle
+            if not self.symmetric:
                 zero_point = np.minimum(np.rint(self.qmin - low / scale), self.qmax)
         usable = scale >= LEAST_SCALE
         return np.where(usable, scale, 1.0), np.where(usable, zero_point, 0.0)
 
-    def quantization(self, low: Any, high: Any) -> Quantization:
-        scale, zero_point = self.scale_and_zero_point(low, high)
+    def quantization(self, low: Any, high: Any, floor: float = 0.0) -> Quantization:
+        scale, zero_point = self.scale_and_zero_point(low, high, floor)
         if scale.ndim == 0:
             return Quantization(float(scale), int(zero_point))
         return Quantization(scale, zero_point.astype(self.dtype))

@@ -12,6 +12,9 @@ from .narrowing import narrow
 from .scheme import LEAST_SCALE, Quantization, Scheme
 from .summary import as_exact_floats, checked_axis, summarize
 
+# Every float16 is a multiple of this, so a finer scale gains nothing, and would be 0 as a float16.
+_LEAST_FLOAT16 = float(np.finfo(np.float16).smallest_subnormal)
+
 
 def quantization_of(
     array: Any,
@@ -50,7 +53,9 @@ def quantization_of(
            [3., 4.]])
     """
     scheme, method = Scheme.of_dtype(dtype, symmetric), choice(method, "method", ("minmax", "mse"))
-    array = as_exact_floats(as_array(array, "array"))
+    array = as_array(array, "array")
+    floor = _LEAST_FLOAT16 if array.dtype.type is np.float16 else 0.0
+    array = as_exact_floats(array)
     axis = checked_axis(axis, array.ndim, "axis")
     if array.size == 0:
         raise ValueError(f"array must hold at least one value, but has shape {array.shape}")
@@ -72,7 +77,7 @@ def quantization_of(
     ends = [end.reshape(shape) for end in (lows, highs)]
     if group_size is not None and axis is not None:
         ends = [np.ascontiguousarray(np.moveaxis(end, -1, axis)) for end in ends]
-    return scheme.quantization(*ends)
+    return scheme.quantization(ends[0], ends[1], floor)
 
 
 def _as_rows(

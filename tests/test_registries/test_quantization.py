@@ -182,3 +182,14 @@ def test_torch_dtypes():
 def test_refusals(array, options, error, message):
     with pytest.raises(error, match=message):
         quantization_of(array, **options)
+
+
+@pytest.mark.parametrize("method", ["minmax", "mse"])
+@pytest.mark.parametrize("symmetric", [False, True])
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16"])
+def test_tiny_float16_weights_get_a_scale_that_float16_holds(dtype, symmetric, method):
+    weights, limits = np.float16([[2e-6, -1e-6]]), np.iinfo(dtype)
+    scale, zero = quantization_of(weights, dtype, axis=0, symmetric=symmetric, method=method)
+    scale = scale.astype(np.float16).astype(float)
+    levels = np.clip(np.rint(weights / scale) + zero, limits.min, limits.max)
+    np.testing.assert_array_equal((levels - zero) * scale, weights)
