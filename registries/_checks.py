@@ -1,7 +1,9 @@
 """Argument checks that the registries share."""
 
 import math
+import os
 import reprlib
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,6 +33,19 @@ def real(value: Any, name: str) -> float:
     if math.isnan(number):
         raise ValueError(f"{name} must be a number, not NaN")
     return number + 0.0
+
+
+def checked_percentile(value: Any) -> float:
+    percentile = real(value, "percentile")
+    if not 50 <= percentile <= 100:
+        raise ValueError(f"percentile must be from 50 to 100, such as 99.99, not {percentile}")
+    return percentile
+
+
+def checked_path(path: Any, name: str) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"{name} must be a str or a path object, not {type(path).__name__}")
+    return Path(path)
 
 
 def mask_for(array: np.ndarray, where: Any) -> np.ndarray:

@@ -23,20 +23,20 @@ from typing import Any
 
 import numpy as np
 
+from ._checks import checked_percentile
 from ._kvsort import as_array, choice
 from ._quantize.calibrator import Calibrator, given_or_new
-from ._quantize.extras import progress_bar, require
-from ._quantize.onnx_graph import Graph, onnx
-from ._quantize.ranges import METHODS, choose_range
+from ._quantize.extras import progress_bar
+from ._quantize.onnx_graph import Graph
+from ._quantize.onnx_options import Options, toolchain
+from ._quantize.onnx_output import check_runs, drafted
+from ._quantize.ranges import DEFAULT_PERCENTILE, METHODS, choose_range
 from ._quantize.report import hazards
-from ._quantize.scheme import Scheme
+from ._quantize.summary import Summary
 
 __all__ = ["calibrate", "quantize"]
 
-_toolchain = require("onnxruntime.quantization", "onnx")
-_QUANTIZABLE = {*_toolchain.registry.QLinearOpsRegistry, *_toolchain.registry.QDQRegistry}
-# Before this opset, DequantizeLinear takes one scale only.
-_FIRST_OPSET_WITH_CHANNELS = 13
+_QUANTIZABLE = {*toolchain.registry.QLinearOpsRegistry, *toolchain.registry.QDQRegistry}
 _MAX_HAZARDS_SHOWN = 3
 
 
@@ -61,6 +61,7 @@ def calibrate(
 
     Examples
     --------
+    >>> import onnx
     >>> model = onnx.parser.parse_model(
     ...     '<ir_version: 10, opset_import: ["": 21]> f (float[N] x) => (float[N] y) {y = Relu(x)}'
     ... )
@@ -97,12 +98,16 @@ def quantize(
     calibrator: Calibrator,
     *,
     method: str = "mse",
+    percentile: float = DEFAULT_PERCENTILE,
     **options: Any,
 ) -> None:
     """Write a model that ONNX Runtime has quantized to a calibrator's ranges.
 
     Nodes that touch a tensor holding NaN, infinities or an attention mask's huge values stay in
     float, with a warning: no scale would leave anything of its other values.
+
+    The new model is loaded and run on zeros before it replaces `output`. If that fails where the
+    float model does not, a ValueError is raised and `output` stays as it was.
 
     Parameters
     ----------
@@ -112,13 +117,15 @@ def quantize(
         From `calibrate`. Unless `op_types_to_quantize` is given, the operators quantized are
         those whose tensors it has all seen.
     method : {"mse", "minmax", "percentile", "entropy"}
-        As in `Calibrator.get_range`, for the width and symmetry of the activations' type.
+        As in `Calibrator.get_range`, for the width and symmetry of each activation's type.
+    percentile : float
+        For "percentile": `100 - percentile` percent is clipped from each tail.
     **options
         For `onnxruntime.quantization.quantize_static`, such as `per_channel=True`.
 
     Examples
     --------
-    >>> import tempfile
+    >>> import onnx, tempfile
     >>> model = onnx.parser.parse_model(
     ...     '<ir_version: 10, opset_import: ["": 21]> f (float[N] x) => (float[N] y) {y = Add(x,x)}'
     ... )
@@ -129,31 +136,38 @@ def quantize(
     """
     if not isinstance(calibrator, Calibrator):
         raise TypeError(f"calibrator must be a Calibrator, not {type(calibrator).__name__}")
-    method, scheme = choice(method, "method", METHODS), _activation_scheme(options)
-    graph = Graph(model, _FIRST_OPSET_WITH_CHANNELS if options.get("per_channel") else 0)
-    summaries = {
-        name: each for name, each in calibrator._snapshot().items() if name in graph.dtypes
-    }
+    method, percentile = choice(method, "method", METHODS), checked_percentile(percentile)
+    settings = Options(options)
+    graph = Graph(model, settings.least_opset())
+    if options.get("per_channel"):
+        graph.untie_square_weights()
+    summaries = graph.summaries_from(calibrator._snapshot())
     for number, node in enumerate(graph.nodes):
         node.name = node.name or f"{node.op_type}_unnamed_{number}"  # Exclusion goes by name.
     nodes = _nodes_to_quantize(graph, set(summaries), options)
-    found = {name: hazards(name, summaries[name]) for name in graph.activations(nodes)}
-    spoiled = {name: causes for name, causes in found.items() if causes}
-    in_float = [
-        node.name for node in nodes if not spoiled.keys().isdisjoint(graph.activations([node]))
-    ]
     ranges = {}
     for name, summary in summaries.items():
         if summary.low.ndim:
             raise ValueError(f"calibrator must have one range for {name!r}, not one per channel")
-        is_empty = not summary.low <= summary.high
-        ends = (0, 0) if is_empty else choose_range(name, summary, method, scheme)
+        scheme, is_empty = settings.scheme_of(name), not summary.low <= summary.high
+        ends = (0, 0) if is_empty else choose_range(name, summary, method, scheme, percentile)
         ranges[name] = tuple(np.array(end, graph.dtypes[name]) for end in ends)
-    if spoiled:
-        _warn_of(spoiled, len(in_float))
-    options["op_types_to_quantize"] = sorted({node.op_type for node in nodes})
-    options["nodes_to_exclude"] = [*(options.get("nodes_to_exclude") or ()), *in_float]
-    _quantize_static(graph.with_weights(), output, ranges, options)
+    selection = {
+        "op_types_to_quantize": sorted({node.op_type for node in nodes}),
+        "nodes_to_exclude": [
+            *(options.get("nodes_to_exclude") or ()),
+            *_nodes_with_hazards(graph, nodes, summaries),
+        ],
+    }
+    unused = _unknown_nodes(graph, options)
+    if method != "percentile" and percentile != DEFAULT_PERCENTILE:
+        unused.append('percentile, without method="percentile"')
+    with drafted(output) as draft:
+        _quantize_static(graph.with_weights(), draft, ranges, settings.given | selection)
+        del graph, nodes  # The check loads the weights again.
+        check_runs(draft, model)
+        if unused := unused + settings.unused():
+            warnings.warn(f"these options had no effect: {'; '.join(unused)}", stacklevel=2)
 
 
 def _length(batches: Any) -> int | None:
@@ -174,15 +188,6 @@ def _observe(session: Any, names: list[str], batch: Any, calibrator: Calibrator)
     }
     for name, tensor in zip(names, session.run(names, inputs), strict=True):
         calibrator.observe(name, tensor)
-
-
-def _activation_scheme(options: dict[str, Any]) -> Scheme:
-    kind = options.get("activation_type", _toolchain.QuantType.QInt8)
-    if not isinstance(kind, _toolchain.QuantType):
-        raise TypeError(f"activation_type must be ONNX Runtime's QuantType, not {kind!r}")
-    extra = options.get("extra_options") or {}
-    symmetric = extra.get("ActivationSymmetric") or extra.get("CalibTensorRangeSymmetric")
-    return Scheme.of_dtype(onnx.helper.tensor_dtype_to_np_dtype(kind.tensor_type), bool(symmetric))
 
 
 def _nodes_to_quantize(graph: Graph, known: set[str], options: dict[str, Any]) -> list[Any]:
@@ -207,26 +212,50 @@ def _nodes_to_quantize(graph: Graph, known: set[str], options: dict[str, Any]) -
         )
     if not nodes:
         raise ValueError("the model has no node that these options would quantize")
+    fused = [node.op_type for node in graph.fused_with_weights() if node.name not in excluded]
+    if not kinds and not chosen and (in_float := set(fused) - {node.op_type for node in nodes}):
+        warnings.warn(
+            f"the fused operators {sorted(in_float)} keep their float weights: "
+            "quantize the model before it is optimized",
+            stacklevel=3,
+        )
     return nodes
 
 
-def _warn_of(spoiled: dict[str, list[str]], nodes: int) -> None:
+def _unknown_nodes(graph: Graph, options: dict[str, Any]) -> list[str]:
+    present = {node.name for node in graph.nodes}
+    return [
+        f"{reprlib.repr(absent)} in {option}, as the model has no such node"
+        for option in ("nodes_to_quantize", "nodes_to_exclude")
+        if (absent := [name for name in options.get(option) or () if name not in present])
+    ]
+
+
+def _nodes_with_hazards(graph: Graph, nodes: list[Any], summaries: dict[str, Summary]) -> list[str]:
+    """Return the names of the nodes that touch a tensor which no scale suits, and warn of them."""
+    found = {name: hazards(name, summaries[name]) for name in graph.activations(nodes)}
+    spoiled = {name: causes for name, causes in found.items() if causes}
+    if not spoiled:
+        return []
+    names = [node.name for node in nodes if spoiled.keys() & graph.activations([node])]
     shown = [f"{name!r} ({'; '.join(causes)})" for name, causes in spoiled.items()]
     if len(shown) > _MAX_HAZARDS_SHOWN:
         shown[_MAX_HAZARDS_SHOWN:] = [f"and {len(shown) - _MAX_HAZARDS_SHOWN} more"]
     warnings.warn(
-        f"{nodes} {'node stays' if nodes == 1 else 'nodes stay'} in float, since no scale suits "
-        f"{', '.join(shown)}. Leave them out with op_types_to_quantize or nodes_to_exclude",
+        f"{len(names)} {'node stays' if len(names) == 1 else 'nodes stay'} in float, since no "
+        f"scale suits {', '.join(shown)}. "
+        "Leave them out with op_types_to_quantize or nodes_to_exclude",
         stacklevel=3,
     )
+    return names
 
 
 def _quantize_static(model: Any, output: Any, ranges: dict[str, Any], options: Any) -> None:
     """Hand the ranges over as a cache of calibration, so that ONNX Runtime does none itself."""
-    method = _toolchain.CalibrationMethod.MinMax
+    method = toolchain.CalibrationMethod.MinMax
     with tempfile.TemporaryDirectory() as folder:
         cache = Path(folder, "ranges.json")
-        _toolchain.save_tensors_data(_toolchain.TensorsData(method, ranges), cache)
-        _toolchain.quantize_static(
+        toolchain.save_tensors_data(toolchain.TensorsData(method, ranges), cache)
+        toolchain.quantize_static(
             model, output, None, calibrate_method=method, calibration_cache_path=cache, **options
         )

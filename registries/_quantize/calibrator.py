@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._checks import integer_between, mask_for, real
+from .._checks import checked_percentile, integer_between, mask_for, real
 from .._kvsort import as_array, choice, flag
 from .distribution import Histogram
 from .ranges import DEFAULT_PERCENTILE, METHODS, Range, choose_range, distribution
@@ -279,9 +279,7 @@ class Calibrator(Summaries):
         self, name: str, method: str, scheme: Scheme, percentile: float, bits: int = _DEFAULT_BITS
     ) -> Range:
         choice(method, "method", METHODS)
-        percentile = real(percentile, "percentile")
-        if not 50 <= percentile <= 100:
-            raise ValueError(f"percentile must be from 50 to 100, such as 99.99, not {percentile}")
+        percentile = checked_percentile(percentile)
         chosen = choose_range(name, self._summary(name), method, scheme, percentile)
         if method is _MINMAX and percentile != DEFAULT_PERCENTILE:
             warnings.warn('percentile is ignored without method="percentile"', stacklevel=3)

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import check_version, integer_between
+from .._checks import check_version, checked_path, integer_between
 from .._kvsort import flag
 from .summary import MAX_BINS, MAX_SHIFT, Bins, Summary, bin_numbers
 
@@ -61,7 +61,7 @@ def from_document(document: Any, subject: str) -> tuple[bool, dict[str, Summary]
 
 def write_file(path: str | os.PathLike[str], document: dict[str, Any]) -> None:
     """Replace the file at `path` in one step, or leave it as it was."""
-    target = Path(os.path.realpath(_path(path)))  # Through a link, not over it.
+    target = Path(os.path.realpath(checked_path(path, "path")))  # Through a link, not over it.
     text = json.dumps(document, ensure_ascii=False, allow_nan=False) + "\n"
     draft = target.parent / f".calibrator-{secrets.token_hex(8)}.part"
     try:
@@ -83,7 +83,7 @@ def write_file(path: str | os.PathLike[str], document: dict[str, Any]) -> None:
 
 def read_file(path: str | os.PathLike[str]) -> tuple[bool, dict[str, Summary]]:
     """Return what `write_file` stored, or raise a ValueError that names the cause."""
-    data, subject = _path(path).read_bytes(), repr(os.fspath(path))
+    data, subject = checked_path(path, "path").read_bytes(), repr(os.fspath(path))
     try:
         document = json.loads(data)
     except (ValueError, RecursionError) as error:
@@ -93,12 +93,6 @@ def read_file(path: str | os.PathLike[str]) -> tuple[bool, dict[str, Summary]]:
             f"{subject} is not a calibrator file, which is JSON written by Calibrator.save: {error}"
         ) from None
     return from_document(document, subject)
-
-
-def _path(path: str | os.PathLike[str]) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise TypeError(f"path must be a str or a path object, not {type(path).__name__}")
-    return Path(path)
 
 
 def _to_record(name: str, summary: Summary) -> dict[str, Any]:

@@ -144,9 +144,11 @@ def main(folder, method, op_types):
 
     # Both tools end in this class, which rewrites the graph once it has the ranges.
     quantization.QDQQuantizer.__init__ = report_then_initialize
-    if method == "ours":
+    if method in ("ours", "inputs"):
         import registries.onnx
 
+        if method == "inputs":
+            options["extra_options"] = {"OpTypesToExcludeOutputQuantization": op_types}
         calibrator = registries.onnx.calibrate(model, inputs, op_types=op_types)
         registries.onnx.quantize(model, output, calibrator, **options)
     else:

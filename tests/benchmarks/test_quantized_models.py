@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from onnxruntime.quantization import quantize_dynamic
 
 from registries import Calibrator
 
@@ -51,13 +52,18 @@ def trial(folder, expected, method, op_types):
     run = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
     if run.returncode:
         # ONNX Runtime cannot bin an attention mask. Any other failure is the benchmark's own.
-        assert method != "ours" and "Too many bins for data range" in run.stderr, run.stderr
+        assert method in PEERS and "Too many bins for data range" in run.stderr, run.stderr
         return None
+    return json.loads(run.stdout.splitlines()[-1]) | fidelity(folder, expected)
+
+
+def fidelity(folder, expected):
     found = quantized_models.outputs(folder / "int8.onnx", folder)
     lengths = np.linalg.norm(found, axis=1) * np.linalg.norm(expected, axis=1)
-    return json.loads(run.stdout.splitlines()[-1]) | {
+    return {
         "cosine": np.mean((found * expected).sum(axis=1) / lengths),
         "snr": 10 * np.log10(np.square(expected).sum() / np.square(found - expected).sum()),
+        "file_megabytes": (folder / "int8.onnx").stat().st_size / 2**20,
     }
 
 
@@ -80,3 +86,21 @@ def test_fidelity(measure, prepared, case):
     measure(TABLE, case, columns)
     for figure in "cosine", "snr":
         assert results["ours"][figure] >= max(results[way][figure] for way in PEERS if results[way])
+
+
+def test_beside_dynamic_quantization(measure, prepared):
+    """`quantize_dynamic` finds each activation's range as the model runs."""
+    folder, expected = prepared("minilm")
+    results, style = {}, "cosine {cosine:.3f}, a file of {file_megabytes:.0f} MB"
+
+    def columns():
+        results["Ours, the inputs of MatMul"] = trial(folder, expected, "inputs", ["MatMul"])
+        quantize_dynamic(folder / "float.onnx", folder / "int8.onnx", per_channel=True)
+        results["quantize_dynamic"] = fidelity(folder, expected)
+        return {way: style.format(**found) for way, found in results.items()}
+
+    measure("Registries: static beside dynamic int8", f"all-MiniLM-L6-v2; {SENTENCES}", columns)
+    ours, dynamic = results.values()
+    # The manual's advice rests on these.
+    assert dynamic["cosine"] > ours["cosine"] > 0.98
+    assert dynamic["file_megabytes"] < ours["file_megabytes"] / 2

@@ -1,8 +1,10 @@
 """Small models through the real ONNX Runtime."""
 
 import io
+import os
 import sys
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -164,6 +166,154 @@ def test_float16_and_lists(rng, tmp_path):
     assert calibrate(model_of(), [{"x": x.tolist()}]).get_range("x") == (x.min(), x.max())
 
 
+def test_percentile_is_used(rng, tmp_path):
+    model = model_of()
+    calibrator, options = (
+        calibrate(model, batches_of(rng)),
+        {"method": "percentile", "percentile": 90},
+    )
+    quantize(model, tmp_path / "out", calibrator, **options)
+    expected = calibrator.quantization("x", **options).scale
+    assert constants(tmp_path / "out")["x_scale"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("override", "dtype", "symmetric"),
+    [
+        ({"quant_type": QuantType.QInt16}, "int16", False),
+        ({"quant_type": QuantType.QUInt16, "symmetric": True}, "uint16", True),
+        ({"symmetric": True}, "int8", True),
+    ],
+)
+def test_an_overridden_tensor_gets_the_range_of_its_own_type(
+    rng, tmp_path, override, dtype, symmetric
+):
+    model = model_of(opset=13)
+    calibrator = calibrate(model, batches_of(rng))
+    extra = {"TensorQuantOverrides": {"x": [override]}}
+    quantize(model, tmp_path / "out", calibrator, extra_options=extra)
+    stored = constants(tmp_path / "out")
+    for name, kind, is_symmetric in ("x", dtype, symmetric), ("y", "int8", False):
+        expected = calibrator.quantization(name, kind, method="mse", symmetric=is_symmetric)
+        assert stored[f"{name}_scale"] == pytest.approx(expected.scale)
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ({"percentile": 90}, "percentile"),
+        ({"extra_options": {"ActivationSymetric": True}}, "ActivationSymetric"),
+        ({"extra_options": {"CalibStridedMinMax": 2}}, "CalibStridedMinMax"),
+        ({"extra_options": {"CalibMaxIntermediateOutputs": 2}}, "CalibMaxIntermediateOutputs"),
+        ({"calibration_providers": ["CPUExecutionProvider"]}, "calibration_providers"),
+        ({"nodes_to_exclude": ["absent"]}, "absent"),
+    ],
+)
+def test_an_option_without_effect_warns(rng, tmp_path, options, named):
+    model = model_of()
+    with pytest.warns(UserWarning, match=f"no effect.*{named}"):
+        quantize(model, tmp_path / "out", calibrate(model, batches_of(rng, 1)), **options)
+
+
+def assert_is_not_written(folder, model, batch, **options):
+    (folder / "out").write_bytes(b"earlier")
+    with pytest.raises(ValueError, match=r"quantized model does not (load|run)"):
+        quantize(model, folder / "out", calibrate(model, [batch]), **options)
+    assert [path.read_bytes() for path in folder.iterdir()] == [b"earlier"]
+
+
+def test_a_model_that_would_not_load_is_not_written(rng, tmp_path):
+    model = model_of("h = MatMul(x, a) y = Softmax(h)", kind="float16")
+    assert_is_not_written(tmp_path, model, {"x": rng.random((9, 16)).astype(np.float16)})
+
+
+def test_a_model_that_would_not_run_is_not_written(rng, tmp_path):
+    model = model_of(
+        "i = ArgMax<axis = 1, keepdims = 0>(x) h = Gather(a, i) y = Gemm<transB = 1>(h, a)"
+    )
+    model.graph.initializer[0].CopyFrom(onnx.numpy_helper.from_array(np.ones((16, 24), "f4"), "a"))
+    assert_is_not_written(tmp_path, model, batches_of(rng, 1)[0], per_channel=True)
+
+
+def test_a_square_matrix_that_is_used_in_two_ways_gets_scales_for_each(rng, tmp_path):
+    model, (batch,) = model_of("h = Gemm(x, a) y = Gemm<transB = 1>(h, a)"), batches_of(rng, 1)
+    uneven = np.float32(WEIGHTS["a"] * np.geomspace(0.1, 3, 16))
+    model.graph.initializer[0].CopyFrom(onnx.numpy_helper.from_array(uneven, "a"))
+    quantize(
+        model, tmp_path / "out", calibrate(model, [batch]), per_channel=True, reduce_range=True
+    )
+    (fused,), exact = (
+        onnxruntime.InferenceSession(tmp_path / "out").run(None, batch),
+        run(model, batch),
+    )
+    assert np.linalg.norm(fused - exact) < 0.05 * np.linalg.norm(exact)
+
+
+@pytest.mark.parametrize("operator", ["Div", "Mod"])
+def test_a_model_that_cannot_run_on_zeros_is_written(rng, tmp_path, operator):
+    body = f"i = Cast<to = 7>(x) q = {operator}(i, i) f = Cast<to = 1>(q)"
+    body += " s = Add(f, x) y = MatMul(s, a)"
+    model, batch = model_of(body), {"x": rng.uniform(2, 9, (99, 16)).astype(np.float32)}
+    quantize(model, tmp_path / "out", calibrate(model, [batch]))
+    assert 0 < relative_error(tmp_path / "out", model, batch) < 0.05
+
+
+def test_a_model_and_its_file_of_weights_are_replaced_together(rng, tmp_path, monkeypatch):
+    model, batches = model_of(), batches_of(rng, 1)
+    model.graph.initializer[1].CopyFrom(onnx.numpy_helper.from_array(np.ones((16, 99), "f4"), "b"))
+    model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = 99
+    arguments, replace = (model, tmp_path / "out", calibrate(model, batches)), os.replace
+    quantize(*arguments, use_external_data_format=True)
+    (tmp_path / "out").chmod(0o600)
+    files = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    assert sorted(files) == ["out", "out.data"]
+
+    def fail_on_the_model(source, target):
+        if Path(target).name == "out":
+            raise OSError("disk full")
+        replace(source, target)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="disk full"):
+        patch.setattr(os, "replace", fail_on_the_model)
+        quantize(*arguments, use_external_data_format=True, reduce_range=True)
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == files
+    quantize(*arguments, use_external_data_format=True, reduce_range=True)
+    assert (tmp_path / "out.data").read_bytes() != files["out.data"]
+    assert (tmp_path / "out").stat().st_mode & 0o777 == 0o600
+    assert relative_error(tmp_path / "out", model, batches[0]) < 0.06
+
+
+def test_tensors_after_a_fused_operator_are_quantized(rng, tmp_path):
+    model = model_of("g = com.microsoft.Gelu(x) h = MatMul(g, a) r = Tanh(h) y = MatMul(r, b)")
+    model.opset_import.add(domain="com.microsoft", version=1)
+    held_out, *batches = batches_of(rng)
+    quantize(model, tmp_path / "out", calibrate(model, batches))
+    assert {"g_scale", "r_scale", "a_quantized", "b_quantized"} <= set(constants(tmp_path / "out"))
+    assert relative_error(tmp_path / "out", model, held_out) < 0.06
+
+
+def test_a_fused_operator_that_keeps_its_weights_warns(rng, tmp_path):
+    model = model_of("h = com.microsoft.FusedMatMul(x, a) y = MatMul(h, b)")
+    model.opset_import.add(domain="com.microsoft", version=1)
+    with pytest.warns(UserWarning, match="FusedMatMul.* keep their float weights"):
+        quantize(model, tmp_path / "out", calibrate(model, batches_of(rng)))
+
+
+@pytest.mark.parametrize(
+    ("opset", "middle"),
+    [(11, "Softmax<axis = 0>"), (11, "LogSoftmax<axis = 0>"), (9, "Clip<min = -1.0, max = 2.0>")],
+)
+@pytest.mark.parametrize("kind", [QuantType.QUInt16, QuantType.QUInt8])
+def test_what_a_newer_opset_adds_gets_a_range(rng, tmp_path, opset, middle, kind):
+    model = model_of(f"h = MatMul(x, a) p = {middle}(h) y = MatMul(p, b)", opset=opset)
+    batches, options = batches_of(rng, 1, 2), {"activation_type": kind}
+    quantize(model, tmp_path / "ours", calibrate(model, batches), method="minmax", **options)
+    quantize_static(model, tmp_path / "theirs", Reader(batches), **options)
+    np.testing.assert_equal(
+        run(tmp_path / "ours", batches[0]), run(tmp_path / "theirs", batches[0])
+    )
+
+
 def test_memory_does_not_grow_with_the_batches(rng):
     def peak(count):
         tracemalloc.start()
@@ -200,6 +350,20 @@ def test_progress_shows_on_a_terminal_only(rng, monkeypatch):
         (lambda m, b, c: quantize(m, "out", c, method="best"), ValueError, "method"),
         (lambda m, b, c: quantize(m, "out", c, activation_type="int8"), TypeError, "QuantType"),
         (lambda m, b, c: quantize(m, "out", c, per_chanel=True), TypeError, "per_chanel"),
+        (lambda m, b, c: quantize(m, "out", c, percentile=0.99), ValueError, "50 to 100"),
+        (lambda m, b, c: quantize(m, "out", c, calibrate_method=None), TypeError, "`method`"),
+        (
+            lambda m, b, c: quantize(m, "out", c, extra_options={"CalibPercentile": 90}),
+            ValueError,
+            "`percentile`",
+        ),
+        (
+            lambda m, b, c: quantize(m, "out", c, extra_options={"CalibMovingAverage": True}),
+            ValueError,
+            "no effect",
+        ),
+        (lambda m, b, c: quantize(m, ".", c), ValueError, "regular file"),
+        (lambda m, b, c: quantize(m, "absent/out", c), FileNotFoundError, "absent.out"),
     ],
 )
 def test_a_refused_call_changes_nothing(rng, tmp_path, monkeypatch, call, error, message):

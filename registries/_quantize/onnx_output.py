@@ -1,0 +1,91 @@
+"""Writing a quantized model: as a draft, which replaces the output only if it runs."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._checks import checked_path
+from .onnx_graph import onnx, onnxruntime
+
+# The lengths to try for the dimensions that a model leaves open. The first is the cheapest, and
+# the second is enough for the strides of an image network.
+_TRIAL_LENGTHS = (1, 32)
+_ONLY_FATAL_ERRORS = 4
+
+
+@contextlib.contextmanager
+def drafted(output: Any) -> Iterator[Path]:
+    """Yield a path to write to. If the block succeeds, its files take the place of the output's."""
+    output = checked_path(output, "output")
+    target = Path(os.path.realpath(output))  # Through a link, not over it.
+    if target.exists() and not target.is_file():
+        raise ValueError(f"output must be the path of a regular file, not {str(output)!r}")
+    try:
+        scratch = tempfile.TemporaryDirectory(prefix=".quantize-", dir=target.parent)
+    except OSError as error:  # The caller has never heard of the draft.
+        raise OSError(error.errno, error.strerror, str(output)) from None
+    with scratch as folder:
+        yield (draft := Path(folder, output.name))
+        # A model may name a file of weights beside it. That goes first, and is put back on failure.
+        with contextlib.ExitStack() as undo:
+            for weights in set(draft.parent.iterdir()) - {draft}:
+                place, earlier = output.parent / weights.name, Path(f"{weights}.earlier")
+                if place.is_file():
+                    shutil.copymode(place, weights)
+                    os.replace(place, earlier)
+                    undo.callback(os.replace, earlier, place)
+                os.replace(weights, place)
+                undo.callback(place.unlink)
+            if target.exists():
+                shutil.copymode(target, draft)
+            os.replace(draft, target)
+            undo.pop_all()
+
+
+def check_runs(quantized: Path, original: Any) -> None:
+    """Raise a ValueError if the original model loads, or runs on zeros, and the other does not."""
+    for length in _TRIAL_LENGTHS:
+        steps, failure = _trial(quantized, length)
+        if failure is None:
+            return
+        if _trial(original, length)[0] > steps:
+            raise ValueError(
+                f"the quantized model does not {'run' if steps else 'load'}, though the float one "
+                "does, so output was left as it was. Try other options, or leave the operator out "
+                f"with op_types_to_quantize or nodes_to_exclude. ONNX Runtime says: {failure}"
+            ) from failure
+
+
+def _trial(model: Any, length: int) -> tuple[int, Exception | None]:
+    """Load a model as a user would, then run it. Return how many steps worked, and the error."""
+    steps, options = 0, onnxruntime.SessionOptions()
+    options.log_severity_level = _ONLY_FATAL_ERRORS
+    try:
+        session = onnxruntime.InferenceSession(_source(model), options, ["CPUExecutionProvider"])
+        steps += 1
+        session.run(None, {each.name: _zeros(each, length) for each in session.get_inputs()})
+    except Exception as error:  # ONNX Runtime's errors have no base class of their own.
+        return steps, error
+    return steps + 1, None
+
+
+def _source(model: Any) -> str | bytes:
+    if not isinstance(model, onnx.ModelProto):
+        form = onnx.serialization.registry.get_format_from_file_extension(Path(model).suffix)
+        if form in (None, "protobuf"):
+            return os.fspath(model)
+        model = onnx.load(model)  # ONNX Runtime reads none of the text formats.
+    return model.SerializeToString()
+
+
+def _zeros(argument: Any, length: int) -> np.ndarray:
+    element = argument.type.removeprefix("tensor(").removesuffix(")").upper()
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.DataType.Value(element))
+    shape = [each if isinstance(each, int) else length for each in argument.shape]
+    return np.full(shape, "" if element == "STRING" else 0, dtype)
