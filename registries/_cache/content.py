@@ -20,7 +20,7 @@ import xxhash
 
 from .compound import Compound, Node
 
-# x87 extended precision fills 10 bytes of a 12- or 16-byte slot and leaves litter in the rest.
+# x87 extended precision fills 10 bytes of a 12- or 16-byte slot and leaves garbage in the rest.
 _X87_BYTES = 10
 _LONGDOUBLE_IS_X87 = np.finfo(np.longdouble).nmant == 63
 # ml_dtypes' narrow integers ignore the upper bits of their byte.

@@ -116,5 +116,5 @@ def _holds_exactly(dtype: np.dtype, scalars: list[Any]) -> bool:
 
 
 def _survives(time: Any, dtype: np.dtype) -> bool:
-    """A finer unit can overflow."""
+    """Say whether `time` is unchanged as `dtype`, whose finer unit can overflow."""
     return bool(np.isnat(time) or time.astype(dtype).astype(time.dtype) == time)

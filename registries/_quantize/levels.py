@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Levels(NamedTuple):
-    """What values are rounded to, in scales. A range is `steps` scales wide.
+    """A `Scheme` as plain integers, for the kernel. A range is `steps` times its scale wide.
 
     `middle` is the zero point if `symmetric`. `mantissa_bits` is 0 for integers; for a float8,
     `least_exponent` is that of its least normal number.

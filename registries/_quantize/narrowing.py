@@ -1,7 +1,7 @@
 """The search of each row of weights for the range that quantizes it with the least squared error.
 
-The error is jagged, so no descent finds its least: a grid of ranges is tried, then finer grids
-around the best. Numba is imported by the first search.
+The error has many local minima, so a descent would stall. Instead a grid of ranges is tried, and
+then finer grids around the best. Numba is imported by the first search.
 """
 
 import functools
@@ -13,18 +13,20 @@ import numpy as np
 from .._kvsort import load, thread_limit
 from .levels import Levels
 
-# Points along an end, in the first grid and in each finer one, by whether ranges are symmetric.
+# How many values to try for each end of a range, in the first grid and in each finer one. The
+# key says whether ranges are symmetric, in which case both ends move as one.
 # Each grid is a multiple of eight candidates, the kernel's lanes, and 64 at most.
 # Time grows with the candidates. With these, the error is within 1% of a search of hundreds.
 _POINTS_FOR_SHORT_ROWS = {True: (24, 8), False: (4, 4, 4)}
 _POINTS_FOR_LONG_ROWS = {True: (48, 16), False: (8, 4, 4, 4, 4)}
-# Longer rows gain from deeper clipping, which spreads the first grid thin.
+# Longer rows gain from deeper clipping, so their first grid spans more and needs more points.
 _MAX_SHORT_ROW = 128
-# Clipping the extreme value by more than the root of the whole rounding error cannot pay. The
-# first grid reaches this many times as far as that root is on average. Further makes it coarser.
+# Clipping a value by d adds d**2 to the error, so it cannot pay once d exceeds the square root of
+# the row's whole rounding error, which averages sqrt(run / 12) steps. The first grid clips by up to
+# this multiple of that. A larger one would make the grid coarser.
 _REACH = 1.25
-# Nor does it cut an end to less than this share. Only a few bits and far outliers want as much.
-_LEAST_SHARE = 2.0**-6
+# No end is cut to less than this fraction. Only a few bits with far outliers would gain from that.
+_LEAST_FRACTION = 2.0**-6
 # Below this many values each, a second thread costs more to wake than it saves.
 _MIN_VALUES_PER_THREAD = 2**13
 
@@ -49,7 +51,7 @@ def grids(run: int, levels: Levels) -> list[np.ndarray]:
     reach = (_REACH * math.sqrt(run / 12) + 1) / steps_to_an_end
     plan = _POINTS_FOR_SHORT_ROWS if run <= _MAX_SHORT_ROW else _POINTS_FOR_LONG_ROWS
     first, *finer = plan[bool(levels.symmetric)]
-    spacing = -math.log(max(1 - reach, _LEAST_SHARE)) / (first - 1)
+    spacing = -math.log(max(1 - reach, _LEAST_FRACTION)) / (first - 1)
     rounds = [-spacing * np.arange(first)]
     for points in finer:
         spacing *= 2 / points

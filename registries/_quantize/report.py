@@ -19,7 +19,7 @@ _STAND_IN_FOR_INFINITY = 1e30
 _LEAST_MASK = 5e3
 _LEAST_GAP_BELOW_MASK = 100
 # Softmax and GELU leave many values near zero, harmlessly, so only nearly all of them is a sign.
-_MAX_SHARE_ROUNDED_TO_ZERO = 0.9
+_MAX_FRACTION_ROUNDED_TO_ZERO = 0.9
 
 
 class SummaryRow(NamedTuple):
@@ -33,7 +33,7 @@ class SummaryRow(NamedTuple):
     low, high : float
         The range that the method chooses; for a per-channel name, that of all channels.
     clipped : float
-        The share of the finite values outside that range, from 0 to 1.
+        The fraction of the finite values outside that range, from 0 to 1.
     snr_db : float
         Their mean square over that of the quantization error, in decibels.
     warnings : tuple of str
@@ -105,9 +105,9 @@ def summary_row(name: str, summary: Summary, method: str, scheme: Scheme) -> Sum
         low, high = map(float, choose_range(name, summary, method, scheme))
         clipped = values.count_outside(low, high) / values.total
         snr_db = _signal_to_noise(values, scheme, low, high)
-        share = _share_rounded_to_zero(values, scheme, low, high)
-        if share > _MAX_SHARE_ROUNDED_TO_ZERO:
-            warnings.append(f"{share:.0%} of the non-zero values round to 0")
+        fraction = _fraction_rounded_to_zero(values, scheme, low, high)
+        if fraction > _MAX_FRACTION_ROUNDED_TO_ZERO:
+            warnings.append(f"{fraction:.0%} of the non-zero values round to 0")
     if _is_too_narrow(scheme, low, high):
         warnings.append("the range is too narrow for a float32 scale, so the scale is 1")
     return SummaryRow(name, *counts, low, high, clipped, snr_db, tuple(warnings))
@@ -148,7 +148,9 @@ def _signal_to_noise(values: Distribution, scheme: Scheme, low: float, high: flo
         return float(10 * np.log10(error.mean_square / noise))
 
 
-def _share_rounded_to_zero(values: Distribution, scheme: Scheme, low: float, high: float) -> float:
+def _fraction_rounded_to_zero(
+    values: Distribution, scheme: Scheme, low: float, high: float
+) -> float:
     reach = float(scheme.scale_and_zero_point(low, high)[0]) * np.diff(scheme.levels()).min() / 2
     non_zero = values.total - values.zeros
     return 1 - values.count_outside(-reach, reach) / non_zero if non_zero else 0.0

@@ -2,6 +2,9 @@
 
 Ranges are kept as codes: unsigned integers, as wide as the floats, that order as they do. Counts
 are kept in lanes or slots of 32 bits, so a call takes fewer than 2**32 values.
+
+`load` and `store` stop at the end of their span. Every other access is unchecked, and the function
+that makes it says why it is in bounds.
 """
 
 from kvsort._jit.declare import inline, kernel
@@ -70,7 +73,7 @@ def _read(row: Span, start: int) -> tuple[Vector, Vector, Vector, Vector]:
     magnitudes, codes = bits & _magnitude_mask(row), _codes(row, bits)
     finite = magnitudes < _infinity(row)
     if row.size - start < LANES:
-        # The lanes past the end repeat a value, which a range does not mind but a count does.
+        # The lanes past the end repeat a value. That leaves a range the same, but not a count.
         magnitudes = select(lane_numbers() < row.size - start, magnitudes, 0)
     return bits, magnitudes, select(finite, codes, -1), select(finite, codes, 0)
 
@@ -89,7 +92,8 @@ def finite_range(words: Span, lows: Span, highs: Span) -> bool:
     """
     if words.size < 4 * LANES:
         return False
-    # Whole vectors, so the quarters overlap a little, which a range does not mind.
+    # A quarter is rounded up to whole vectors, so the quarters overlap a little, which leaves the
+    # range the same. None starts after `last`, so every `load_whole` ends within `words`.
     quarter = (words.size + 4 * LANES - 1) // (4 * LANES) * LANES
     last = words.size - quarter
     second, third = least(quarter, last), least(2 * quarter, last)
@@ -126,7 +130,7 @@ def scan_rows(words: Span, run: int, lows: Span, highs: Span) -> tuple[int, int,
             low, high = minimum(low, lower), maximum(high, higher)
             nans += magnitudes > _infinity(words)
             infs += magnitudes == _infinity(words)
-            smallest = minimum(smallest, magnitudes - 1)  # Zero wraps, out of the running.
+            smallest = minimum(smallest, magnitudes - 1)  # Zero wraps round to the largest.
             set_somewhere |= bits
             clear_somewhere |= bits ^ -1
         _widen(lows, highs, remainder(number, lows.size), low, high)
@@ -157,8 +161,8 @@ def scan_columns(words: Span, lows: Span, highs: Span) -> tuple[int, int]:
 def count_directly(words: Span, drop: int, table: Span) -> None:
     """Count each word in slot `word >> drop`, wrapped, of either half of `table`.
 
-    A half is a power of two long. With only one, each zero after a ReLU would have to wait for
-    the increment before it.
+    A half is a power of two long, so a masked slot is within it. Words alternate between the
+    halves, or a run of equal values, such as a ReLU's zeros, would wait on one counter.
     """
     slots = table.size >> 1
     for pair in range(words.size >> 1):
@@ -185,7 +189,8 @@ def count_by_hashing(
     """Count the bins of finite non-zero values until `limit` are found. Return how many were read.
 
     `numbers` and `counts` are an open-addressed table in which a zero count marks a free slot.
-    It is a power of two long, and longer than `limit` or than `words`.
+    It is a power of two long, so a shifted hash or a masked slot is within it. It is longer than
+    `limit` or than `words`, so a probe always ends at a free slot.
     """
     ceiling = _least_normal(words) if only_subnormals else _infinity(words)
     spare_bits = 65 - bit_length(counts.size)

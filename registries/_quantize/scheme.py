@@ -66,7 +66,7 @@ class Scheme:
 
     @property
     def steps(self) -> int:
-        """The width of a range, in scales. A symmetric one stops short of the least integer."""
+        """A range's width divided by its scale. A symmetric range leaves out the least integer."""
         return 2 * self.qmax if self.symmetric and self.qmin < 0 else self.qmax - self.qmin
 
     @property

@@ -11,7 +11,7 @@ from .scheme import Scheme
 # two bits of precision for each bit of the type. With more steps than this, a pass over the
 # histogram is both quicker and more exact.
 _MAX_STEPS_BY_LEVEL = 2**10
-# A piece narrower than this share of a step is taken as a point: the integral over it would be
+# A piece narrower than this fraction of a step is taken as a point: the integral over it would be
 # a difference of nearly equal numbers.
 _POINT_WIDTH = 1e-3
 # The density of a piece narrower than this could overflow, and its width adds nothing to the error.

@@ -28,15 +28,17 @@ _MIN_VALUES_PER_THREAD = 2**18
 # within the kernels' 32-bit counters). Those that need converting should stay in the cache.
 _MAX_PIECE = 2**24
 _MAX_CONVERTED_PIECE = 2**20
-# Without a histogram a piece costs only a call, and a thread that wakes late can take fewer.
+# Without a histogram, pieces are cheap. With several each, a thread that starts late takes fewer.
 _RANGE_PIECES_PER_THREAD = 4
 # Counting into a table with a slot for every possible bin beats hashing, unless the table is so
 # large, outright or for the number of values, that clearing and reading it takes longer.
 _MAX_DIRECT_SLOTS = 2**20
 _MAX_DIRECT_SLOTS_PER_VALUE = 4
-# Hashing stops here to let the histogram coarsen. A later stop learns more about the final shift.
+# Hashing pauses at this many bins, so that they can be merged into coarser ones. A higher limit
+# gets closer to the final `shift` in one pause, and needs a larger table.
 _MAX_HASHED_BINS = 2 * MAX_BINS
-# Channels whose runs are shorter than this waste their vectors, and are scanned as columns.
+# A run is a channel's values that lie next to each other. Shorter runs than this leave too many
+# vector lanes empty, and are scanned as the columns of a matrix.
 _MIN_CHANNEL_RUN = 128
 # Columns save nothing where each channel has one run, unless it is too short to fill a vector.
 _MIN_LONE_RUN = 4
@@ -51,7 +53,7 @@ def _flip_negatives(words: np.ndarray) -> np.ndarray:
 
 
 def bin_numbers(values: np.ndarray, shift: int) -> np.ndarray:
-    """Return the bin of each value: the bits of its float64, ordered, less the last `shift`."""
+    """Return each value's bin: its float64 as an order-preserving integer, shifted right."""
     return _flip_negatives(values.astype(np.float64).view(np.int64)) >> shift
 
 
@@ -138,18 +140,18 @@ def summarize(
     limit = max(-(-array.size // count), _MIN_VALUES_PER_THREAD)
     limit = min(limit, _MAX_PIECE if in_place else _MAX_CONVERTED_PIECE)
     pieces = deque(_pieces(array.shape, limit))
-    shares: list[Any] = [None] * workers
+    partials: list[Any] = [None] * workers
 
     def work(worker: int) -> None:
         # Converting a signalling NaN raises the "invalid" flag.
         with np.errstate(invalid="ignore", under="ignore"):
             if axis is None:
-                shares[worker] = _summarize_whole(array, _taken_from(pieces), dtype, shift)
+                partials[worker] = _summarize_whole(array, _taken_from(pieces), dtype, shift)
             else:
-                shares[worker] = _summarize_channels(array, _taken_from(pieces), dtype, axis)
+                partials[worker] = _summarize_channels(array, _taken_from(pieces), dtype, axis)
 
     run_tasks(work, workers, workers)
-    return functools.reduce(Summary.merged, shares)
+    return functools.reduce(Summary.merged, partials)
 
 
 def _exact_float(dtype: np.dtype) -> np.dtype:

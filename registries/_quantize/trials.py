@@ -1,8 +1,11 @@
-"""The kernel that tries ranges on the values themselves, with a candidate in each lane.
+"""The kernel that measures the error of candidate ranges on a row of weights.
 
-So a row of any length needs no tail and no sum across lanes. It takes no scratch memory, and its
-time is the number of values times the number of candidates. Errors are found in float32, as
-QuantizeLinear rounds, and in units of the row's whole range, so that they cannot overflow.
+Each vector lane holds one candidate, and each value is broadcast to all lanes. So a row of any
+length needs no partial vector and no sum across lanes.
+
+It takes no scratch memory, and its time is the number of values times the number of candidates.
+Errors are found in float32, as QuantizeLinear rounds, and in units of the row's whole range, so
+that they cannot overflow.
 """
 
 from kvsort._jit.declare import inline, kernel, unrolled
@@ -39,7 +42,8 @@ _ROUNDER = 1.5 * 2.0**23
 # The bits of infinity, which are also the mask of the exponent.
 _INFINITY = 0xFF << 23
 _SIGN = 1 << 31
-# In one round. A candidate's number replaces the last bits of its error, which spares a branch.
+# The most candidates in one round. A candidate's number replaces the last bits of its error, so
+# that one minimum finds both the least error and its candidate.
 _MAX_CANDIDATES = 64
 # A plain sum of this many errors keeps five digits.
 _BLOCK = 256
@@ -59,7 +63,11 @@ def _nearest_float8(numbers: Vector, levels: Levels) -> Vector:
 
 @inline
 def _scale_block(row: Span, start: int, factor: float, block: Span) -> int:
-    """Returns the count of values. A zero follows them, which has no error."""
+    """Scale up to `_BLOCK` values into `block`, and return how many.
+
+    `_BLOCK` is a whole number of vectors, so the stores fit. A zero, which has no error, goes in
+    the spare slot after the values, so that `_errors` can read them in pairs.
+    """
     values = part(row, start, least(_BLOCK, row.size - start))
     for i in range(0, values.size, LANES):
         store_whole(block, i, as_floats(times(as_floats(load(values, i), 64), factor), 32))
@@ -71,7 +79,7 @@ def _scale_block(row: Span, start: int, factor: float, block: Span) -> int:
 def _error(
     bits: int, inverses: Vector, ends: tuple[Vector, Vector], levels: Levels, float8: bool
 ) -> Vector:
-    """In scales. For integers, the `ends` have had `_ROUNDER` added."""
+    """Return a value's error over each scale. For integers, `ends` include `_ROUNDER`."""
     value = as_lanes(bits, 32)
     if float8:
         kept = at_most(at_least(times(value, inverses), ends[0]), ends[1])
@@ -85,7 +93,7 @@ def _error(
 def _errors(
     row: Span, factor: float, block: Span, lows: Vector, highs: Vector, levels: Levels, float8: bool
 ) -> Vector:
-    """The sum of squared errors of each range. A row of one block is there already."""
+    """Return each range's sum of squared errors. A row that fits `block` is already in it."""
     inverses = over(levels.steps, minus(highs, lows))
     if levels.symmetric:
         zero_points = plus(as_lanes(0, 32), levels.middle)
