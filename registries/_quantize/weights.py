@@ -4,12 +4,16 @@ import math
 import sys
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
-from ._checks import integer_between
-from ._kvsort import Levels, as_array, as_exact_floats, checked_axis, choice, narrow, summarize
-from ._quantization import LEAST_SCALE, Quantization, Scheme
+from .._checks import integer_between
+from .._kvsort import as_array, choice
+from .narrowing import narrow
+from .scheme import LEAST_SCALE, Quantization, Scheme
+from .summary import as_exact_floats, checked_axis, summarize
+
+# Every float16 is a multiple of this, so a finer scale gains nothing, and would be 0 as a float16.
+_LEAST_FLOAT16 = float(np.finfo(np.float16).smallest_subnormal)
 
 
 def quantization_of(
@@ -49,7 +53,9 @@ def quantization_of(
            [3., 4.]])
     """
     scheme, method = Scheme.of_dtype(dtype, symmetric), choice(method, "method", ("minmax", "mse"))
-    array = as_exact_floats(as_array(array, "array"))
+    array = as_array(array, "array")
+    floor = _LEAST_FLOAT16 if array.dtype.type is np.float16 else 0.0
+    array = as_exact_floats(array)
     axis = checked_axis(axis, array.ndim, "axis")
     if array.size == 0:
         raise ValueError(f"array must hold at least one value, but has shape {array.shape}")
@@ -71,7 +77,7 @@ def quantization_of(
     ends = [end.reshape(shape) for end in (lows, highs)]
     if group_size is not None and axis is not None:
         ends = [np.ascontiguousarray(np.moveaxis(end, -1, axis)) for end in ends]
-    return scheme.quantization(*ends)
+    return scheme.quantization(ends[0], ends[1], floor)
 
 
 def _as_rows(
@@ -99,19 +105,7 @@ def _least_error_ranges(
         highs = np.maximum(-lows, highs)
         lows = -highs
     best_lows, best_highs = lows.copy(), highs.copy()
-    narrow(rows, best_lows, best_highs, kernel_levels(scheme), threads)
+    narrow(rows, best_lows, best_highs, scheme.for_kernel(), threads)
     # A range narrowed past the least scale would lose every value.
     usable = best_highs - LEAST_SCALE * scheme.steps >= best_lows
     return np.where(usable, best_lows, lows), np.where(usable, best_highs, highs)
-
-
-def kernel_levels(scheme: Scheme) -> Levels:
-    spacing = 0, 0
-    if scheme.is_float:
-        info = ml_dtypes.finfo(scheme.dtype)
-        spacing = int(info.nmant), int(info.minexp)
-    symmetric = int(scheme.symmetric)
-    return Levels(scheme.qmin, scheme.qmax, scheme.steps, symmetric, scheme.middle, *spacing)
-
-
-quantization_of.__module__ = "registries"  # Pickles name the public path.

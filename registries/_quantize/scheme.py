@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import ml_dtypes
 import numpy as np
 
-from ._kvsort import flag
+from .._kvsort import flag
+from .levels import Levels
 
 _INTEGERS = ("int4", "uint4", "int8", "uint8", "int16", "uint16")
 _FLOATS = ("float8_e4m3fn", "float8_e5m2")
@@ -33,9 +34,6 @@ class Quantization(NamedTuple):
 
     scale: float | np.ndarray
     zero_point: int | np.ndarray
-
-
-Quantization.__module__ = "registries"  # Pickles name the public path.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,7 +66,7 @@ class Scheme:
 
     @property
     def steps(self) -> int:
-        """The width of a range, in scales. A symmetric one stops short of the least integer."""
+        """A range's width divided by its scale. A symmetric range leaves out the least integer."""
         return 2 * self.qmax if self.symmetric and self.qmin < 0 else self.qmax - self.qmin
 
     @property
@@ -89,22 +87,36 @@ class Scheme:
         magnitudes = np.arange(largest + 1, dtype=np.uint8).view(self.dtype).astype(np.float64)
         return np.r_[-magnitudes[:0:-1], magnitudes]
 
-    def scale_and_zero_point(self, low: Any, high: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Map finite ranges, element by element, by ONNX Runtime's formulas in float64."""
+    def for_kernel(self) -> Levels:
+        info = ml_dtypes.finfo(self.dtype) if self.is_float else None
+        spacing = (int(info.nmant), int(info.minexp)) if info else (0, 0)
+        return Levels(self.qmin, self.qmax, self.steps, int(self.symmetric), self.middle, *spacing)
+
+    def scale_and_zero_point(
+        self, low: Any, high: Any, floor: float = 0.0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Map finite ranges, element by element, by ONNX Runtime's formulas in float64.
+
+        A scale that would be less than `floor`, but not 0, is raised to it.
+        """
         low, high = np.minimum(low, 0.0), np.maximum(high, 0.0)
         with np.errstate(all="ignore"):
             if self.symmetric:
-                scale, zero_point = np.maximum(-low, high) / (self.steps / 2), self.middle
+                scale = np.maximum(-low, high) / (self.steps / 2)
             else:
                 scale = (high - low) / self.steps
                 # The width of a range can overflow float64 where its step does not.
                 scale = np.where(np.isinf(scale), high / self.steps - low / self.steps, scale)
+            if floor:
+                scale = np.where(scale > 0, np.maximum(scale, floor), scale)
+            zero_point: Any = self.middle
+            if not self.symmetric:
                 zero_point = np.minimum(np.rint(self.qmin - low / scale), self.qmax)
         usable = scale >= LEAST_SCALE
         return np.where(usable, scale, 1.0), np.where(usable, zero_point, 0.0)
 
-    def quantization(self, low: Any, high: Any) -> Quantization:
-        scale, zero_point = self.scale_and_zero_point(low, high)
+    def quantization(self, low: Any, high: Any, floor: float = 0.0) -> Quantization:
+        scale, zero_point = self.scale_and_zero_point(low, high, floor)
         if scale.ndim == 0:
             return Quantization(float(scale), int(zero_point))
         return Quantization(scale, zero_point.astype(self.dtype))
