@@ -2,18 +2,21 @@
 
 import argparse
 import contextlib
+import errno
+import functools
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+import tempfile
+from collections.abc import Sequence
 
 from ._archive import Archive, open_archive
 from ._attributes import demangle
-from ._constants import read_constant
 from ._describe import dtype_label, shape_summary, tensor_summary
 from ._errors import ManglingError
+from ._extraction import Extraction, keep_constants_whole
 from ._messages import Tensor, TensorShape
-from ._mlir import DENSE_OPENING, read_literal
-from ._places import located_marks
+from ._mlir import read_literal
+from ._places import Place, located_marks
 from ._values import DEFAULT_MAX_BYTES
 
 _INTERRUPTED = 130  # What a shell reports for SIGINT.
@@ -51,7 +54,7 @@ def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument(
         "--extract",
         metavar="OUT.npz",
-        help="also save the mangled tensors and dense<...> constants here",
+        help="also save the dense, dense_resource and mangled tensor constants here",
     )
     parser.add_argument(
         "--max-bytes",
@@ -95,49 +98,43 @@ def _filter_file(name: str, archive: Archive | None) -> None:
         # Someone may be watching a log grow through a pipe.
         is_live = not source.seekable()
         lines = (raw.decode("utf-8", "surrogateescape") for raw in source)
+        extraction = None
+        if archive:
+            store = stack.enter_context(tempfile.TemporaryFile(dir=archive.folder))
+            extraction = Extraction(archive, store, functools.partial(_warn_at, label))
         number = 1
-        for passage in _keep_constants_whole(lines) if archive else lines:
-            shown = _filter_passage(passage, label, number, archive)
+        for passage in keep_constants_whole(lines) if archive else lines:
+            shown = _filter_passage(passage, label, number, extraction)
             _write(shown.encode("utf-8", "surrogateescape"), is_live, archive)
             number += passage.count("\n")
         _write(b"", True, archive)
+        if extraction:
+            extraction.finish()
 
 
-def _keep_constants_whole(lines: Iterable[str]) -> Iterator[str]:
-    """Join the lines from a `dense<` to the next `<`, which opens its type."""
-    held: list[str] = []
-    for line in lines:
-        last = line.rfind("<")
-        is_open = bool(held) if last < 0 else line.endswith(DENSE_OPENING, 0, last + 1)
-        held.append(line)
-        if not is_open:
-            yield "".join(held)
-            held.clear()
-    yield "".join(held)
-
-
-def _filter_passage(text: str, label: str, first_line: int, archive: Archive | None) -> str:
+def _filter_passage(text: str, label: str, first_line: int, extraction: Extraction | None) -> str:
+    """Return `text` with its mangled strings summarised, and give `extraction` its constants."""
+    if extraction:
+        extraction.blobs.scan(text, first_line)
     pieces: list[str] = []
     copied = 0
-    for mark, line, column in located_marks(text):
-        number = first_line + line - 1
-        outcome = "not extracted" if mark.kind == "dense" else "left as it is"
+    for mark, place in located_marks(text, first_line):
+        if not mark.is_mangled:
+            if extraction:
+                extraction.add_constant(text, mark, place)
+            continue
         try:
-            if mark.kind != "dense":
-                value = demangle(read_literal(text, mark.start, mark.end))
-                pieces += (text[copied : mark.start], _summary(value))
-                assert mark.end is not None
-                copied = mark.end
-                outcome = "not extracted"
-                if archive and isinstance(value, Tensor):
-                    archive.add(mark.kind, value.to_numpy(archive.max_bytes), number)
-            elif archive:
-                constant, _ = read_constant(text, mark, archive.max_bytes)
-                archive.add(mark.kind, constant.value, number)
+            value = demangle(read_literal(text, mark.start, mark.end))
+            pieces += (text[copied : mark.start], _summary(value))
         except ManglingError as error:
-            _warn(f"{label}:{number}:{column}: warning: {outcome}: {error}")
-            if archive and mark.kind != "attribute":
-                archive.skipped += 1
+            _warn_at(label, place, f"left as it is: {error}")
+            if extraction and mark.kind == "tensor":
+                extraction.archive.skipped += 1
+            continue
+        assert mark.end is not None
+        copied = mark.end
+        if extraction and isinstance(value, Tensor):
+            extraction.add_tensor(value, place)
     return "".join([*pieces, text[copied:]])
 
 
@@ -157,22 +154,29 @@ def _write(data: bytes, flush: bool, archive: Archive | None) -> None:
             sys.stdout.buffer.flush()
     except OSError as error:
         _discard_output(sys.stdout.fileno())
-        # The archive is still wanted after `| head` has seen enough.
-        if not (archive and isinstance(error, BrokenPipeError)):
+        if not _is_closed_pipe(error):
             raise
+        if not archive:  # An archive is still wanted after `| head` has seen enough.
+            raise BrokenPipeError from error
+
+
+def _is_closed_pipe(error: OSError) -> bool:
+    """Windows reports a write to a closed pipe as an invalid argument."""
+    return isinstance(error, BrokenPipeError) or error.errno == errno.EINVAL
 
 
 def _report_totals(archive: Archive, path: str) -> None:
     saved = archive.saved
     if not saved and not archive.skipped:
         _warn(
-            f"{path}: warning: found no constants. --extract reads dense<...> constants and "
+            f"{path}: warning: found no constants. --extract reads dense constants, resources and "
             "mangled tensors from MLIR text in UTF-8, not from UTF-16, bytecode or .pb files"
         )
     elif not saved or sys.stderr.isatty():
+        rarer = "".join(f", {saved[kind]} {kind}" for kind in ("resource", "other") if saved[kind])
         _warn(
             f"{path}: saved {saved.total()} of {saved.total() + archive.skipped} constants "
-            f"({saved['dense']} dense, {saved['tensor']} mangled)"
+            f"({saved['dense']} dense, {saved['tensor']} mangled{rarer})"
         )
 
 
@@ -181,10 +185,16 @@ def _report(error: OSError) -> None:
     _warn(f"{place}error: {error.strerror or error}")
 
 
+def _warn_at(label: str, place: Place, message: str) -> None:
+    _warn(f"{label}:{place.line}:{place.column}: warning: {message}")
+
+
 def _warn(message: str) -> None:
     try:
         print(message, file=sys.stderr)
-    except BrokenPipeError:
+    except OSError as error:
+        if not _is_closed_pipe(error):
+            raise
         _discard_output(sys.stderr.fileno())
 
 

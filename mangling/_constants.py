@@ -1,5 +1,6 @@
 """The values of all the constants in MLIR text, whichever way each is spelled."""
 
+import io
 import warnings
 from typing import NamedTuple
 
@@ -8,8 +9,9 @@ import numpy as np
 from ._attributes import demangle_tensor
 from ._dense import read_dense
 from ._errors import ManglingError, require_str
-from ._mlir import Mark, read_literal
-from ._places import located_marks
+from ._mlir import RESOURCE_OPENING, Mark, read_literal
+from ._places import Place, located_marks
+from ._resources import Blobs, read_reference
 from ._values import DEFAULT_MAX_BYTES, check_max_bytes, elements_of, require_within
 
 
@@ -37,10 +39,11 @@ class Constant(NamedTuple):
 
 
 def find_constants(mlir_text: str, *, max_bytes: int = DEFAULT_MAX_BYTES) -> list[Constant]:
-    """Return each `dense<...>` constant and each mangled tensor as an array, in order.
+    """Return each `dense`, `dense_resource` and mangled tensor constant as an array, in order.
 
     A constant that cannot be read, or does not fit, is skipped with a UserWarning. A `dense`
-    splat, where one element stands for all, is a read-only broadcast.
+    splat, where one element stands for all, is a read-only broadcast. MLIR's own constants are
+    passed over in `//` comments.
 
     Parameters
     ----------
@@ -65,23 +68,39 @@ def find_constants(mlir_text: str, *, max_bytes: int = DEFAULT_MAX_BYTES) -> lis
     max_bytes = check_max_bytes(max_bytes)
     constants = []
     used = 0
-    for mark, line, column in located_marks(mlir_text):
-        if mark.kind == "attribute":
+    blobs = Blobs(io.BytesIO())
+    if RESOURCE_OPENING in mlir_text:
+        blobs.scan(mlir_text)
+    for mark, place in located_marks(mlir_text):
+        if mark.kind == "attribute" or place.in_comment:
             continue
         try:
-            constant, used = read_constant(mlir_text, mark, max_bytes, used)
+            if mark.kind == "resource":
+                constant, used = _read_resource(mlir_text, mark, place, blobs, max_bytes, used)
+            else:
+                constant, used = _read_inline(mlir_text, mark, max_bytes, used)
         except ManglingError as error:
-            message = f"skipped the constant at line {line}, column {column}: {error}"
+            message = f"skipped the constant at line {place.line}, column {place.column}: {error}"
             warnings.warn(message, stacklevel=2)
         else:
             constants.append(constant)
     return constants
 
 
-def read_constant(text: str, mark: Mark, max_bytes: int, used: int = 0) -> tuple[Constant, int]:
+def _read_resource(
+    text: str, mark: Mark, place: Place, blobs: Blobs, max_bytes: int, used: int
+) -> tuple[Constant, int]:
+    """As `_read_inline`. The size is checked first, since many constants may name one blob."""
+    reference, end = read_reference(text, mark, place)
+    used += blobs.size_of(reference)
+    require_within(used, max_bytes)
+    return Constant(blobs.read(reference).to_array(), mark.start, end), used
+
+
+def _read_inline(text: str, mark: Mark, max_bytes: int, used: int) -> tuple[Constant, int]:
     """Return the constant at `mark`, and how much of `max_bytes` is used with it."""
     if mark.kind == "dense":
-        elements, end = read_dense(text, mark)
+        elements, _, end = read_dense(text, mark)
     else:
         elements = elements_of(demangle_tensor(read_literal(text, mark.start, mark.end)))
         assert mark.end is not None

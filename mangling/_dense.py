@@ -7,41 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ._dtypes import STORAGE, DataType, Storage
+from ._dtypes import Storage
 from ._errors import ManglingError, unexpected
 from ._mlir import DENSE_OPENING, Mark, unescape
+from ._types import ELEMENT_TYPES, ShapedType, read_type
 from ._values import Elements, from_content, keep_own_bits
 
-MAX_NUMPY_RANK = 64
-
-_ELEMENT_TYPES = {
-    "i1": DataType.DT_BOOL,
-    "index": DataType.DT_INT64,
-    **{
-        f"{sign}{bits}": DataType[f"DT_{name}{bits}"]
-        for sign, name in [("i", "INT"), ("si", "INT"), ("ui", "UINT")]
-        for bits in (2, 4, 8, 16, 32, 64)
-    },
-    "f4E2M1FN": DataType.DT_FLOAT4_E2M1FN,
-    **{
-        f"f8{layout}": DataType[f"DT_FLOAT8_{layout}"]
-        for layout in ("E5M2", "E4M3FN", "E4M3FNUZ", "E4M3B11FNUZ", "E5M2FNUZ")
-    },
-    "bf16": DataType.DT_BFLOAT16,
-    "f16": DataType.DT_HALF,
-    "f32": DataType.DT_FLOAT,
-    "f64": DataType.DT_DOUBLE,
-    "complex<f32>": DataType.DT_COMPLEX64,
-    "complex<f64>": DataType.DT_COMPLEX128,
-    "!tf_type.string": DataType.DT_STRING,
-    "!tf.string": DataType.DT_STRING,  # Its earlier name.
-}
-
-_TYPE = re.compile(
-    rf">\s*:\s*(?:tensor|vector)<\s*(?P<sizes>(?:\d{{1,19}}\s*x\s*){{0,{MAX_NUMPY_RANK}}})"
-    r"(?P<element>complex<\w+>|[!A-Za-z][\w.]*)(?P<close>\s*>)?",
-    re.ASCII,
-)
 _TOKEN = re.compile(r'[\w.+-]+|"[^"\\]*+(?:\\.[^"\\]*+)*+"|\S', re.ASCII)
 _HEX_BODY = re.compile(r'\s*"0x([^"]*)"\s*>', re.ASCII)
 # The digits are bounded because converting more than any type holds takes quadratic time.
@@ -50,36 +21,22 @@ _FLOAT = re.compile(r"-?[0-9]+\.[0-9]*(?:[eE][+-]?[0-9]+)?")
 _BOOLEANS = {"false": False, "true": True, "0": False, "1": True, "-1": True}
 
 
-def read_dense(text: str, mark: Mark) -> tuple[Elements, int]:
-    """Return the constant, and the end of its type. A splat stores its one element once."""
+def read_dense(text: str, mark: Mark) -> tuple[Elements, ShapedType, int]:
+    """Return the constant, its type, and where it ends. A splat stores its one element once."""
     if not text.startswith(DENSE_OPENING, mark.start):
         raise unexpected(text, mark.start, "a constant that lists its elements, as dense<...> does")
     assert mark.end is not None
-    type_name, shape, end = _read_type(text, mark.end)
-    storage = STORAGE[_ELEMENT_TYPES[type_name]]
+    if not text.startswith(">", mark.end):
+        raise unexpected(text, mark.end, "an element, or the '>' that closes dense<")
+    shaped_type, end = read_type(text, mark.start, mark.end)
+    shape, storage = shaped_type.shape, shaped_type.storage
     total = math.prod(shape)
     start = mark.start + len(DENSE_OPENING)
     if storage.dtype != object and (hex_body := _HEX_BODY.match(text, start)):
         stored = _from_hex(hex_body[1], storage, total)
     else:
-        stored = _Literal(text, start, type_name).read(shape)
-    return Elements(shape, total, keep_own_bits(stored[:total], storage)), end
-
-
-def _read_type(text: str, body_end: int) -> tuple[str, tuple[int, ...], int]:
-    if not text.startswith(">", body_end):
-        raise unexpected(text, body_end, "an element, or the '>' that closes dense<")
-    match = _TYPE.match(text, body_end)
-    if not match:
-        expected = f"a type such as ': tensor<2x3xf32>', with at most {MAX_NUMPY_RANK} known sizes,"
-        raise unexpected(text, body_end + 1, expected)
-    if match["element"] not in _ELEMENT_TYPES:
-        raise unexpected(
-            text, match.start("element"), "a boolean, number or string type of TensorFlow"
-        )
-    if not match["close"]:
-        raise unexpected(text, match.end(), "the '>' that closes the type")
-    return match["element"], tuple(map(int, match["sizes"].split("x")[:-1])), match.end()
+        stored = _Literal(text, start, shaped_type.element).read(shape)
+    return Elements(shape, total, keep_own_bits(stored[:total], storage)), shaped_type, end
 
 
 def _from_hex(digits: str, storage: Storage, total: int) -> np.ndarray:
@@ -96,7 +53,7 @@ def _from_hex(digits: str, storage: Storage, total: int) -> np.ndarray:
 
 def _one_byte_per_bool(data: bytes, total: int) -> bytes:
     """Until February 2026 MLIR packed eight bools to a byte, lowest bit first."""
-    if data == b"\xff":  # Its splat of true.
+    if data == b"\xff":  # A packed splat of true.
         return b"\x01"
     if total < 2 or len(data) != (total + 7) // 8:
         return data
@@ -114,13 +71,13 @@ def _one_byte_per_bool(data: bytes, total: int) -> bytes:
 class _Literal:
     """Reads elements spelled one by one. The shape says which token must come next.
 
-    So the first fault ends the reading, and nothing is allocated for a size merely declared.
+    The first wrong token ends the reading, so a huge declared shape allocates nothing.
     """
 
     def __init__(self, text: str, start: int, type_name: str) -> None:
         self.text = text
         self.type_name = type_name
-        self.storage = STORAGE[_ELEMENT_TYPES[type_name]]
+        self.storage = ELEMENT_TYPES[type_name]
         self.is_complex = self.storage.dtype.kind == "c"
         self.part_dtype = self.storage.listed_as if self.is_complex else self.storage.dtype
         self.bits = (self.storage.mask or 0).bit_length() or 8 * self.part_dtype.itemsize
@@ -198,7 +155,10 @@ class _Literal:
 
     def real(self, token: str) -> float | None:
         if _FLOAT.fullmatch(token):
-            return float(token)
+            number = float(token)
+            # The `FNU` types have no sign and E8M0 has no zero: ml_dtypes would give a NaN.
+            lacks_sign = self.type_name.endswith("FNU") and token.startswith("-")
+            return None if lacks_sign or (self.type_name == "f8E8M0FNU" and not number) else number
         pattern = self.integer(token) if token.startswith("0x") else None
         if pattern is None:
             return None

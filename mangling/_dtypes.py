@@ -228,10 +228,15 @@ def cast_floats(source: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return result
 
 
+def widened_dtype(dtype: np.dtype) -> np.dtype:
+    """Return a dtype that holds the same values, and that NumPy has without ml_dtypes."""
+    if dtype.name in _NUMPY_NAMES:
+        return dtype
+    if "float" in dtype.name:
+        return np.dtype(np.float32)
+    return STORAGE[_BY_DTYPE_NAME[dtype.name]].listed_as
+
+
 def widen(array: np.ndarray) -> np.ndarray:
-    """Return the same values in a dtype that NumPy has without ml_dtypes."""
-    if array.dtype.name in _NUMPY_NAMES:
-        return array
-    storage = STORAGE[_BY_DTYPE_NAME[array.dtype.name]]
     with np.errstate(invalid="ignore"):  # Signalling NaNs.
-        return array.astype(storage.listed_as if storage.field == "int_val" else np.float32)
+        return array.astype(widened_dtype(array.dtype), copy=False)

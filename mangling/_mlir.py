@@ -11,6 +11,7 @@ from ._escapes import MAX_ESCAPES_PER_MATCH, decode_python_escapes
 from ._kinds import PREFIXES, MangledKind
 
 DENSE_OPENING = "dense<"
+RESOURCE_OPENING = "dense_resource<"
 
 
 class MangledString(NamedTuple):
@@ -38,11 +39,15 @@ class MangledString(NamedTuple):
 class Mark(NamedTuple):
     """Something that the scanner saw, and has not read."""
 
-    # A mangled tensor, a mangled dtype or shape, or a constant in MLIR's own syntax.
-    kind: Literal["tensor", "attribute", "dense"]
+    # A mangled tensor; a mangled dtype or shape; a `dense_resource`; any other MLIR constant.
+    kind: Literal["tensor", "attribute", "resource", "dense"]
     start: int
     # After a literal's closing quote, or None if it has none; where a constant's elements stop.
     end: int | None
+
+    @property
+    def is_mangled(self) -> bool:
+        return self.kind in ("tensor", "attribute")
 
 
 def _prefix_pattern(prefix: str) -> str:
@@ -55,8 +60,9 @@ def _prefix_pattern(prefix: str) -> str:
 # strings after it.
 _OPENING = re.compile(
     rf'"(?<!\\")(?={"|".join(map(_prefix_pattern, PREFIXES.values()))})|{DENSE_OPENING}'
-    # Constants whose elements are elided or kept elsewhere, marked so as not to be lost in silence.
-    r'|dense_resource<|sparse<|opaque<(?="(?:_|elided_large_const)")'
+    rf"|{RESOURCE_OPENING}"
+    # These cannot be read. They are marked so that each gets a warning.
+    r'|sparse<|opaque<(?="(?:_|elided_large_const)")'
 )
 _TENSOR_PREFIX = re.compile(_prefix_pattern(PREFIXES[MangledKind.TENSOR]))
 _END_OF_NAME = re.compile(r"[\w.$]")
@@ -91,8 +97,9 @@ def find_mangled(mlir_text: str) -> list[MangledString]:
     """
     require_str("mlir_text", mlir_text)
     found = []
-    for kind, start, end in scan(mlir_text):
-        if kind != "dense" and end is not None:
+    for mark in scan(mlir_text):
+        _, start, end = mark
+        if mark.is_mangled and end is not None:
             with contextlib.suppress(ManglingError):
                 found.append(MangledString(read_literal(mlir_text, start, end), start, end))
     return found
@@ -110,8 +117,8 @@ def scan(text: str) -> Iterator[Mark]:
             continue
         end = _skip_elements(text, position)
         if not (start and _END_OF_NAME.match(text, start - 1)):
-            yield Mark("dense", start, end)
-        # A whole constant's strings are data, whatever they start with.
+            yield Mark("resource" if opening[0] == RESOURCE_OPENING else "dense", start, end)
+        # The strings inside a complete constant are its data, even if they look mangled.
         if opening[0] == DENSE_OPENING and text.startswith(">", end):
             position = end
 
@@ -157,9 +164,10 @@ def _skip_literal(text: str, start: int) -> tuple[int, bool]:
 def _skip_elements(text: str, start: int) -> int:
     """Return where a list of strings, or else of numbers, stops.
 
-    A `dense<` inside one of the strings may be tried next. Its strings would be the gaps between
-    these, so no third try can start in the same stretch, and the scan stays linear. That holds
-    only while every string is closed.
+    The scan stays linear even if a `dense<` inside one of these strings is tried next. That try
+    pairs the quotes the other way, so its strings are the gaps between these. A gap holds only
+    punctuation, so no third try can start there. An unclosed string breaks the pairing, and
+    therefore ends the list.
     """
     position = start
     closed = True

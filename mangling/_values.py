@@ -16,9 +16,11 @@ from ._varints import MAX_BYTES_32_BIT, decode_varint
 if TYPE_CHECKING:
     from ._messages import Tensor, TensorShape
 
-# No serialized protobuf is larger, while eighty characters of text can ask for exabytes.
+# Eighty characters of text can declare exabytes, so there must be a limit. This one admits any
+# tensor that a serialized protobuf can hold.
 DEFAULT_MAX_BYTES = 2**31
 MAX_TENSORFLOW_RANK = 254
+MAX_NUMPY_RANK = 64
 
 
 class Elements(NamedTuple):
@@ -127,13 +129,16 @@ def _from_list(tensor: Tensor, storage: Storage) -> np.ndarray:
     return np.array(listed, storage.listed_as).view(storage.dtype)
 
 
-def from_content(content: bytes, storage: Storage, total: int, name: str) -> np.ndarray:
+def check_content_size(size: int, storage: Storage, total: int, name: str) -> None:
     needed = total * storage.dtype.itemsize
-    if len(content) != needed:
+    if size != needed:
         raise ManglingError(
-            f"{name} must have {needed} bytes for {total} elements of {storage.dtype}, "
-            f"not {len(content)}"
+            f"{name} must have {needed} bytes for {total} elements of {storage.dtype}, not {size}"
         )
+
+
+def from_content(content: bytes, storage: Storage, total: int, name: str) -> np.ndarray:
+    check_content_size(len(content), storage, total, name)
     if storage.dtype == bool and (largest := np.frombuffer(content, np.uint8).max(initial=0)) > 1:
         raise ManglingError(f"{name} of DT_BOOL must hold bytes 0 and 1, not {largest}")
     words = np.frombuffer(content, storage.listed_as.newbyteorder("<"))

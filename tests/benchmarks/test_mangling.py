@@ -148,6 +148,12 @@ def dense_list(count):
     return f"dense<{[0.5] * count}> : tensor<{count}xf32>"
 
 
+def many_resources(count):
+    uses = "".join(f"dense_resource<w{i}> : tensor<i8>\n" for i in range(count))
+    blobs = ", ".join(f'w{i}: "0x0100000007"' for i in range(count))
+    return f"{uses}{{-# dialect_resources: {{ builtin: {{ {blobs} }} }} #-}}"
+
+
 def binary_list(count):
     return mangling.Tensor(int_val=[300] * count).to_bytes()
 
@@ -171,6 +177,7 @@ GROWING = {
         repeating("", "dense<7> : tensor<i8>, "),
     ),
     "read one dense list": (mangling.find_constants, dense_list),
+    "read resources and their blobs": (mangling.find_constants, many_resources),
     "read a binary list": (mangling.Tensor.from_bytes, binary_list),
     "scan one long literal": (mangling.find_mangled, repeating('"tftensor$', r"\5C000" * 9, '"')),
 }

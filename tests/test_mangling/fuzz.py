@@ -11,7 +11,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["mangling"]):
-    from mangling import DataType, Tensor, TensorShape, _dense, _escapes, _schema
+    from mangling import DataType, Tensor, TensorShape, _escapes, _schema, _types
 
 from . import invariants
 
@@ -29,8 +29,10 @@ def dictionary_words():
     messages = Tensor, TensorShape, TensorShape.Dim, Tensor.Variant, Tensor.ResourceHandle
     yield from (name for message in messages for name in _schema.fields_of(message))
     yield from DataType.__members__
-    yield from _dense._ELEMENT_TYPES
+    yield from _types.ELEMENT_TYPES
     yield from ("dim { size: 0 }", "dim { size: 4611686018427387904 }", "dense<", "nan", "1e39")
+    yield from ("dense_resource<", "__elided__", "memref<", "{-#", "#-}", "// -----", " //")
+    yield from ("dialect_resources: {", "builtin: {", "0x04000000")
 
 
 def main():
@@ -41,6 +43,7 @@ def main():
         seeds = Path(folder, "seeds")
         seeds.mkdir()
         texts = invariants.VALUE_SEEDS + invariants.MLIR_SEEDS + invariants.DENSE_SEEDS
+        texts += invariants.RESOURCE_SEEDS
         for index, seed in enumerate([*map(str.encode, texts), *invariants.BINARY_SEEDS]):
             (seeds / str(index)).write_bytes(seed)
         words = Path(folder, "words")

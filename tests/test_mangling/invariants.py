@@ -1,6 +1,7 @@
 """What must hold for any input at all. The mutation test and the fuzzer share these."""
 
 import contextlib
+import re
 import warnings
 
 import numpy as np
@@ -41,6 +42,15 @@ DENSE_SEEDS = [
     "dense<-0x80> : tensor<99999x99999xsi8>, dense<[448.0]> : tensor<1xf8E4M3FN>",
     r'dense<[["a>\00", "\\"], ["", "dense<"]]> : tensor<2x2x!tf_type.string>',
     'v = "tftensor$dtype: DT_QINT8 tensor_shape { dim { size: 40 } } int_val: 5"',
+    'dense<[0x7F, 4.0]> : memref<2xf8E8M0FNU, strided<[1]>, 1> "a // b" // dense<1>\n',
+    "memref.global @g : memref<2xf6E2M3FN> = dense<[0.5, -7.5]>",
+]
+RESOURCE_SEEDS = [
+    "c = dense_resource<w> : tensor<2xf32>\n"
+    '{-# dialect_resources: { builtin: { w: "0x040000000000803F00000040" } } #-}',
+    "{-#\n external_resources: { x: { b: true } },\n dialect_resources: {\n builtin: { // note\n"
+    ' "a\\20b": "0x010000000100", e: "0x00000000" } }\n#-}\n'
+    'dense_resource<"a b"> : memref<2xi1>, dense_resource<e> : vector<0xi4>\n// -----\n',
 ]
 BINARY_SEEDS = [
     mangling.demangle(text).to_bytes() for text in VALUE_SEEDS if text.startswith("tftensor$")
@@ -100,11 +110,23 @@ def constants_and_warnings(text, **options):
 
 
 def check_constants(text):
-    """Return whether nothing was skipped. Each constant reads the same when it stands alone."""
+    """Return whether nothing was skipped. Each constant reads the same when it stands alone.
+
+    One whose blob or type is outside its span must at least have bytes or a type in the text.
+    """
     constants, skipped = constants_and_warnings(text, max_bytes=MAX_BYTES)
     assert all(len(message) < MAX_REPR_LENGTH for message in skipped)
     assert sum(value.nbytes for value, _, _ in constants if value.flags.owndata) <= MAX_BYTES
     for value, start, end in constants:
+        if text.startswith("dense_resource<", start):
+            assert value.flags.writeable
+            # The spare bits of a type narrower than a byte are cleared.
+            assert value.dtype.kind == "V" or value.tobytes().hex() in text.lower()
+            continue
+        if text.startswith("dense<", start) and not re.search(r">\s*:", text[start:end]):
+            assert text[:start].rstrip().endswith("=")
+            assert "memref<" in text[:start]
+            continue
         (alone, *span), *_ = constants_and_warnings(text[start:end])[0]
         assert span == [0, end - start]
         assert alone.shape == value.shape

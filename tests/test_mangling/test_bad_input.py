@@ -8,6 +8,7 @@ from mangling import ManglingError, Tensor, demangle, find_mangled, mangle_tenso
 from .invariants import (
     DENSE_SEEDS,
     MLIR_SEEDS,
+    RESOURCE_SEEDS,
     VALUE_SEEDS,
     check_constants,
     check_mlir,
@@ -48,6 +49,14 @@ def test_mutated_constants_are_read_or_skipped(index):
     assert check_constants(DENSE_SEEDS[index])
     rng = random.Random(index)
     outcomes = {check_constants(mutate(DENSE_SEEDS[index], rng, DENSE_SEEDS)) for _ in range(1000)}
+    assert outcomes == {True, False}
+
+
+@pytest.mark.parametrize("index", range(len(RESOURCE_SEEDS)))
+def test_mutated_resources_are_read_or_skipped(index):
+    assert check_constants(RESOURCE_SEEDS[index])
+    rng, donors = random.Random(index), RESOURCE_SEEDS + DENSE_SEEDS
+    outcomes = {check_constants(mutate(RESOURCE_SEEDS[index], rng, donors)) for _ in range(2000)}
     assert outcomes == {True, False}
 
 

@@ -1,12 +1,16 @@
+import contextlib
+import errno
+import io
 import os
 import subprocess
 import sys
+import zipfile
 
 import ml_dtypes
 import numpy as np
 import pytest
 
-from mangling import mangle_tensor
+from mangling import _archive, mangle_tensor
 from mangling._command import main
 
 from .invariants import assert_same_array
@@ -217,3 +221,98 @@ def test_extract_says_what_it_reads_when_it_finds_nothing(dump, out, capsysbinar
     assert output == data
     assert b"found no constants" in errors
     assert b"MLIR text in UTF-8" in errors
+
+
+def extracted(dump, out, text, *options):
+    dump.write_text(text)
+    assert main([str(dump), "--extract", str(out), *options]) == 0
+    with np.load(out) as saved:
+        return {name: saved[name].tolist() for name in saved}
+
+
+def test_each_kind_is_numbered_apart_and_comments_use_up_numbers(dump, out, capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    text = """\
+// dense<1> : tensor<i8>, dense<bad> : tensor<i8>, dense<1> : tensor<999xi8>
+// dense<1> : memref<i8>, dense_resource<w> : tensor<2xi8>
+dense<2> : memref<i8>, dense<3> : tensor<i8>, dense<0x7F> : tensor<2xf8E8M0FNU>
+dense_resource<w>
+  : memref<2xi8>, dense_resource<gone> : tensor<i8>, dense_resource<w> : tensor<2xf6E2M3FN>
+{-#
+  dialect_resources: { builtin: {
+    w: "0x010000000810"
+  } }
+#-}
+"""
+    assert extracted(dump, out, text, "--max-bytes", "100") == {
+        "other0_line3": 2,
+        "dense1_line3": 3,
+        "other1_line3": [1, 1],
+        "resource0_line4": [8, 16],
+        "resource1_line5": [1, 2],
+    }
+    output, errors = capsys.readouterr()
+    warning, totals = errors.splitlines()
+    assert output == text
+    assert warning.startswith(f"{dump}:5:19: warning: not extracted: the blob 'gone' is missing")
+    assert totals.endswith("saved 5 of 6 constants (1 dense, 0 mangled, 2 resource, 2 other)")
+    assert set(out.parent.iterdir()) == {dump, out}
+
+
+BLOB = '{-# dialect_resources: { builtin: { w: "0x01000000%s" } } #-}\n'
+
+
+def test_a_file_never_reads_another_files_blobs(dump, out, capsys):
+    (other := dump.with_name("other.mlir")).write_text(BLOB % "07")
+    assert extracted(dump, out, "dense_resource<w> : tensor<i8>", str(other)) == {}
+    assert "the blob 'w' is missing" in capsys.readouterr().err
+
+
+def test_splats_are_compressed(dump, out):
+    filled = "tftensor$dtype: DT_INT8 tensor_shape { dim { size: 1000000 } } int_val: [1, 2]"
+    dump.write_text(
+        f'dense<1.5> : tensor<1000x1000xbf16> dense<"a\\00"> : tensor<100000x!tf.string> "{filled}"'
+        " dense<[1, 2]> : tensor<2xi8>"
+    )
+    assert main([str(dump), "--extract", str(out)]) == 0
+    assert out.stat().st_size < 20_000
+    with np.load(out) as saved:
+        assert_same_array(saved["dense0_line1"], np.full((1000, 1000), 1.5, np.float32))
+        assert_same_array(saved["dense1_line1_lengths"], np.full(100_000, 2, np.int64))
+        assert_same_array(saved["tensor0_line1"], np.int8([1] + [2] * 999_999))
+        assert saved.zip.getinfo("dense2_line1.npy").compress_type == zipfile.ZIP_STORED
+
+
+@pytest.mark.parametrize(("least", "kept"), [(0, 16), (200, 20)])
+def test_splats_stop_at_their_limit(dump, out, capsys, monkeypatch, least, kept):
+    monkeypatch.setattr(_archive, "MIN_REPEATED_BYTES_ALLOWED", least)
+    text = "dense<1> : tensor<10xi8>\n" * 30 + "dense<2> : tensor<i8>"
+    saved = extracted(dump, out, text, "--max-bytes", "10")
+    assert list(saved) == [f"dense{i}_line{i + 1}" for i in (*range(kept), 30)]
+    assert capsys.readouterr().err.count("reached their limit") == 30 - kept
+
+
+def test_repeats_of_a_blob_stop_at_that_limit_too(dump, out, capsys, monkeypatch):
+    monkeypatch.setattr(_archive, "MIN_REPEATED_BYTES_ALLOWED", 0)
+    text = BLOB % "0102" + "dense_resource<w> : tensor<2xi8>\n" * 30
+    assert list(extracted(dump, out, text, "--max-bytes", "2").values()) == [[1, 2]] * 17
+    assert capsys.readouterr().err.count("reached their limit") == 13
+
+
+@pytest.mark.parametrize("extract", [False, True])
+def test_a_closed_pipe_as_windows_reports_it(dump, out, monkeypatch, extract):
+    class ClosedPipe(io.FileIO):
+        def write(self, data):
+            if not os.path.samestat(os.fstat(self.fileno()), os.stat(os.devnull)):
+                raise OSError(errno.EINVAL, "Invalid argument")
+            return len(data)
+
+    dump.write_text('"tfdtype$DT_SPAM"\n' + constants([8, 9]))
+    with contextlib.ExitStack() as stack:
+        for name in "stdout", "stderr":
+            pipe = io.TextIOWrapper(ClosedPipe(dump.with_name(name), "w"), write_through=True)
+            stack.enter_context(monkeypatch.context()).setattr(sys, name, stack.enter_context(pipe))
+        assert main([str(dump), *(["--extract", str(out)] if extract else [])]) == 0
+    if extract:
+        with np.load(out) as saved:
+            assert saved["tensor0_line2"].tolist() == [8, 9]

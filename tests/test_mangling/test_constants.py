@@ -23,6 +23,11 @@ TYPES = {
     "f8E4M3FNUZ": "float8_e4m3fnuz",
     "f8E4M3B11FNUZ": "float8_e4m3b11fnuz",
     "f8E5M2FNUZ": "float8_e5m2fnuz",
+    "f6E2M3FN": "float6_e2m3fn",
+    "f6E3M2FN": "float6_e3m2fn",
+    "f8E3M4": "float8_e3m4",
+    "f8E4M3": "float8_e4m3",
+    "f8E8M0FNU": "float8_e8m0fnu",
     "complex<f32>": "complex64",
     "complex<f64>": "complex128",
 }
@@ -38,6 +43,7 @@ def random_array(type_name, shape, seed):
     """Any bits at all, so NaNs with payloads and subnormals too."""
     dtype = np.dtype(TYPES[type_name])
     narrow = {"i1": 1, "i2": 2, "ui2": 2, "i4": 4, "ui4": 4, "f4E2M1FN": 4}
+    narrow |= {"f6E2M3FN": 6, "f6E3M2FN": 6}
     size = np.prod(shape, dtype=int) * dtype.itemsize
     data = np.random.default_rng(seed).integers(2 ** narrow.get(type_name, 8), size=size)
     return data.astype(np.uint8).view(dtype).reshape(shape)
@@ -70,6 +76,10 @@ def in_hex(array, type_name):
             r'dense<["é>\00", "\\\"", "tftensor$"]> : tensor<3x!tf.string>',
             np.array(["é>\0".encode(), b'\\"', b"tftensor$"], object),
         ),
+        ("dense<0x7F> : tensor<2xf8E8M0FNU>", np.ones(2, ml_dtypes.float8_e8m0fnu)),
+        ("dense<3> : memref<i64>", np.int64(3)),
+        ("dense<[1, 2]> : memref<2xi8, strided<[2], offset: 1>, 3>", np.int8([1, 2])),
+        ("dense<[1, 2]> : memref<2xi8, affine_map<(d0) -> (d0)>>", np.int8([1, 2])),
         (QUANTIZED, np.int8([5, 5, 5, 5])),
     ],
 )
@@ -142,6 +152,10 @@ UNREADABLE = [
     ("dense<1>", "a type such as"),
     ("dense<1> : tensor<?xi8>", "known sizes"),
     ("dense<1> : tensor<2xi8", "closes the type"),
+    ("dense<1> : memref<2xi8, strided<[1]", "closes the type"),
+    ("dense<0.0> : tensor<f8E8M0FNU>", "an element of type f8E8M0FNU"),
+    ("dense<-2.0> : tensor<f8E8M0FNU>", "an element of type f8E8M0FNU"),
+    ("dense<0x40> : tensor<f6E2M3FN>", "an element of type f6E2M3FN"),
     ("dense<1> : tensor<2xi128>", "type of TensorFlow"),
     ("dense_resource<__elided__> : tensor<2xf32>", "lists its elements"),
     ('opaque<"elided_large_const", "0xDEADBEEF"> : tensor<2xf32>', "lists its elements"),
@@ -172,12 +186,38 @@ def test_an_unreadable_constant_is_skipped_with_one_warning(text, why):
         ('name = "dense<", v = dense<1> : tensor<i8>', [1]),
         ('doc = "see \\"dense<1> : tensor<i8>\\\\", v = dense<2> : tensor<i8>', [2]),
         ('a 3" disk: "tf.Const"() {v = dense<1> : tensor<i8>, d = ""}', [1]),
+        ("// old: dense<1> : tensor<i32>\ndense<2> : tensor<i8>\t// dense<3> : tensor<i8>", [2]),
+        ("// dense<oops> sparse<> dense_resource<gone> : tensor<i8>", []),
+        ("\ufeff// dense<1> : tensor<i8>\rdense<2> : tensor<i8>\r// dense<3> : tensor<i8>", [2]),
+        ('s = "a // b\\" // c", v = dense<1> : tensor<i8>', [1]),
+        ('s = "a\\\\" // a 3" disk: dense<1> : tensor<i8>', []),
+        ("file://dump: dense<1> : tensor<i8>", [1]),
+        ('// "tftensor$dtype: DT_INT8 int_val: 4"', [4]),
+        ("memref.global constant @g : memref<i8, 1> = dense<5> {alignment = 64}", [5]),
         ("condense<1> : tensor<i8> #my.dense<2>", []),
         ('"tfdtype$DT_SPAM" "tfshape$dim {', []),
     ],
 )
 def test_only_constants_are_found(text, values):
     assert [constant.value for constant in find_constants(text)] == values
+
+
+@pytest.mark.parametrize("name", [name for name in ml_dtypes.__all__ if name.startswith("float")])
+def test_every_float_of_ml_dtypes(name):
+    bits, layout = name.removeprefix("float").split("_")
+    every = np.arange(2 ** int(bits), dtype=np.uint8).view(getattr(ml_dtypes, name))
+    assert_same_array(only_value(in_hex(every, f"f{bits}{layout.upper()}")), every)
+    with np.errstate(invalid="ignore"):
+        finite = every[np.isfinite(every.astype(float))]
+    listed = ", ".join(f"{number:e}" for number in finite.astype(float))
+    text = f"dense<[{listed}]> : tensor<{finite.size}xf{bits}{layout.upper()}>"
+    assert_same_array(only_value(text), finite)
+
+
+def test_a_float_that_this_ml_dtypes_lacks_is_skipped(monkeypatch):
+    monkeypatch.delattr(ml_dtypes, "float8_e5m3fnu", raising=False)
+    with pytest.warns(UserWarning, match="f8E5M3FNU needs a newer release of ml_dtypes"):
+        assert find_constants("dense<1.0> : tensor<f8E5M3FNU>") == []
 
 
 def test_a_splat_is_a_read_only_broadcast_and_the_rest_are_writable():
