@@ -50,6 +50,21 @@ def test_torch_topk(race, rng):
     )
 
 
+def test_torch_topk_of_a_short_row(race, rng):
+    logits, calls = logits_of(rng, 1, 8), 2000
+
+    def job(topk):
+        def run():
+            for _ in range(calls):
+                topk(logits, 2)
+
+        return run
+
+    assert torch.equal(kvsort.torch.topk(logits, 2).values, torch.topk(logits, 2).values)
+    ours, peers = job(kvsort.torch.topk), {"The framework's": job(torch.topk)}
+    race(TABLE, "`kvsort.torch.topk`, 2 of 1 x 8", ours, peers, target=0.2, calls=calls)
+
+
 @pytest.mark.parametrize("rows", [1, 32])
 def test_top_p(race, rng, rows):
     """The manual's recipe, and the same lines with PyTorch's sort in them."""
