@@ -17,8 +17,8 @@ with needing_extra("torch"):
     from torch.fx import Proxy
     from torch.overrides import handle_torch_function, has_torch_function, has_torch_function_unary
 
-    from kvsort.torch import _cpu, _operators
-    from kvsort.torch._operators import check_tensor, checked_call
+    from kvsort.torch import _cpu
+    from kvsort.torch._operators import check_tensor, dispatch
 
 __all__ = ["argsort", "sort", "topk"]
 
@@ -42,9 +42,9 @@ def _is_eager(input: Any) -> bool:
 def _run_eagerly(input: torch.Tensor, k: int | None, dim: int, down: bool, values: bool) -> Any:
     """Skip the dispatcher, which outlasts a short sort, unless autograd or a profiler needs it."""
     has_derivatives = values and (input.requires_grad or forward_ad._current_level >= 0)
-    is_recorded = has_derivatives or torch.autograd._profiler_enabled()
-    run = _operators.partial_sort if is_recorded else _cpu.partial_sort
-    return checked_call(run, input, k, integer(dim, "dim"), down, values)
+    if has_derivatives or torch.autograd._profiler_enabled() or not input.ndim:
+        return dispatch(input, k, integer(dim, "dim"), down, values)
+    return _cpu.partial_sort(input, k, integer(dim, "dim"), down, values)
 
 
 def _proxies(*arguments: Any) -> list[Proxy]:

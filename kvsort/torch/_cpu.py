@@ -9,7 +9,7 @@ import functools
 import math
 import mmap
 import sys
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -34,9 +34,18 @@ _MIN_BYTES_FOR_HUGE_PAGES = 1 << 22
 # Fewer keys are sorted on one thread anyway, and counting the usable CPUs would slow a short call.
 _MIN_KEYS_FOR_THREADS = 1 << 10
 
+_DTYPES = {
+    *(getattr(torch, f"{kind}{bits}") for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
+    *(torch.bool, torch.float16, torch.bfloat16, torch.float32, torch.float64),
+}
 _INT64 = np.dtype(np.int64)
 # A buffer that starts at any address and has no end. Each view takes only its tensor's part.
-_memory_at = (ctypes.c_char * sys.maxsize).from_address
+_memory_at: Any = (ctypes.c_char * sys.maxsize).from_address
+
+
+def check_dtype(dtype: torch.dtype) -> None:
+    if dtype not in _DTYPES:
+        raise TypeError(f"input must be bool, integers, float16/32/64 or bfloat16, not {dtype}")
 
 
 class _Plan(NamedTuple):
@@ -50,6 +59,7 @@ class _Plan(NamedTuple):
 
 @functools.lru_cache(_CACHED_PLANS)
 def _plan(dtype: torch.dtype, shape: torch.Size, k: int | None, dim: int, down: bool) -> _Plan:
+    check_dtype(dtype)
     dim = checked_axis(dim, "dim", len(shape))
     k = shape[dim] if k is None else k
     check_k(k, shape[dim])
@@ -97,12 +107,15 @@ def partial_sort(
     if not keys.is_contiguous():
         keys = _ask_for_huge_pages(keys.new_empty(keys.shape)).copy_(keys.detach())
     flat, positions = _view(keys, size, dtype), _view(indices, result_size, _INT64)
-    sorted_keys = _view(values, result_size, dtype) if with_values else no_keys
+    if with_values:
+        sorted_keys = _view(values, result_size, dtype)
+    else:  # A selection always writes its keys, and a sort need not.
+        sorted_keys = no_keys if result_size == size else np.empty(result_size, dtype)
+    outputs = tuple.__new__(Outputs, (positions, sorted_keys, 0))  # Quicker than `Outputs(...)`.
     if result_size == size:
-        sort_columns(((flat, order),), rows, Outputs(positions, sorted_keys, 0), threads)
-    else:  # A selection always writes its keys.
-        sorted_keys = sorted_keys if with_values else np.empty(result_size, dtype)
-        select_rows(flat, order, rows, shape[dim], Outputs(positions, sorted_keys, 0), threads)
+        sort_columns(((flat, order),), rows, outputs, threads)
+    else:
+        select_rows(flat, order, rows, shape[dim], outputs, threads)
     return values, indices
 
 

@@ -18,11 +18,6 @@ from kvsort._host.tracing import keep_untraced
 from kvsort.torch import _cpu
 from kvsort.torch._cpu import Pair
 
-_DTYPES = {
-    *(getattr(torch, f"{kind}{bits}") for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
-    *(torch.bool, torch.float16, torch.bfloat16, torch.float32, torch.float64),
-}
-
 # `torch.library.custom_op` would add several layers of Python to each call, and its derivatives
 # serve neither `torch.func` nor forward mode.
 _library = torch.library.Library("kvsort", "FRAGMENT")
@@ -101,30 +96,25 @@ def check_tensor(input: Any) -> None:
         raise TypeError(f"input is on {input.device}: use torch's own sort there, or .cpu() first")
     if input.is_nested or input.layout != torch.strided:
         raise TypeError("input must be a dense tensor, not a sparse or nested one")
-    if input.dtype not in _DTYPES:
-        raise TypeError(
-            f"input must be bool, integers, float16/32/64 or bfloat16, not {input.dtype}"
-        )
+    _cpu.check_dtype(input.dtype)
 
 
-def checked_call(
-    run: Callable[..., Pair], input: torch.Tensor, k: Any, dim: int, down: bool, with_values: bool
-) -> Pair:
-    """Check the input, and `run` the operator `partial_sort` or its kernel."""
+def dispatch(input: torch.Tensor, k: Any, dim: int, down: bool, with_values: bool) -> Pair:
+    """Check the input, which may be a scalar, and call the operator `partial_sort`."""
     check_tensor(input)
     if input.ndim:
-        return run(input, k, dim, down, with_values)
+        return partial_sort(input, k, dim, down, with_values)
     # PyTorch gives a scalar back as it is, even for a `k` of 0.
-    values, indices = run(input.reshape(1), k or None, dim, down, True)
+    values, indices = partial_sort(input.reshape(1), k or None, dim, down, True)
     return values.reshape(()), indices.reshape(())
 
 
 def _sort(input: torch.Tensor, dim: int = -1, descending: bool = False, **_: Any) -> Pair:
-    return checked_call(partial_sort, input, None, dim, descending, True)
+    return dispatch(input, None, dim, descending, True)
 
 
 def _argsort(input: torch.Tensor, dim: int = -1, descending: bool = False, **_: Any) -> Any:
-    return checked_call(partial_sort, input, None, dim, descending, False)[1]
+    return dispatch(input, None, dim, descending, False)[1]
 
 
 def _topk(input: torch.Tensor, k: Any, dim: int = -1, largest: bool = True, *_: Any) -> Pair:
@@ -132,7 +122,7 @@ def _topk(input: torch.Tensor, k: Any, dim: int = -1, largest: bool = True, *_: 
         if k.is_floating_point() or k.is_complex() or k.dtype == torch.bool:
             raise TypeError(f"k must be an integer, not a tensor of {k.dtype}")
         k = k.item()
-    return checked_call(partial_sort, input, k, dim, largest, True)
+    return dispatch(input, k, dim, largest, True)
 
 
 def _first(keys: torch.Tensor, k: int, dim: int, descending: bool, with_values: bool) -> Pair:
