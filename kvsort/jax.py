@@ -30,7 +30,7 @@ __all__ = ["argsort", "sort", "sort_key_val", "top_k"]
 
 
 def _threads() -> int:
-    """JAX has no call for this. XLA sizes its pool by the first of these that is set."""
+    """The size of XLA's thread pool. JAX does not report it, so read the variables that set it."""
     for setting in map(os.environ.get, ("PJRT_NPROC", "NPROC")):
         if setting and setting.isdecimal():
             return max(int(setting), 1)
@@ -38,11 +38,16 @@ def _threads() -> int:
 
 
 def _top_k_keys(array: np.ndarray, axis: int) -> Keys:
-    """In total order, where XLA also tells NaNs apart by their bits unless it has widened them."""
+    """Keys as `lax.top_k` orders them: descending, in IEEE 754's total order.
+
+    XLA also orders float16, float32 and float64 NaNs by their payloads. It first converts the
+    other float types to a wider one, which makes NaNs of the same sign tie.
+    """
     keys = Keys(array, axis, True, "total", None, _threads())
     if array.dtype.char in "efd":
         ((bits, total),) = keys.columns
-        # The NaN with all its other bits set has the lowest code.
+        # Without a `nan_mask`, a NaN is ordered by its bits like any number. `usual_nan` is then
+        # the key whose code is 0: the positive NaN with every payload bit set.
         order = KeyOrder(total.flip, add=total.add, direction=total.direction, usual_nan=total.flip)
         keys.columns = ((bits, order),)
     return keys
@@ -74,7 +79,7 @@ def _on_cpu(keys: jax.Array, *, dtype: np.dtype, **options: Any) -> jax.Array:
     return buffer_callback(functools.partial(_fill_positions, **options), result)(keys)
 
 
-def _elsewhere(context: Any, *_: Any, **__: Any) -> Any:
+def _refuse_other_platforms(context: Any, *_: Any, **__: Any) -> Any:
     platforms = ", ".join(context.module_context.platforms)
     raise TypeError(
         f"kvsort.jax sorts arrays on the CPU, not on {platforms}: "
@@ -82,8 +87,8 @@ def _elsewhere(context: Any, *_: Any, **__: Any) -> Any:
     )
 
 
-def _run_alone(keys: jax.Array, **options: Any) -> jax.Array:
-    """Only `jax.disable_jit` leads here, and the callback still needs a compiled program."""
+def _run_without_jit(keys: jax.Array, **options: Any) -> jax.Array:
+    """Evaluate the primitive under `jax.disable_jit`. Its callback needs a compiled program."""
     with jax.disable_jit(False):
         return jax.jit(functools.partial(_primitive.bind, **options))(keys)
 
@@ -93,11 +98,12 @@ def _batched(arguments: Any, batch_axes: Any, *, axis: int, **options: Any) -> t
     return _primitive.bind(keys, axis=axis + 1, **options), 0
 
 
-# A primitive, since a bare callback would be given an accelerator's arrays as well.
+# A primitive has a lowering for each platform, so it can refuse an accelerator's arrays. A bare
+# callback would be given those too.
 _primitive = Primitive("kvsort_positions")
 _primitive.def_abstract_eval(_result_type)
-_primitive.def_impl(_run_alone)
-mlir.register_lowering(_primitive, _elsewhere)
+_primitive.def_impl(_run_without_jit)
+mlir.register_lowering(_primitive, _refuse_other_platforms)
 mlir.register_lowering(_primitive, mlir.lower_fun(_on_cpu, multiple_results=False), platform="cpu")
 batching.primitive_batchers[_primitive] = _batched
 
@@ -128,10 +134,10 @@ def _sorted_by_first(arrays: list[jax.Array], axis: int, flipped: bool) -> list[
     return [_gathered(array, positions, axis) for array in arrays]
 
 
-@functools.partial(jax.jit, static_argnums=1)
-def _top_k(keys: jax.Array, k: int) -> tuple[jax.Array, jax.Array]:
-    positions = _positions(keys, keys.ndim - 1, True, k, np.int32)
-    return _gathered(keys, positions, -1), positions
+@functools.partial(jax.jit, static_argnums=(1, 2))
+def _top_k(keys: jax.Array, k: int, axis: int) -> tuple[jax.Array, jax.Array]:
+    positions = _positions(keys, axis, True, k, np.int32)
+    return _gathered(keys, positions, axis), positions
 
 
 def _read(array: Any, name: str) -> jax.Array:
@@ -147,7 +153,9 @@ def _read_along(a: Any, axis: int | None) -> tuple[jax.Array, int]:
     return (keys.ravel(), 0) if axis is None else (keys, checked_axis(axis, "axis", keys.ndim))
 
 
-def sort(a: ArrayLike, axis: int | None = -1, *, descending: bool = False) -> jax.Array:
+def sort(
+    a: ArrayLike, axis: int | None = -1, *, stable: bool = True, descending: bool = False
+) -> jax.Array:
     """As `jnp.sort`: a sorted copy of the array.
 
     Parameters
@@ -156,6 +164,8 @@ def sort(a: ArrayLike, axis: int | None = -1, *, descending: bool = False) -> ja
         On the CPU. NaNs count as the largest values, and the zeros tie.
     axis : int or None
         The axis to sort along. None flattens the array.
+    stable : bool
+        Has no effect: the sort is always stable.
     descending : bool
         Whether to reverse the result, as JAX does.
 
@@ -164,11 +174,14 @@ def sort(a: ArrayLike, axis: int | None = -1, *, descending: bool = False) -> ja
     >>> sort(jnp.array([2.5, -1.0, 0.5]))
     Array([-1. ,  0.5,  2.5], dtype=float32)
     """
+    flag(stable, "stable")
     keys, along = _read_along(a, axis)
     return _sorted_by_first([keys], along, flag(descending, "descending"))[0]
 
 
-def argsort(a: ArrayLike, axis: int | None = -1, *, descending: bool = False) -> jax.Array:
+def argsort(
+    a: ArrayLike, axis: int | None = -1, *, stable: bool = True, descending: bool = False
+) -> jax.Array:
     """As `jnp.argsort`: the indices that sort the array stably.
 
     Parameters
@@ -177,6 +190,8 @@ def argsort(a: ArrayLike, axis: int | None = -1, *, descending: bool = False) ->
         On the CPU. NaNs count as the largest values, and the zeros tie.
     axis : int or None
         The axis to sort along. None flattens the array.
+    stable : bool
+        Has no effect: the sort is always stable.
     descending : bool
         Whether the largest value comes first. Equal values keep their order either way.
 
@@ -185,11 +200,12 @@ def argsort(a: ArrayLike, axis: int | None = -1, *, descending: bool = False) ->
     >>> argsort(jnp.array([0, 1, 0]), descending=True)
     Array([1, 0, 2], dtype=int32)
     """
+    flag(stable, "stable")
     return _argsort(*_read_along(a, axis), flag(descending, "descending"))
 
 
 def sort_key_val(
-    keys: ArrayLike, values: ArrayLike, dimension: int = -1
+    keys: ArrayLike, values: ArrayLike, dimension: int = -1, is_stable: bool = True
 ) -> tuple[jax.Array, jax.Array]:
     """As `lax.sort_key_val`: the stably sorted keys, and the values moved with them.
 
@@ -201,12 +217,15 @@ def sort_key_val(
         Of the keys' shape, and any dtype.
     dimension : int
         The axis to sort along.
+    is_stable : bool
+        Has no effect: the sort is always stable.
 
     Examples
     --------
     >>> sort_key_val(jnp.array([2, 1]), jnp.array([20, 10]))
     (Array([1, 2], dtype=int32), Array([10, 20], dtype=int32))
     """
+    flag(is_stable, "is_stable")
     pair = [_read(keys, "keys"), _read(values, "values")]
     if pair[1].shape != pair[0].shape:
         raise ValueError(f"values must have the keys' shape, {pair[0].shape}, not {pair[1].shape}")
@@ -215,8 +234,8 @@ def sort_key_val(
     return sorted_keys, moved
 
 
-def top_k(operand: ArrayLike, k: int) -> tuple[jax.Array, jax.Array]:
-    """As `lax.top_k`: the `k` largest values along the last axis, and their int32 indices.
+def top_k(operand: ArrayLike, k: int, *, axis: int = -1) -> tuple[jax.Array, jax.Array]:
+    """As `lax.top_k`: the `k` largest values along an axis, and their int32 indices.
 
     Parameters
     ----------
@@ -224,6 +243,8 @@ def top_k(operand: ArrayLike, k: int) -> tuple[jax.Array, jax.Array]:
         Real, and on the CPU. It is taken in total order: +NaN, then 0.0 before -0.0, then -NaN.
     k : int
         How many to keep, from 0 to the axis's length. The lowest index wins a tie.
+    axis : int
+        The axis to choose along.
 
     Examples
     --------
@@ -233,5 +254,6 @@ def top_k(operand: ArrayLike, k: int) -> tuple[jax.Array, jax.Array]:
     keys, k = _read(operand, "operand"), integer(k, "k")
     if keys.dtype.kind == "c":
         raise TypeError(f"operand must be real, not {keys.dtype}")
-    check_k(k, keys.shape[checked_axis(-1, "operand", keys.ndim)])
-    return _top_k(keys, k)
+    axis = checked_axis(axis, "axis", keys.ndim)
+    check_k(k, keys.shape[axis])
+    return _top_k(keys, k, axis)

@@ -84,6 +84,28 @@ def test_without_jit_and_from_strided_numpy_arrays(rng):
         assert_same(every_call(kvsort.jax, kvsort.jax, keys), expected)
 
 
+def test_jaxs_own_keywords_leave_the_sort_stable(rng):
+    keys, values = awkward(rng, (6, 50), "int8") % 3, jnp.arange(300).reshape(6, 50)
+    for stable in False, True:
+        assert_same(kvsort.jax.sort(keys, stable=stable), jnp.sort(keys))
+        assert_same(kvsort.jax.argsort(keys, stable=stable), jnp.argsort(keys))
+        expected = lax.sort_key_val(keys, values, 0)
+        assert_same(kvsort.jax.sort_key_val(keys, values, 0, stable), expected)
+
+
+@pytest.mark.parametrize("axis", [0, 1, -1, -3])
+def test_top_k_along_any_axis(rng, axis):
+    def results(primitives, keys):
+        def top(x):
+            return tuple(primitives.top_k(x, 2, axis=axis))
+
+        slopes = jax.grad(lambda x: top(x)[0].sum())(keys[0])
+        return top(keys[0]), jax.vmap(top)(keys), slopes
+
+    keys = rng.choice(np.float32([0.0, -0.0, 1, 2, np.inf]), (2, 4, 5, 3))
+    assert_same(*(jax.jit(results, static_argnums=0)(each, keys) for each in (kvsort.jax, lax)))
+
+
 def test_subnormal_numbers_keep_their_order():
     keys = np.float32([2e-45, 0, -1e-44, 1e-44])
     assert kvsort.jax.argsort(keys).tolist() == [2, 1, 0, 3]
@@ -156,6 +178,9 @@ def test_xlas_thread_setting_is_kept(monkeypatch):
         (lambda x: kvsort.jax.argsort(x, descending=1), TypeError, "descending must"),
         (lambda x: kvsort.jax.sort_key_val(x, x[1:]), ValueError, "values must have the keys'"),
         (lambda x: kvsort.jax.sort_key_val(x, x, 1), AxisError, "dimension: axis 1"),
+        (lambda x: kvsort.jax.sort(x, stable="yes"), TypeError, "stable must"),
+        (lambda x: kvsort.jax.sort_key_val(x, x, 0, 1), TypeError, "is_stable must"),
+        (lambda x: kvsort.jax.top_k(x, 1, axis=1), AxisError, "axis 1"),
         (lambda x: kvsort.jax.top_k(x, 4), ValueError, "k must"),
         (lambda x: kvsort.jax.top_k(x * 1j, 1), TypeError, "operand must be real"),
     ],
