@@ -45,7 +45,7 @@ _PARAMETERS = {
     "offsets": """offsets : array_like of int, optional
     Cuts 1-D keys into the segments `offsets[i]:offsets[i + 1]`, each taken by itself.""",
     "by": """by : 1-D array_like, or a tuple of them, optional
-    A label for each place along the axis. Places with equal labels are a group, taken by itself.""",
+    A label for each place along the axis. Equal labels make a group, taken by itself.""",
     "index_dtype": """index_dtype : int32 or int64
     The dtype of the indices returned.""",
     "partitioned": """a : array_like
@@ -77,7 +77,7 @@ window : int
     "windowed_axis": """axis : int
     The axis that the window moves along.""",
     "min_count": """min_count : int, optional
-    With fewer values than this in its window, a place gets NaN. From 1 to `window`, the default.""",
+    A window with fewer values than this gives NaN. From 1 to `window`, the default.""",
     "center": """center : bool
     Whether the window of place `i` ends at `i + (window - 1) // 2` instead, as in pandas.""",
     "threads": """threads : int, optional

@@ -12,7 +12,7 @@ from kvsort._ops.quantile import compiled, quantiles
 from kvsort._ops.quantile.arguments import Request, median_request, quantile_request
 
 Axes: TypeAlias = int | tuple[int, ...] | None
-# In the order of `_ops.quantile.definition.METHODS`, since compiled callers pass a choice as its number.
+# In the order of `definition.METHODS`, since compiled callers pass a choice as its number.
 Method: TypeAlias = Literal[
     "inverted_cdf",
     "closest_observation",

@@ -33,7 +33,9 @@ def rolling_median(
     by: AnyKeys | None = None,
     threads: int | None = None,
 ) -> NDArray[np.floating[Any]]:
-    """Return the median of the window that ends at each place: float32 for float32, or else float64.
+    """Return the median of the window that ends at each place.
+
+    The result is float32 for float32, and otherwise float64.
 
     Parameters
     ----------

@@ -1,4 +1,4 @@
-"""The kinds of column, but for `Text`. Nothing here needs Numba, which `registries` can do without."""
+"""Every kind of column but `Text`. Nothing here imports Numba, which `registries` avoids."""
 
 import abc
 import dataclasses

@@ -139,7 +139,7 @@ def packed(extents: np.ndarray, gap: int = 0) -> tuple[np.ndarray, np.ndarray]:
 
 
 def text_in(pieces: list[Piece], owners: object, is_bytes: bool, name: str, unit: int = 1) -> Text:
-    shape, table = (sum(piece.count for piece in pieces),), layouts.piece_table(pieces)
+    shape, table = (sum(piece.size for piece in pieces),), layouts.piece_table(pieces)
     return Text(shape=shape, pieces=table, owners=owners, is_bytes=is_bytes, name=name, unit=unit)
 
 

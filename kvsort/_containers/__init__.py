@@ -46,15 +46,19 @@ def _adapter(name: str) -> Any:
     return load(f"{__name__}.{name}")
 
 
+def _name_for(value: Any) -> str:
+    return _adapter_name(value.__class__)
+
+
 def adapter_for(value: object, name: str) -> Adapter:
     if hasattr(value, "__dask_graph__") and value.__dask_graph__() is not None:
         raise TypeError(f"{name} holds Dask data, which has no lazy form here: .compute() it")
-    return _adapter(_adapter_name(value.__class__))
+    return _adapter(_name_for(value))
 
 
 def readable_again(value: object) -> object:
     """What to hold in the place of a container that is needed twice: a stream may run only once."""
-    is_stream = _adapter_name(value.__class__) == "_arrow"
+    is_stream = _name_for(value) == "_arrow"
     return _adapter("_arrow").Exported(value) if is_stream else value
 
 
@@ -80,5 +84,5 @@ def as_keys(value: object, name: str) -> np.ndarray | Column:
 
 def struct_as_table(value: object) -> object:
     """To compute with, a Polars struct is the matrix of its fields, as it is to NumPy."""
-    is_polars = type(value) is not np.ndarray and _adapter_name(value.__class__) == "polars"
+    is_polars = type(value) is not np.ndarray and _name_for(value) == "polars"
     return _adapter("polars").unnested(value) if is_polars else value

@@ -36,6 +36,9 @@ _ORDERED = 1  # Among a schema's flags.
 class Exported:
     """A column's schema and chunks, which can be read as often as need be."""
 
+    schema: Any
+    chunks: list[Any]
+
     def __init__(self, value: Any) -> None:
         if isinstance(value, Exported):
             self.schema, self.chunks = value.schema, value.chunks
@@ -70,9 +73,9 @@ class _Slice(NamedTuple):
         packed = np.frombuffer(self.view.buffer(buffer), np.uint8)[
             first : (self.offset + self.length + 7) // 8
         ]
-        return np.unpackbits(packed ^ flip, count=skipped + self.length, bitorder="little")[
-            skipped:
-        ].view(np.bool_)
+        return np.unpackbits(
+            packed ^ np.uint8(flip), count=skipped + self.length, bitorder="little"
+        )[skipped:].view(np.bool_)
 
     def nulls(self) -> np.ndarray | None:
         return (
@@ -207,7 +210,7 @@ def _check_type(schema: Any, name: str) -> None:
 
 
 def with_objects(column: Column, objects: Source | None) -> Column:
-    """Let a library make the dicts of its own structs, so that their fields have its usual types."""
+    """Let a library make the dicts of its own structs, so that fields have its usual types."""
     values = column.dictionary if isinstance(column, Categories) else column
     has_dicts = type(values) is Records and values.has_dicts
     return dataclasses.replace(column, source=objects) if has_dicts else column

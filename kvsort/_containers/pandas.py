@@ -100,6 +100,6 @@ def read_values(value: Any, name: str) -> np.ndarray:
         keys = read_keys(value, name)
         return by_value(keys).items() if isinstance(keys, Column) else keys
     stored = getattr(dtype, "pyarrow_dtype", None)
-    if hasattr(stored, "index_type") or getattr(stored, "num_fields", 0):
+    if hasattr(stored, "index_type") or (stored is not None and stored.num_fields):
         return as_values(_array_of(value).__arrow_array__(), name)
     return np.asarray(value)

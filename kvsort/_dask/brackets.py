@@ -86,7 +86,7 @@ def tally_block(
     block: np.ndarray,
     each: list[Ranges] | None = None,
 ) -> list[Tally]:
-    """For each of a block's rows, of that length. Each kept key is drawn `rate` times on average."""
+    """For each of a block's rows, of that length. A kept key is drawn `rate` times on average."""
     keys = numbers(np.asarray(block).reshape(-1)).native()
     order, random, tallies = quantile_order(keys.dtype), np.random.default_rng(seed), []
 
@@ -101,7 +101,7 @@ def tally_block(
         else:
             counts, kept = _count_and_keep(row, order, each[number])
             sample = drawn(kept)
-        tallies.append(Tally(counts, sample, xxhash.xxh3_64_intdigest(row.view(np.uint8))))
+        tallies.append(Tally(counts, sample, xxhash.xxh3_64_intdigest(row.view(np.uint8).data)))
     return tallies
 
 

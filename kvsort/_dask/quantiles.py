@@ -44,7 +44,7 @@ def _of_block(block: np.ndarray, request: Request, axis: int | None, threads: An
 
 
 def _lines_of_blocks(array: Array, whole: bool) -> dict[tuple[int, ...], list[tuple[Key, int]]]:
-    """The blocks that share the same rows, each with its rows' length. `whole` makes all one row."""
+    """The blocks that share rows, each with its rows' length. `whole` makes all one row."""
     lines: dict[tuple[int, ...], list[tuple[Key, int]]] = {}
     for index in np.ndindex(array.numblocks):
         shape = [sizes[at] for sizes, at in zip(array.chunks, index, strict=True)]
@@ -70,7 +70,7 @@ def _by_rounds(array: Array, request: Request, whole: bool, dtype: np.dtype) -> 
         )
         step = brackets.finish if rate == 1 else brackets.next_ranges
         for line, (index, blocks) in enumerate(_lines_of_blocks(keys, whole).items()):
-            before = [] if ranges is None else [(ranges.name, line)]
+            before: list[Key] = [] if ranges is None else [(ranges.name, line)]
             tallies = [
                 graph.add(
                     partial(brackets.tally_block, size, rate, (int(graph.token, 16), line, at)),

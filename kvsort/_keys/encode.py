@@ -80,7 +80,7 @@ def _encode_numbers(column: Numbers, direction: Direction, threads: int) -> KeyA
         return (
             numbered(filled(np.add(values, 1, dtype=np.uint8), nulls, 3, threads), 2, direction),
         )
-    # The nulls take a code just outside the keys' range, if there is one. That keeps the range small.
+    # Nulls take a code just outside the keys' range, if there is one, which keeps the range small.
     low, bits = code_range(values, order, threads_for(values.size, threads))
     low, are_first = low % 2**64, direction.descending and direction.ordering == "total"
     code = low - 1 if are_first else low + (1 << bits)
@@ -97,7 +97,7 @@ def declared_numbers(column: Categories, threads: int) -> np.ndarray:
     Where chunks have dictionaries of their own, the longest counts first.
     """
     labels, distinct = labelled(encode(column.dictionary, RISING, threads), threads)
-    if len(column.declared or ()) <= 1:
+    if column.declared is None or len(column.declared) <= 1:
         return (distinct.firsts[labels] + 1).astype(np.uint32)
     places: dict[int, int] = {}
     for part in sorted(np.split(labels, np.cumsum(column.declared)[:-1]), key=len, reverse=True):
@@ -111,7 +111,8 @@ def declared_numbers(column: Categories, threads: int) -> np.ndarray:
 
 def by_dictionary(column: Categories, table: np.ndarray, dtype: type, threads: int) -> np.ndarray:
     """Each key's item of a uint32 table, which has one for each entry and then one for a null."""
-    result, nulls = np.empty(column.size, dtype), NO_NULLS if column.nulls is None else column.nulls
+    result: np.ndarray = np.empty(column.size, dtype)
+    nulls = NO_NULLS if column.nulls is None else column.nulls
     indices = np.ascontiguousarray(column.indices)
     look_up_indices(threads_for(column.size, threads), column.size, indices, nulls, table, result)
     return result
@@ -136,7 +137,7 @@ def _encode_categories(column: Categories, direction: Direction, threads: int) -
 
 def nan_classes(column: Complex) -> Numbers:
     """NumPy has R + Rj, then R + NaNj, NaN + Rj and NaN + NaNj."""
-    parts = [getattr(field, "values") for field in column.fields]  # noqa: B009
+    parts = [field.values for field in column.fields if isinstance(field, Numbers | Scalars)]
     real, imaginary = ((part != part).view(np.uint8) for part in parts)
     return numbers(2 * real + imaginary)
 

@@ -220,7 +220,7 @@ class Keys:
             raise ValueError(f"{name} must be 1-D, not of shape {self.shape}: ravel them first")
 
     def as_one_array(self, marks_missing: bool = False) -> KeyArray:
-        """One array that sorts as the keys do. With `marks_missing`, a key with a NaN in it is one."""
+        """One array that sorts as the keys do. `marks_missing` makes NaN of a key with a NaN."""
         if len(self.encoded) == 1:
             return self.encoded[0]
         labels, distinct = labelled(self.encoded, self.threads)

@@ -67,7 +67,7 @@ def _distinct_slices(keys: Keys, axis: int, inverse: np.ndarray) -> Distinct:
     if missing is None:
         return distinct_rows(arrays, (True, True), inverse, keys.threads)
     return _with_missing_apart(
-        arrays, missing.reshape(lines.shape).any(0), None, inverse, keys.threads
+        arrays, np.asarray(missing.reshape(lines.shape).any(0)), None, inverse, keys.threads
     )
 
 

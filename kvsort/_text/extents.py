@@ -26,7 +26,7 @@ _INLINE_BYTES = 12
 class Piece(NamedTuple):
     """Consecutive strings in one layout."""
 
-    count: int
+    size: int
     layout: int
     items: int  # The address of the first offset, view, string or extent.
     data: int  # What offsets count from; a table of each buffer's address and size; or a stride.
@@ -34,7 +34,7 @@ class Piece(NamedTuple):
 
 
 class Strings(NamedTuple):
-    """`pieces` has a `Piece` for each, with its end for its count, and then a flag for damage."""
+    """`pieces` has a `Piece` for each, with its end for its size, and then a flag for damage."""
 
     pieces: Span64
     nulls: Bytes  # A null reads as an empty string.
@@ -131,7 +131,7 @@ def locate(strings: Strings, first: int, extents: Span) -> None:
     at, row = low * _PIECE_WORDS, first
     while row < end:
         piece = Piece(pieces[at], pieces[at + 1], pieces[at + 2], pieces[at + 3], pieces[at + 4])
-        count, before = least(piece.count, end) - row, pieces[at - _PIECE_WORDS] if at else 0
+        count, before = least(piece.size, end) - row, pieces[at - _PIECE_WORDS] if at else 0
         own = part(extents, 2 * (row - first), 2 * count)
         nulls = part(strings.nulls, row, count) if strings.nulls.size else strings.nulls
         is_wrong = _locate_in_piece(piece, row - before, nulls, own)
@@ -168,7 +168,7 @@ def character_bits(extents: Span64) -> int:
 
 @kernel
 def copy_strings(extents: Span64, gap: int, offsets: Span64, data: Bytes) -> None:
-    """Copy the strings to `data`, `gap` bytes apart, and write where each starts and the last ends."""
+    """Copy the strings to `data`, `gap` bytes apart. Write where each starts, and the end."""
     last, used = extents.size - 2, 0
     for i in range(offsets.size - 1):
         prefetch(bytes_at(extents[least(2 * (i + PREFETCH_DISTANCE), last)], 0), 0)

@@ -52,7 +52,7 @@ TEXTS = {
     "words": (words, 4),
     "a hundred labels": (
         lambda rng: rng.choice(sorted(set(words(rng)))[::200][:100], N).tolist(),
-        6,
+        10,
     ),
     "lines of source code": (lambda rng: sources()[1], 2.5),
     "file paths": (paths, 2.5),

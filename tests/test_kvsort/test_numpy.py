@@ -130,8 +130,8 @@ def numbers(a):
     grid = np.array([[i * j for i in range(2)] for j in range(3)]) + np.zeros((3, 2), np.int32)
     return (
         np.sort(a), np.argsort(a, kind="mergesort"), np.searchsorted(np.sort(a), 1.0, side="right"),
-        np.median(a), np.nanpercentile(a, 30), np.unique(a), np.isin(a, a[:1]), np.partition(a, 3)[3],
-        grid.sum() * np.pi,
+        np.median(a), np.nanpercentile(a, 30), np.unique(a), np.isin(a, a[:1]),
+        np.partition(a, 3)[3], grid.sum() * np.pi,
     )
 
 def others(a):

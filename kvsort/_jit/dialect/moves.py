@@ -92,7 +92,7 @@ def as_float(typing: Any, bits: Any) -> Any:
 
 @intrinsic
 def nth_set_bit(typing: Any, word: Any, number: Any) -> Any:
-    """Where a word's set bit `number` is, counting both from 0 and from the lowest. It must exist."""
+    """Where a word's set bit `number` is, counting from 0 at the lowest. It must exist."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         bits, left = arguments

@@ -23,13 +23,15 @@ from kvsort._text.hashing import mark_members, table_of
 
 def _mark_in_field(field: Field, can_match: np.ndarray, found: np.ndarray, threads: int) -> None:
     """What lies under a null is looked up like any key, which is quicker than skipping it."""
-    members = field.queries if can_match.all() else field.queries.take(np.flatnonzero(can_match))
     if isinstance(field, NumberField):
-        keys = field.keys.native()
-        mark_codes(keys, members.values, key_order(keys.dtype, False, "numpy"), found, threads)
+        keys, order = field.keys.native(), key_order(field.queries.values.dtype, False, "numpy")
+        codes = field.queries.values if can_match.all() else field.queries.values[can_match]
+        mark_codes(keys, codes, order, found, threads)
     else:
-        mark_members(field.keys.strings, table_of(members.strings, members.size)[0], found, threads)
-        field.keys.check(), members.check()
+        text = field.queries if can_match.all() else field.queries.take(np.flatnonzero(can_match))
+        mark_members(field.keys.strings, table_of(text.strings, text.size)[0], found, threads)
+        field.keys.check()
+        text.check()
     if field.keys.nulls is not None:
         np.greater(found, field.keys.nulls, out=found)
 

@@ -88,7 +88,7 @@ def _neighbours(count: int, q: float, method: int, precision: Precision) -> tupl
 
 @kernel
 def find_places(counts: Span64, question: Question, places: Span64, shares: Span64) -> None:
-    """A line for each count: the nearer place for each `q`, and then, if there is room, the farther.
+    """A line for each count: each `q`'s nearer place, and then, if there is room, the farther.
 
     Any room that is left in a line is not touched.
     """

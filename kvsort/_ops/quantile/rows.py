@@ -85,7 +85,7 @@ def settle_counts(rows: Rows, skips_nan: bool, counts: Span64) -> int:
 
 @kernel
 def mark_missing_rows(order: KeyOrder, has_last: bool, counts: Span64, found: Span) -> None:
-    """Fill the lines of rows that count no keys with NaN. A line may end with its row's last key."""
+    """Put NaN in the lines of rows that count no keys. A line may end with its row's last key."""
     each = quotient(found.size, counts.size)
     for row in range(counts.size):
         if has_last and is_nan_at(found, (row + 1) * each - 1, order):

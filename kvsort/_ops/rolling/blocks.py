@@ -90,7 +90,7 @@ def _slide_blocks(
     decoding: Decoding,
     out: Span,
 ) -> None:
-    """The range counts results. Those of side-by-side series count block by block, series by series."""
+    """The range counts results: block by block, and in each the side-by-side series in turn."""
     (keys, _, order), (before, after, step), stride = whole, reach, rows.stride
     longest = least(step + before + after, rows.length)
     own, indices = allocate(2 * longest, keys), allocate(3 * longest + room_needed(longest), 32)

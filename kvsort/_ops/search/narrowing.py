@@ -131,8 +131,8 @@ def places_of(parts: list[Sought], sorter: np.ndarray, right: bool, threads: int
     """For the arrays of a key, the first primary. A bad sorter gives places of -1."""
     each = [None if _suits_probes(sought) else _fields(sought) for sought in parts]
     match each:
-        case [[NumberField() as field]] if field.keys.nulls is field.queries.nulls is None:
-            return place_queries(*_for_kernels(field, sorter), right, threads)
+        case [[NumberField() as only]] if only.keys.nulls is only.queries.nulls is None:
+            return place_queries(*_for_kernels(only, sorter), right, threads)
     count = parts[0][1].size
     ranges = whole_ranges(count, parts[0][0].size)
     for sought, fields in zip(parts, each, strict=True):

@@ -12,7 +12,7 @@ from kvsort._sort.compound import sort_columns
 from kvsort._sort.layout import NO_POSITIONS, Outputs, Rows
 from kvsort._sort.pairs import sort_pairs
 
-# Slicing an array, or calling a named tuple's own constructor, is a noticeable part of a small call.
+# Slicing an array, or calling a named tuple's constructor, is a noticeable part of a small call.
 _NO_KEYS = {size: empty(0, f"u{size}") for size in (1, 2, 4, 8)}
 _INT64 = np.dtype(int64)
 _new = tuple.__new__

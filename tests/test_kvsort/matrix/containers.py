@@ -1,5 +1,6 @@
-"""Containers. Each takes a kind and its keys' levels, with -1 for a null, or gives None if it cannot
-hold those. A new one joins the matrix by a line in `CONTAINERS`.
+"""Containers. A new one joins the matrix by a line in `CONTAINERS`.
+
+Each takes a kind and its keys' levels, with -1 for a null, and gives None if it cannot hold those.
 """
 
 import numpy as np
