@@ -216,14 +216,24 @@ def with_objects(column: Column, objects: Source | None) -> Column:
     return dataclasses.replace(column, source=objects) if has_dicts else column
 
 
+def _slices(exported: Exported, name: str) -> list[_Slice]:
+    try:
+        return [_Slice(each, each.view(), each.offset, each.length) for each in exported.chunks]
+    except (RuntimeError, ValueError) as error:
+        raise ValueError(f"{name} is damaged: {error}") from None
+
+
 def read_column(value: Any, name: str, objects: Source | None = None) -> Column:
     exported = Exported(value)
     _check_type(exported.schema, name)
-    try:
-        slices = [_Slice(each, each.view(), each.offset, each.length) for each in exported.chunks]
-    except (RuntimeError, ValueError) as error:
-        raise ValueError(f"{name} is damaged: {error}") from None
-    return with_objects(_column(exported.schema, slices, name), objects)
+    return with_objects(_column(exported.schema, _slices(exported, name), name), objects)
+
+
+def read_only_column(table: Any, name: str) -> Column:
+    """The column of a table that has just one."""
+    exported = Exported(table)
+    _check_type(schema := exported.schema.child(0), name)
+    return _column(schema, [rows.field(0) for rows in _slices(exported, name)], name)
 
 
 read_keys = read_column

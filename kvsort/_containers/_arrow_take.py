@@ -32,6 +32,16 @@ def _take_lists(array: Any, positions: np.ndarray) -> Any:
     return pa.Array.from_buffers(kind, len(taken), own, children=[take_rows(items, chosen)])
 
 
+def _take_views(array: Any, positions: np.ndarray) -> Any:
+    """The views move, and the strings stay where they are."""
+    if not hasattr(array.type, "has_variadic_buffers"):  # Such a pyarrow cannot put them together.
+        return pa.array(_arrow.read_column(array, "table").items(positions), array.type)
+    _, views, *data = array.buffers()
+    taken = np.frombuffer(views, "V16", len(array), 16 * array.offset).take(positions)
+    buffers = [_validity(array, positions), pa.py_buffer(taken.view(np.uint8)), *data]
+    return pa.Array.from_buffers(array.type, positions.size, buffers)
+
+
 def take_rows(array: Any, positions: np.ndarray) -> Any:
     """Arrow's own `take` where it works, and otherwise the same by the column's layout."""
     try:
@@ -45,8 +55,7 @@ def take_rows(array: Any, positions: np.ndarray) -> Any:
     if isinstance(kind, pa.BaseExtensionType):
         return pa.ExtensionArray.from_storage(kind, take_rows(array.storage, positions))
     if kind in (pa.string_view(), pa.binary_view()):
-        large = pa.large_string() if kind == pa.string_view() else pa.large_binary()
-        return _take_text(array, positions, large).cast(kind)
+        return _take_views(array, positions)
     if pa.types.is_struct(kind):
         fields = [take_rows(array.field(at), positions) for at in range(kind.num_fields)]
         return pa.Array.from_buffers(kind, count, [_validity(array, positions)], children=fields)
@@ -61,18 +70,18 @@ def take_rows(array: Any, positions: np.ndarray) -> Any:
     return pa.concat_arrays([array.slice(at, 1) for at in positions.tolist()])
 
 
-def _take_text(column: Any, positions: np.ndarray, large: Any) -> Any:
+def _take_text(column: Any, positions: np.ndarray) -> Any:
     text = _arrow.read_column(column, "table")
     assert isinstance(text, Text)
     nulls = text.nulls_at(positions)
     validity = None if nulls is None else pa.py_buffer(np.packbits(~nulls, bitorder="little"))
     buffers = [validity, *map(pa.py_buffer, packed(text.extents(positions)))]
-    return pa.Array.from_buffers(large, positions.size, buffers)
+    return pa.Array.from_buffers(pa.large_string(), positions.size, buffers)
 
 
 def take_column(column: Any, positions: np.ndarray) -> Any:
     """Arrow fetches text several times more slowly, since it waits for each string in turn."""
     is_text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
     if is_text and positions.size and column.nbytes < 2**31:
-        return _take_text(column, positions, pa.large_string()).cast(column.type)
+        return _take_text(column, positions).cast(column.type)
     return take_rows(column, positions)

@@ -57,7 +57,8 @@ def _column(series: pl.Series, name: str) -> Column:
             for at, field in enumerate(dtype.fields)
         }
         return _arrow.with_objects(struct(shape, fields, _nulls(series)), objects)
-    column = _arrow.read_column(series, name)
+    # Before 1.36, Polars can export dates, decimals and categories only as part of a frame.
+    column = _arrow.read_only_column(series.to_frame(), name)
     if isinstance(dtype, pl.Enum) and isinstance(column, Categories) and not column.declared:
         # Before 1.41, Polars does not tell Arrow that the order is declared.
         count = len(dtype.categories)

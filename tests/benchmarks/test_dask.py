@@ -69,6 +69,21 @@ def test_beside_data_frames(race, tmp_path, dtype, chunks, target):
         )
 
 
+@pytest.mark.parametrize("chunks", [10, 50])
+def test_quantile(race, tmp_path, chunks):
+    with local_client(tmp_path):
+        (keys,) = settled(pairs(PAIRS, chunks)[0])
+        assert kvsort.quantile(keys, 0.3).compute() == kvsort.quantile(keys.compute(), 0.3)
+        race(
+            "Dask",
+            f"exact `quantile`, 50M float64, {chunks} chunks",
+            lambda: kvsort.quantile(keys, 0.3).compute(),
+            {"our own `sort`": lambda: compute_and_forget(kvsort.sort(keys))},
+            target=3,
+            rounds=3,
+        )
+
+
 @pytest.mark.parametrize("chunks", [10, 50, 200, 1000])
 def test_growth_with_chunks(measure, tmp_path, chunks):
     def sent(dask_worker):

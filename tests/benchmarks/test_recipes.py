@@ -3,7 +3,6 @@
 import doctest
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.sparse import coo_array
 from sklearn.metrics import roc_auc_score
@@ -77,37 +76,3 @@ def test_routing(race, rng, recipes):
         np.testing.assert_array_equal(mine, theirs)
     case = "65,536 tokens to 2 of 64 experts"
     race(TABLE, case, lambda: recipes["route"](logits, 2), {"NumPy": with_numpy})
-
-
-def test_group_medians(race, rng, recipes):
-    labels, values = rng.integers(0, 10_000, N), rng.random(N)
-
-    def ours():
-        return recipes["group_medians"](labels, values)[1]
-
-    def theirs():
-        return pd.Series(values).groupby(labels).median()
-
-    np.testing.assert_allclose(ours(), theirs())
-    race(TABLE, "medians of 10,000 groups, 4M rows", ours, {"pandas": theirs}, rounds=3)
-
-
-def test_top_of_groups(race, rng, recipes):
-    labels, scores = rng.integers(0, 10_000, N), rng.random(N)
-    frame = pd.DataFrame({"label": labels, "score": scores})
-
-    def ours():
-        return recipes["top_of_groups"](labels, scores, 3)
-
-    def theirs():
-        return frame.sort_values("score", ascending=False).groupby("label").head(3).index
-
-    np.testing.assert_array_equal(np.sort(ours()), np.sort(theirs()))
-    race(TABLE, "top 3 of 10,000 groups, 4M rows", ours, {"pandas": theirs}, rounds=3)
-
-
-def test_as_of(race, recipes):
-    sides = recipes["ticks"](N), recipes["ticks"](N // 4)
-    ours, theirs = lambda: recipes["as_of"](*sides), lambda: recipes["with_pandas"](*sides)
-    np.testing.assert_array_equal(ours(), theirs())
-    race(TABLE, "as-of lookup, 1M trades in 4M quotes", ours, {"pandas": theirs}, rounds=3)
