@@ -12,7 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from kvsort._columns.column import Column, Complex, Records, Scalars, if_any, null_column, numbers
+from kvsort._columns.column import (
+    Column,
+    Complex,
+    Numbers,
+    Records,
+    Scalars,
+    if_any,
+    null_column,
+    numbers,
+)
 from kvsort._columns.text import Text, text_in, text_of
 from kvsort._columns.times import DURATIONS, INSTANTS, is_zoned, time_array
 from kvsort._text.extents import EXTENTS, Piece
@@ -138,6 +147,18 @@ def read_objects(objects: np.ndarray, name: str) -> Column:
         ]
         kinds = set(map(type, items))
     return _typed(items, kinds, name).with_nulls(nulls)
+
+
+def short_decimals(items: list[Any]) -> Numbers | None:
+    """Floats that compare as these numbers do, if all are decimals of few enough digits."""
+    if set(map(type, items)) != {decimal.Decimal}:
+        return None
+    texts = list(map(str, items))
+    whole = "".join(texts)
+    if max(map(len, texts)) > sys.float_info.dig or "E" in whole or "s" in whole:
+        return None
+    floats = np.fromiter(map(float, texts), np.float64, len(texts))
+    return numbers(floats + 0.0, if_any(np.isnan(floats)))  # The sum makes one zero of the two.
 
 
 def _spelled(number: Any) -> bytes:

@@ -14,7 +14,7 @@ from kvsort._columns.column import (
     if_any,
     numbers,
 )
-from kvsort._columns.objects import spell_numbers
+from kvsort._columns.objects import short_decimals, spell_numbers
 from kvsort._columns.text import Text
 from kvsort._columns.times import TIMES
 from kvsort._encoding.codes import mark_nans
@@ -168,8 +168,9 @@ def encode(column: Column, direction: Direction, threads: int) -> KeyArrays:
         case Records():
             return _encode_records(column, direction, threads)
         case Scalars():
-            if any(isinstance(item, TIMES) for item in column.values):
+            items = column.values.tolist()
+            if any(issubclass(kind, TIMES) for kind in set(map(type, items))):
                 raise TypeError("keys are times that no one dtype can hold: use one unit")
-            spelled = spell_numbers(column.values.tolist(), "keys")
-            return encode(spelled.with_nulls(column.nulls), direction, threads)
+            stand_ins = short_decimals(items) or spell_numbers(items, "keys")
+            return encode(stand_ins.with_nulls(column.nulls), direction, threads)
     raise NotImplementedError(type(column))

@@ -20,7 +20,6 @@ from kvsort._sort.layout import (
     write_single_keys,
 )
 from kvsort._sort.long.dispatch import sort_long_row, threads_in_row
-from kvsort._sort.presorted import first_row_has_strays
 
 # Waking a thread takes about as long as sorting a third of this many keys.
 MIN_KEYS_PER_THREAD = 1 << 15
@@ -74,8 +73,6 @@ def sort_rows(
     if not size:
         return
     strategy = strategy_for(size, rows)
-    if strategy == CACHED and rows.length >= MIN_LENGTH_TO_EXAMINE:
-        strategy = ONE_BY_ONE if first_row_has_strays(keys, order, rows.length) else CACHED
     if threads > 1 and strategy != ONE_BY_ONE:
         threads = threads_for(size, threads)
     if strategy == SHEETS:

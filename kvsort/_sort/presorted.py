@@ -74,13 +74,6 @@ def whole_trend(keys: Span, order: KeyOrder) -> int:
     return UNORDERED if last < 0 else FALLING if expected else RISING
 
 
-@kernel
-def first_row_has_strays(keys: Span, order: KeyOrder, length: int) -> bool:
-    """Whether it looks nearly sorted, but is not quite. The other rows are probably alike."""
-    row = part(keys, 0, length)
-    return trend(row, order) == RISING and whole_trend(row, order) == UNORDERED
-
-
 @parallel
 @kernel
 def mark_falls(first: int, end: int, keys: Span, order: KeyOrder, marks: Span) -> None:

@@ -82,7 +82,10 @@ CELLS = [(name, container) for name in KINDS for container in CONTAINERS if hold
 LONG_CELLS = [
     (name, container)
     for name, container in CELLS
-    if (container == "Arrow" and name not in ("text views", "decimals", "structs of text"))
+    if (
+        container == "Arrow"
+        and name not in ("text views", "decimals", "short decimals", "structs of text")
+    )
     or (container, name)
     in [
         ("NumPy", "text"),

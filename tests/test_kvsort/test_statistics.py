@@ -252,3 +252,9 @@ def test_the_very_bits_of_numpys_arithmetic(rng, dtype, q_dtype):
         assert_same(
             kvsort.quantile(keys, q, 1, method=method), np.quantile(keys, q, 1, method=method)
         )
+
+
+def test_more_quantiles_than_selection_suits(rng):
+    keys, q = rng.integers(0, 2000, (2, LONG)).astype("f4"), np.linspace(0, 1, 1001)
+    keys[1, 5] = np.nan
+    assert_same(kvsort.quantile(keys, q, 1), np.quantile(keys, q, 1))

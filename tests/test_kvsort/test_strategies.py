@@ -202,3 +202,11 @@ def test_few_segments(rng, offsets):
 def test_offsets_of_any_integer_dtype(dtype):
     offsets = np.array([0, 9, 2, 9, 3], dtype)[::2]
     assert_same_bits(kvsort.sort([2, 1, 0], offsets=offsets), np.array([1, 2, 0]))
+
+
+@pytest.mark.parametrize("pattern", patterns.PRESORTED)
+@pytest.mark.parametrize("dtype", ["i2", "f4", "f8"])
+def test_many_nearly_sorted_rows(rng, pattern, dtype):
+    for length in 1025, 5000:
+        check_sorts(np.stack([pattern(rng, length, dtype) for _ in range(5)]), ordering="numpy")
+    check_sorts(np.tile(pattern(rng, 600, dtype), 3), offsets=[0, 600, 1200, 1800])

@@ -19,7 +19,7 @@ from kvsort._jit.dialect.scalar import bit_count, chunk_range, least, quotient, 
 from kvsort._jit.dialect.simd import LANES, Vector, as_lanes, lane_numbers, load, store, top_bits
 from kvsort._jit.dialect.span import Span, on_stack, part, prefetch
 from kvsort._jit.parallel import parallel
-from kvsort._ops.selection.places import Wanted, select_places
+from kvsort._ops.selection.places import MAX_WINDOW_LENGTH, Wanted, select_places
 from kvsort._ops.selection.sliver import READ_AHEAD_KEYS
 from kvsort._sort.dispatch import share_threads, sort_rows, threads_for
 from kvsort._sort.layout import Outputs, Rows
@@ -28,8 +28,9 @@ from kvsort._sort.panels import contiguous_rows, copy_rows
 
 # A row this short is sorted by one network, in less time than it takes to find a pivot.
 MAX_LENGTH_TO_SORT = 256
-# Each pivot takes passes of its own. With more of them, a sort's one scatter is quicker.
-MAX_PIVOTS = 6
+# Each pivot takes passes of its own. With more of them, a sort is quicker. In a row no longer
+# than `MAX_WINDOW_LENGTH`, finding just two already takes most of a sort.
+MAX_PIVOTS = 3
 
 
 class _Deal(NamedTuple):
@@ -149,7 +150,8 @@ def _partition_contiguous(
     count = keys.size // rows.length
     pivots = empty(count * kth.size, keys.dtype)
     select_places(without_nulls(keys, order), rows, Wanted(kth, pivots, kth.size), threads)
-    chunks = 1 if share_threads(count, threads)[1] == 1 else threads * CHUNKS_PER_THREAD
+    sharing = threads_for(rows.length, share_threads(count, threads)[1])
+    chunks = 1 if sharing == 1 else sharing * CHUNKS_PER_THREAD
     counts = empty(3 * count * chunks, np.uint64)
     for number in range(kth.size):
         deal = _Deal(pivots, kth.size, number, rows.length, chunks, counts)
@@ -176,7 +178,8 @@ def partition_rows(
     keys: np.ndarray, order: KeyOrder, rows: Rows, kth: np.ndarray, outputs: Outputs, threads: int
 ) -> None:
     """`kth` is rising places, as uint64. One of the outputs is wanted."""
-    if rows.length <= MAX_LENGTH_TO_SORT or not 0 < kth.size <= MAX_PIVOTS or not keys.size:
+    most_pivots = MAX_PIVOTS if rows.length > MAX_WINDOW_LENGTH else 1
+    if rows.length <= MAX_LENGTH_TO_SORT or not 0 < kth.size <= most_pivots or not keys.size:
         sort_rows(keys, order, rows, outputs, threads)
         return
     threads = threads_for(keys.size, threads)

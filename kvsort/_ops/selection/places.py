@@ -36,6 +36,8 @@ MAX_FINAL_LENGTH = 1 << 15
 COST_OF_SAMPLING = 12
 # A bracket reaches this many standard deviations each way, and so misses once in 2,000 times.
 DEVIATIONS = 3.5
+# A pass serves about a dozen places, so with more than this many, one sort is quicker.
+MAX_PLACES_SELECTED = 256
 # Places share a pass while their sliver is under this part of the row, which bounds the scratch.
 KEYS_PER_SLIVER_KEY = 8
 
@@ -210,14 +212,15 @@ def select_places(whole: Nullable, rows: Rows, wanted: Wanted, threads: int) -> 
     size, length, threads = keys.size, rows.length, threads_for(keys.size, threads)
     if not size or not wanted.each:
         return
-    if length > MAX_WINDOW_LENGTH and not rows.offsets.size:
+    are_many = wanted.each > MAX_PLACES_SELECTED
+    if length > MAX_WINDOW_LENGTH and not rows.offsets.size and not are_many:
         _select_in_rows_over(whole, rows, wanted, threads)
         return
     if nulls.size:
         keys = empty(size, keys.dtype)
         fill_nulls(threads, size, whole.keys, nulls, find_last_key(keys, order), keys)
     are_short = size <= MAX_MEAN_SEGMENT_SORTED_WHOLE * rows.offsets.size
-    if are_short or (length <= MAX_LENGTH_SORTED_WHOLE and not rows.offsets.size):
+    if are_many or are_short or (length <= MAX_LENGTH_SORTED_WHOLE and not rows.offsets.size):
         in_order = empty(size, keys.dtype)
         sort_rows(keys, order, rows, Outputs(wanted.places[:0], in_order, 0), threads)
         _pick(threads, size, in_order, rows, wanted)

@@ -9,7 +9,7 @@ from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.scalar import least
 from kvsort._jit.dialect.span import Span, allocate, part, release
 from kvsort._jit.parallel import parallel
-from kvsort._ops.top_k.threshold import keep_first, select_in_pieces
+from kvsort._ops.top_k.threshold import keep_first, select_best, select_in_pieces
 from kvsort._sort.cached.parts import room_needed
 from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_cached_rows, sort_row
 from kvsort._sort.cached.window import window_of
@@ -80,6 +80,9 @@ def _select_contiguous(
     keys: np.ndarray, order: KeyOrder, rows: Rows, k: int, outputs: Outputs, threads: int
 ) -> None:
     length, count = rows.length, keys.size // rows.length
+    if k == 1 and (count >= threads or length < 2 * MIN_PIECE_LENGTH):
+        select_best(threads, count, keys, order, length, outputs)
+        return
     if length <= MAX_LANE_LENGTH:
         _sort_and_cut(keys, order, rows, outputs.positions[:0], outputs, threads)
         return

@@ -7,15 +7,16 @@ on rising keys as on random ones.
 
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.nulls import Nullable, key_at, last_key, part_of, with_fill
-from kvsort._encoding.rules import UNSIGNED
+from kvsort._encoding.rules import UNSIGNED, KeyOrder
 from kvsort._jit.declare import inline, kernel
-from kvsort._jit.dialect.scalar import least, quotient, remainder, trailing_zeros
+from kvsort._jit.dialect.scalar import below, least, quotient, remainder, trailing_zeros
 from kvsort._jit.dialect.simd import (
     LANES,
     as_lanes,
     lane_bits,
     load,
     load_whole,
+    lowest_lane,
     minimum,
     select,
     store_whole,
@@ -34,6 +35,8 @@ BLOCK = 8 * LANES
 GROUPS_PER_WANTED = 2
 # The hardware's own prefetching starts anew on each page, and idles while a row is being finished.
 READ_AHEAD_KEYS = 1024
+# For `select_best`. A longer stretch takes fewer reductions across lanes, but longer to read again.
+_STRETCH = 32 * LANES
 
 
 @inline
@@ -142,3 +145,27 @@ def keep_first(
             index = ranking[row * length + i]
             values[row * k + i] = keys[row * length + index]
             positions[row * k + i] = origins[row * length + index] if origins.size else index
+
+
+@parallel
+@kernel
+def select_best(
+    start: int, stop: int, keys: Span, order: KeyOrder, length: int, outputs: Outputs
+) -> None:
+    """The first key of each row's sort. One pass finds its stretch, and a second reads that."""
+    positions, values, _ = outputs
+    for number in range(start, stop):
+        row, lowest, best = part(keys, number * length, length), -1, 0
+        for first in range(0, length, _STRETCH):
+            lows = as_lanes(-1, row)
+            for i in range(first, least(first + _STRETCH, length), LANES):
+                prefetch(row, i + READ_AHEAD_KEYS)
+                lows = minimum(lows, code_of(load(row, i), order))
+            if below(lowest_lane(lows), lowest):
+                lowest, best = lowest_lane(lows), first
+        for i in range(best, length, LANES):
+            found = lane_bits(code_of(load(row, i), order) == lowest)
+            if found:
+                best = least(i + trailing_zeros(found), length - 1)
+                break
+        positions[number], values[number] = best, row[best]

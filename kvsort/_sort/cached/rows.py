@@ -3,7 +3,7 @@
 from kvsort._encoding.codes import decodes_exactly, has_tied_code
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel, routine
-from kvsort._jit.dialect.scalar import least
+from kvsort._jit.dialect.scalar import least, most, quotient
 from kvsort._jit.dialect.simd import (
     WIDE,
     store_whole,
@@ -20,14 +20,27 @@ from kvsort._sort.lanes import MAX_LANE_LENGTH
 from kvsort._sort.layout import Outputs, Rows, contiguous_row, part_of_outputs, rows_before
 from kvsort._sort.presorted import (
     FALLING,
+    KEYS_PER_STRAY,
+    RISING,
     UNORDERED,
+    Strays,
+    count_falls,
+    find_gaps,
+    keep_rising,
+    keep_runs,
+    list_strays,
+    mark_falls,
+    trend,
     whole_trend,
+    write_merged,
     write_run,
 )
 
 # Splits cost more with each doubling of a row, and more again outside the second-level cache. From
 # here on, it is first cut into buckets.
 MAX_CACHED_LENGTH = 1 << 17
+# A shorter row is sorted in about the time that the calls of a merge take.
+MIN_LENGTH_TO_MERGE = 512
 
 
 @routine
@@ -66,6 +79,36 @@ def sort_in_cache(keys: Span, order: KeyOrder, outputs: Outputs) -> None:
     release(scratch)
 
 
+@routine
+def _merge_strays(keys: Span, order: KeyOrder, outputs: Outputs, scratch: Span) -> bool:
+    """Sort a row that has few strays by merging those back in. Otherwise it returns False."""
+    words, most_strays = (keys.size + 62) >> 6, quotient(keys.size, KEYS_PER_STRAY)
+    room, stray_keys = allocate(words + 4 * most_strays + 4, 64), allocate(most_strays, keys)
+    marks, used, count = part(room, 0, words), 0, most_strays + 1
+    mark_falls(1, words, keys, order, marks)
+    falls = count_falls(marks)
+    if 2 * falls <= most_strays + 2:
+        used, count = keep_runs(keys, order, marks, part(room, words, 2 * falls + 2))
+    if count <= most_strays:
+        at = words + used
+        lists = (
+            part(room, at, count),
+            part(room, at + count, count),
+            part(room, at + 2 * count, count),
+        )
+        strays = Strays(part(room, words, used), lists[0], lists[1], lists[2])
+        if count:
+            list_strays(keys, strays, part(stray_keys, 0, count))
+            ranking = Outputs(strays.ranking, part(keys, 0, 0), 0)
+            sort_between(part(stray_keys, 0, count), order, 0, -1, window_of(ranking, 0), scratch)
+            find_gaps(1, count, keys, order, strays)
+            keep_rising(strays.gaps)
+        write_merged(1, most(outputs.positions.size, outputs.keys.size), keys, strays, outputs)
+    release(stray_keys)
+    release(room)
+    return count <= most_strays
+
+
 @parallel
 @kernel
 def sort_cached_rows(
@@ -85,8 +128,12 @@ def sort_cached_rows(
         results = part_of_outputs(outputs, place, count, origin)
         given = part(keys, first, size)
         shape = whole_trend(given, order)
-        if shape == UNORDERED:
-            sort_between(given, order, 0, -1, window_of(results, 0), scratch)
-        else:
+        if shape != UNORDERED:
             write_run(1, count, given, shape == FALLING, results)
+        elif not (
+            size >= MIN_LENGTH_TO_MERGE
+            and trend(given, order) == RISING
+            and _merge_strays(given, order, results, scratch)
+        ):
+            sort_between(given, order, 0, -1, window_of(results, 0), scratch)
     release(scratch)

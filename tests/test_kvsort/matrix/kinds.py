@@ -48,6 +48,9 @@ KINDS = {
     **{name: floats(name) for name in ("float32", "float64")},
     "huge integers": Kind([-(10**30), 0, 2**64, 2**64 + 1]),
     "decimals": Kind(CENTS, None, pa.decimal128(30, 2)),
+    "short decimals": Kind(
+        [Decimal(f"{n}.25") for n in (-99, -1, 0, 7)], None, pa.decimal128(9, 2)
+    ),
     "complex": Kind([complex(a, b) for a in (-1, 0) for b in (-2, 0, 1)], "c16"),
     "dates": Kind(DAYS, "M8[D]", pa.date32(), None, "time"),
     "instants": Kind(INSTANTS, "M8[ns]", pa.timestamp("us"), "M8[us]", "time"),
