@@ -13,6 +13,7 @@ from numba.core.callwrapper import PyCallWrapper
 from numba.core.registry import cpu_target
 from numba.core.typing import templates
 
+from kvsort._jit.compiler.cleanup import free_on_failure
 from kvsort._jit.compiler.entry import EntryAPI, shareable
 
 _DECLARING = (
@@ -68,6 +69,8 @@ class _Target(cpu.CPUContext):
 
     def post_lowering(self, module: Any, library: Any) -> None:
         """Kernels count no references, so they need no copy of Numba's runtime."""
+        for function in list(module.functions):
+            free_on_failure(function)
 
     def get_python_api(self, builder: Any) -> Any:
         return EntryAPI(self, builder)

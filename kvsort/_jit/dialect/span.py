@@ -190,7 +190,11 @@ def on_stack(typing: Any, count: Any, item: Any) -> Any:
 
 @literal_intrinsic
 def allocate(typing: Any, count: Any, item: Any) -> Any:
-    """Like `on_stack`, but on the heap and of any size. The caller must `release` it."""
+    """Like `on_stack`, but on the heap and of any size.
+
+    The same function must `release` it before it returns. If it raises instead, or a callee does,
+    the memory is freed for it.
+    """
     if not isinstance(item, SpanType | types.IntegerLiteral):
         return None
     span = _span_like(item)
