@@ -22,6 +22,8 @@ from kvsort._sort.dispatch import threads_for
 # The manual promises 256 MB. The rest is left for threads, and for what the allocator holds back.
 # Less would mean more buckets, and so shorter runs.
 WORKING_BYTES = 176 << 20
+# Each thread adds up to 4 MB of scratch, and this many already keep memory and disks busy.
+MAX_THREADS = 16
 # The most that a sort takes for each key besides its arrays: labels, moves, positions and a native
 # copy. Compound keys are also packed, and rearranged between rounds.
 SCRATCH_PER_KEY = 24
@@ -126,7 +128,8 @@ def _sort_row(job: Job, progress: Progress) -> None:
 
 
 def sort_files(job: Job, progress: Progress) -> None:
-    keys = job.sources[0]
+    keys, threads = job.sources[0], min(thread_limit(job.order.threads), MAX_THREADS)
+    job = job._replace(order=job.order._replace(threads=threads))
     if keys.size <= _capacity(job):
         sort_in_memory(job)
         progress(PASSES * keys.size)

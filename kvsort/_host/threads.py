@@ -5,34 +5,19 @@ aborts when two Python threads call in, or kills forked children.
 """
 
 import abc
-import contextlib
 import functools
 import os
 import queue
 import sys
 import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
+
+from kvsort._host import limits
 
 # More pieces than threads, so that a thread that starts late or is descheduled delays little.
 # Each piece of a driver costs a few microseconds under the GIL.
 PIECES_PER_THREAD = 8
-
-_OWN_CGROUP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
-
-
-@functools.cache
-def _cpu_quota() -> int:
-    """The CPUs that cgroup v2 allows: the least of this process's group and those above it."""
-    quota = sys.maxsize
-    with contextlib.suppress(OSError):
-        own = Path(_OWN_CGROUP.read_text().rpartition("0::")[2].strip().lstrip("/"))
-        for group in own, *own.parents:
-            with contextlib.suppress(OSError, ValueError):  # No file, or "max".
-                microseconds, period = map(int, (_CGROUPS / group / "cpu.max").read_text().split())
-                quota = min(quota, -(-microseconds // period))
-    return quota
 
 
 def usable_cpus() -> int:
@@ -53,7 +38,7 @@ def default_threads() -> int:
     # joblib sets this in its worker processes, to their share of the cores.
     setting = os.environ.get("NUMBA_NUM_THREADS", "")
     share = max(int(setting), 1) if setting.isdecimal() else sys.maxsize
-    return min(share, _cpu_quota(), usable_cpus())
+    return min(share, limits.cpu_quota(), usable_cpus())
 
 
 class _Job:
@@ -133,6 +118,8 @@ class _Pool:
 
     def grow(self, size: int) -> None:
         with self.growing:
+            if self.size < size:
+                size = min(size, limits.affordable_helpers(self.size))
             while self.size < size and not sys.is_finalizing():
                 try:
                     threading.Thread(target=self.serve, name="kvsort", daemon=True).start()

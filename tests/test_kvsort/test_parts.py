@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from kvsort._encoding.rules import UNSIGNED, key_order
-from kvsort._host import threads as host
 from kvsort._jit.declare import kernel
 from kvsort._jit.dialect.span import Span, on_stack
 from kvsort._jit.target import REGISTER_LANES
@@ -194,22 +193,3 @@ def test_how_payloads_move(rng, length, dtype, expected):
     keys, values = patterns.random(rng, 1 << 20, "u4"), np.empty(1 << 20, dtype)
     rows = Rows(length, 1, NO_OFFSETS)
     assert pairs.movement_for((keys, UNSIGNED), rows, [(values, values)], 1) == expected
-
-
-@pytest.mark.parametrize(
-    ("outer", "own", "expected"),
-    [
-        ("max 100000", "max 100000", 8),
-        ("max 100000", "150000 100000", 2),
-        ("50000 100000", "max 1", 1),
-    ],
-)
-def test_a_containers_quota_bounds_the_default_threads(tmp_path, monkeypatch, outer, own, expected):
-    (tmp_path / "job").mkdir()
-    for name, text in ("cpu.max", outer), ("job/cpu.max", own), ("own", "1:cpu:/old\n0::/job\n"):
-        (tmp_path / name).write_text(text)
-    settings = {"_CGROUPS": tmp_path, "_OWN_CGROUP": tmp_path / "own", "usable_cpus": lambda: 8}
-    for name, value in (settings | {"_cpu_quota": host._cpu_quota.__wrapped__}).items():
-        monkeypatch.setattr(host, name, value)
-    monkeypatch.delenv("NUMBA_NUM_THREADS", raising=False)
-    assert host.default_threads() == expected
