@@ -2,12 +2,13 @@
 
 import collections
 import contextlib
+import mmap
 import os
 import signal
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from tqdm import tqdm
@@ -15,6 +16,7 @@ from tqdm import tqdm
 from kvsort._api.sorting import sort_by_key
 from kvsort._files import sort_into
 from kvsort._files.files import PASSES, reserve
+from kvsort._files.mappings import is_same_file
 
 
 def check_outputs(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
@@ -23,27 +25,55 @@ def check_outputs(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
             raise ValueError(f"--output {output} is in a folder that does not exist")
         if output.exists() and not output.is_file():
             raise ValueError(f"--output {output} must name a regular file")
-        if output.exists() and any(map(output.samefile, inputs)):
+        if output.exists() and any(is_same_file(output, each) for each in inputs):
             raise ValueError(f"--output {output} is also an input: choose another name")
     if len({output.resolve() for output in outputs}) < len(outputs):
         raise ValueError(f"--output names {outputs[0]} twice: keys and values need a file each")
 
 
-def _create_like(array: np.ndarray, path: Path) -> np.memmap:
+def _create_like(array: np.ndarray, path: Path, maps: contextlib.ExitStack) -> np.memmap:
     target = np.lib.format.open_memmap(path, "w+", array.dtype, array.shape, array.flags.fnc)
+    # Windows cannot rename or delete a mapped file, and a traceback would keep the map alive.
+    maps.enter_context(cast(mmap.mmap, target.base))
     with path.open("r+b") as file:
         reserve(file, path.stat().st_size)
     return target
 
 
 def _fill(arrays: Sequence[np.ndarray], drafts: Sequence[Path], options: dict[str, Any]) -> None:
-    targets = [*map(_create_like, arrays, drafts)]
-    pair, out = (*arrays, None)[:2], (*targets, None)[:2]
+    """The drafts are unmapped when this ends, so no view of them may be used after it."""
     shape = "Sorting {percentage:3.0f}% |{bar}| {elapsed}, {remaining} to go"
-    with tqdm(total=PASSES * arrays[0].size, bar_format=shape, leave=False, disable=None) as bar:
-        sort_into(out, sort_by_key, pair, bar.update, offsets=None, **options)
-        for target in targets:
-            target.flush()  # Or a power cut could leave a finished name on unwritten pages.
+    total = PASSES * arrays[0].size
+    with contextlib.ExitStack() as maps:
+        targets = [_create_like(*each, maps) for each in zip(arrays, drafts, strict=True)]
+        pair, out = (*arrays, None)[:2], (*targets, None)[:2]
+        with tqdm(total=total, bar_format=shape, leave=False, disable=None) as bar:
+            sort_into(out, sort_by_key, pair, bar.update, offsets=None, **options)
+            for target in targets:
+                target.flush()  # Or a power cut could leave a finished name on unwritten pages.
+
+
+def _replace_all(drafts: Sequence[Path], finals: Sequence[Path]) -> None:
+    """Rename every draft, or none. Windows refuses to replace a file that is open elsewhere."""
+    # Until the last rename has succeeded, the earlier outputs are only moved aside. They are kept
+    # out of the drafts' folders, which are deleted even if putting them back should fail.
+    aside = {
+        final: draft.parent.with_suffix(".old")
+        for draft, final in zip(drafts[:-1], finals[:-1], strict=True)
+        if final.exists()
+    }
+    sources, targets = [*map(str, [*aside, *drafts])], [*map(str, [*aside.values(), *finals])]
+    done: list[None] = []
+    try:
+        # One call that runs no bytecode, so Ctrl-C cannot land between the keys and their values.
+        done.extend(map(os.replace, sources, targets))
+    except OSError:
+        collections.deque(map(os.replace, targets[: len(done)][::-1], sources[: len(done)][::-1]))
+        raise
+    finally:
+        for old in aside.values() if len(done) == len(sources) else ():
+            with contextlib.suppress(OSError):  # The outputs are in place, so this is a success.
+                old.unlink()
 
 
 def write_sorted(arrays: Sequence[np.ndarray], outputs: Sequence[Path], **options: Any) -> None:
@@ -53,9 +83,12 @@ def write_sorted(arrays: Sequence[np.ndarray], outputs: Sequence[Path], **option
         # `kill` and job schedulers should leave as little behind as Ctrl-C does.
         usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
         stack.callback(signal.signal, signal.SIGTERM, usual)
-        # Beside the output, since a rename cannot cross file systems.
-        folders = (tempfile.TemporaryDirectory(".partial", "kvsort-", f.parent) for f in finals)
+        # Beside the output, since a rename cannot cross file systems. A failure to clean up must
+        # not hide the error that came before it.
+        folders = (
+            tempfile.TemporaryDirectory(".partial", "kvsort-", at, ignore_cleanup_errors=True)
+            for at in (final.parent for final in finals)
+        )
         drafts = [Path(stack.enter_context(folder), "sorted.npy") for folder in folders]
         _fill(arrays, drafts, options)
-        # One call that runs no bytecode, so Ctrl-C cannot land between the keys and their values.
-        collections.deque(map(os.replace, [*map(str, drafts)], [*map(str, finals)]), 0)
+        _replace_all(drafts, finals)

@@ -32,6 +32,22 @@ def _range_in_file(array: np.ndarray, whole: np.memmap) -> list[int]:
     return [address - whole.ctypes.data + whole.offset for address in byte_bounds(array)]
 
 
+def _identity(path: Any) -> object:
+    status = os.stat(path)
+    if not status.st_ino:
+        # On Windows, `stat` may get no number for a file that is in use. An open file has one.
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            status = os.fstat(file.fileno())
+    if not status.st_ino:  # Some network drives number no file.
+        return os.path.normcase(os.path.realpath(path))
+    return status.st_dev, status.st_ino
+
+
+def is_same_file(first: Any, second: Any) -> bool:
+    """As `os.path.samefile`, which takes any two files without numbers for the same one."""
+    return _identity(first) == _identity(second)
+
+
 def writes_through_to(target: np.ndarray, other: np.ndarray) -> bool:
     """Whether these are two mappings of one stretch of a file, which addresses do not reveal."""
     written, read = _memmap_of(target), _memmap_of(other)
@@ -39,5 +55,5 @@ def writes_through_to(target: np.ndarray, other: np.ndarray) -> bool:
         return False
     starts, stops = zip(_range_in_file(target, written), _range_in_file(other, read), strict=True)
     with contextlib.suppress(OSError, TypeError):  # A file has lost its name, or never had one.
-        return max(starts) < min(stops) and os.path.samefile(written.filename, read.filename)
+        return max(starts) < min(stops) and is_same_file(written.filename, read.filename)
     return False

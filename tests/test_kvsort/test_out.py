@@ -1,5 +1,7 @@
 """`out`: results written where the caller wants them, and calls that are refused untouched."""
 
+import os
+
 import dask.array as da
 import numba
 import numpy as np
@@ -152,3 +154,25 @@ def test_a_second_map_of_an_input_is_an_overlap(tmp_path):
     assert kvsort.sort(keys, out=np.load(path, "c")).tolist() == [1, 2, 3, 4]
     kvsort.sort(keys[:2], out=again[2:])
     assert keys.tolist() == [4, 3, 3, 4]
+
+
+@pytest.mark.parametrize("unnumbered", [["stat"], ["stat", "fstat"]], ids=["in use", "always"])
+def test_files_that_the_system_gives_no_inode_number(tmp_path, monkeypatch, unnumbered):
+    def without_number(usual):
+        def stat(*arguments, **options):
+            mode, _, *others = usual(*arguments, **options)
+            return os.stat_result((mode, 0, *others))
+
+        return stat
+
+    paths = [tmp_path / f"{name}.npy" for name in ("keys", "a", "b")]
+    for path in paths:
+        np.save(path, [3, 1, 2])
+    keys, a, b, again = (np.load(path, "r+") for path in (*paths, paths[0]))
+    with monkeypatch.context() as patch:
+        for name in unnumbered:
+            patch.setattr(os, name, without_number(getattr(os, name)))
+        kvsort.sort_by_key(keys, np.arange(3), out=(a, b))
+        with pytest.raises(ValueError, match="out overlaps keys"):
+            kvsort.sort(keys, out=again)
+    assert [each.tolist() for each in (keys, a, b)] == [[3, 1, 2], [1, 2, 3], [1, 2, 0]]
