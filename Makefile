@@ -5,10 +5,18 @@ QUICK = (test_core and (long_row and 32 or sort_by_key or rows and 256)) or (ran
     or (arrow_text and words) or argsort_table
 RUN = $(VENV)/bin/python -m
 
-.PHONY: demo test test-slow test-numba test-arm lint vqsort bench bench-quick bench-avx2 report clean
+.PHONY: demo wheel test test-slow test-numba test-wheel test-arm test-windows lint vqsort bench \
+    bench-quick bench-avx2 report clean
 
 demo: $(VENV)/installed
 	$(RUN) kvsort
+
+# A wheel for other machines with this Python and platform, with kernels for AVX2 and for AVX-512.
+# `make wheel NUMBA=0.62.1` builds for that release of Numba.
+wheel: $(VENV)/installed
+	rm -f dist/kvsort-*.whl
+	KVSORT_PRECOMPILE=portable $(RUN) pip wheel --verbose --no-deps --wheel-dir dist \
+	    $(if $(NUMBA),--config-settings numba=$(NUMBA)) .
 
 test: $(VENV)/installed-test
 	$(RUN) pytest -n auto --maxprocesses 4 --dist loadfile
@@ -24,9 +32,19 @@ test-numba:
 	    $(MAKE) VENV=$(VENV)/$$end test || exit; \
 	done
 
+# That wheel, installed outside the checkout. It is built for the Numba that the tests have.
+test-wheel: $(VENV)/installed-test
+	$(MAKE) wheel NUMBA=$$($(VENV)/bin/python -c "import numba; print(numba.__version__)")
+	KVSORT_WHEEL=$$(ls dist/kvsort-*.whl) $(RUN) pytest tests/test_kvsort/test_build.py
+
 # The kernels on ARM, under emulation. It needs micromamba, and Debian's apt.
 test-arm: $(VENV)/installed
 	PYTHON=$(VENV)/bin/python bash tests/arm.sh $(VENV)/arm
+
+# The Windows builds of Python, NumPy and Numba, under Wine. It needs wine and micromamba.
+# `make test-windows ONLY=tests/test_kvsort/test_out.py` runs one file.
+test-windows: $(VENV)/installed
+	PYTHON=$(VENV)/bin/python bash tests/windows.sh $(VENV)/windows $(ONLY)
 
 lint: $(VENV)/installed-test
 	$(RUN) ruff check .
@@ -56,7 +74,7 @@ report: $(VENV)/installed-bench
 	$(RUN) tests.benchmarks.report .benchmarks/last.json --publish
 
 clean:
-	rm -rf $(VENV) .benchmarks build *.egg-info
+	rm -rf $(VENV) .benchmarks build dist *.egg-info
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

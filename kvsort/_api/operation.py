@@ -71,7 +71,7 @@ overwrite_input : bool
     The most threads to use. By default, one for each CPU that the process may use.""",
 }
 
-WARM_UPS: dict[str, Callable[[np.ndarray], object]] = {}
+WARM_UPS: dict[str, functools.partial[object]] = {}
 
 
 def public(named: Function) -> Function:

@@ -71,11 +71,11 @@ def start_python(*arguments, cwd=ROOT, **environment):
     )
 
 
-def finish(process, status=0):
+def finish(process, status=0, seconds=600):
     """The process's output and errors. The limit only turns a hang into a failure."""
     with process:
         try:
-            output, errors = process.communicate(timeout=600)
+            output, errors = process.communicate(timeout=seconds)
         finally:
             process.kill()
     assert process.returncode == status, output + errors

@@ -113,5 +113,5 @@ def test_free_threaded_python_has_a_digest_of_its_own(monkeypatch):
     digests = set()
     for suffix in ".cpython-314-x86_64-linux-gnu.so", ".cpython-314t-x86_64-linux-gnu.so":
         monkeypatch.setattr("importlib.machinery.EXTENSION_SUFFIXES", [suffix])
-        digests.add(cache.build_id.__wrapped__())
+        digests.add(cache.abi_id.__wrapped__())
     assert len(digests) == 2

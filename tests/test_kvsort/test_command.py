@@ -1,11 +1,10 @@
 """`python -m kvsort`."""
 
+import contextlib
 import errno
 import itertools
 import os
-import shutil
 import signal
-import subprocess
 import sys
 
 import numpy as np
@@ -13,7 +12,6 @@ import pytest
 
 import kvsort
 from kvsort._cli.command import main
-from tests.test_kvsort.support import ROOT, finish, run_script, start_python
 
 
 @pytest.fixture(autouse=True)
@@ -83,58 +81,6 @@ def test_files_that_are_not_arrays(tmp_path, capsys):
         assert name in capsys.readouterr().err
 
 
-def test_after_compiling_ahead_nothing_is_left_to_compile():
-    output, _ = finish(start_python("-m", "kvsort", "--compile"))
-    assert "[1/" in output
-    assert run_script("""
-        from numba.core import event
-        from registries import Calibrator
-        from tests import patterns
-        from tests.test_kvsort.support import LONG, THREADED
-
-        rng = np.random.default_rng(0)
-        with event.install_recorder("numba:run_pass") as compilations:
-            for dtype in "u1", "i2", "f4", "f8":
-                for pattern in patterns.ALL:
-                    for shape in (9,), (99, 9), (9, 999), (999, 9), (THREADED,), (LONG, 2):
-                        keys = pattern(rng, np.prod(shape), dtype).reshape(shape)
-                        kvsort.sort(keys, 0), kvsort.sort(keys), kvsort.rank(keys)
-                        kvsort.searchsorted(keys.ravel(), keys)
-                        kvsort.sort_by_key(keys, (keys, np.ones(shape, np.uint8)), 0)
-                        for index in np.int32, np.int64:
-                            kvsort.argsort(keys, 0, index_dtype=index)
-                            kvsort.lexsort((keys,) * 3, index_dtype=index)
-                            kvsort.top_k(keys, 2, 0, index_dtype=index)
-                            kvsort.group(keys.ravel(), index_dtype=index)
-                        Calibrator().observe("whole", keys)
-                        Calibrator().observe("channels", keys[:999], -1)
-                for length in 50_000, 150_000, 5_000_000:
-                    keys = patterns.random(rng, length, dtype)
-                    for threads in 1, 2:
-                        kvsort.sort(keys, threads=threads), kvsort.argsort(keys, threads=threads)
-                        kvsort.sort_by_key(keys, keys, threads=threads)
-        print(*{e.data["qualname"] for _, e in compilations.buffer})
-    """) == [""]
-
-
-def test_a_built_wheel_runs_outside_the_checkout(tmp_path):
-    source, site = tmp_path / "source", tmp_path / "site"
-    for package in "kvsort", "registries", "mangling":
-        shutil.copytree(
-            ROOT / package, source / package, ignore=shutil.ignore_patterns("__pycache__")
-        )
-    for name in "pyproject.toml", "README.md":
-        shutil.copy(ROOT / name, source)
-    install = "-m pip install --quiet --no-deps --no-index --no-build-isolation --target"
-    subprocess.run([sys.executable, *install.split(), site, source], check=True)
-    assert len(list(site.glob("*/py.typed"))) == 3
-    assert run_script(
-        "import registries, mangling; print(kvsort.__file__, mangling.mangle_dtype('f4'))", cwd=site
-    ) == [f"{site / 'kvsort/__init__.py'} tfdtype$DT_FLOAT"]
-    command = start_python("-m", "kvsort", *saved(tmp_path, keys=np.float32([2, 1])), cwd=site)
-    assert "equals NumPy's" in finish(command)[0]
-
-
 def test_bools_whose_true_bytes_are_not_one(tmp_path):
     flags = np.uint8([[2, 0, 255], [1, 7, 0]]).view(bool)
     assert main([*saved(tmp_path, keys=flags, values=flags), "--axis", "0"]) == 0
@@ -190,7 +136,10 @@ def test_output_of_keys_alone(tmp_path, keys):
 )
 def test_outputs_that_are_refused(tmp_path, capsys, pairs, output, message):
     (tmp_path / "hard.npy").hardlink_to("values.npy")
-    (tmp_path / "soft.npy").symlink_to("keys.npy")
+    with contextlib.suppress(OSError):
+        (tmp_path / "soft.npy").symlink_to("keys.npy")
+    if output == "soft.npy" and not (tmp_path / output).is_symlink():
+        pytest.skip("Windows lets few users make symbolic links, and Wine makes none")
     before = contents(tmp_path)
     assert main([*pairs[:-1], output]) == 2
     assert message in capsys.readouterr().err
@@ -224,6 +173,46 @@ def test_a_full_disk_leaves_no_trace(tmp_path, capsys, monkeypatch, pairs):
     monkeypatch.setattr(os, "posix_fallocate", room_for_one, raising=False)
     assert main(pairs) == 2
     assert "No space left" in capsys.readouterr().err
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("earlier", [[], ["a.npy"], ["b.npy"], ["a.npy", "b.npy"]])
+@pytest.mark.parametrize("locked", ["a.npy", "b.npy"])
+def test_if_either_output_cannot_be_replaced_neither_is(
+    tmp_path, capsys, monkeypatch, pairs, earlier, locked
+):
+    def replace(source, target, usual=os.replace):
+        if locked in map(os.path.basename, (source, target)):
+            raise PermissionError(errno.EACCES, "Access is denied", locked)
+        usual(source, target)
+
+    for name in earlier:
+        (tmp_path / name).write_text(f"an earlier {name}")
+    before = contents(tmp_path)
+    monkeypatch.setattr(os, "replace", replace)
+    assert main(pairs) == 2
+    assert locked in capsys.readouterr().err
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("held", ["a.npy", "b.npy"])
+def test_an_output_that_is_open_elsewhere(tmp_path, pairs, held):
+    """Only Windows refuses to replace it."""
+    for name in "a.npy", "b.npy":
+        (tmp_path / name).write_text("an earlier result")
+    before = contents(tmp_path)
+    with open(held, "rb"):
+        assert main(pairs) == (2 if sys.platform == "win32" else 0)
+    after = contents(tmp_path)
+    assert after.keys() == before.keys()
+    changed = {name for name in after if after[name] != before[name]}
+    assert changed == (set() if sys.platform == "win32" else {"a.npy", "b.npy"})
+
+
+def test_an_error_in_the_sort_is_reported_and_leaves_no_trace(tmp_path, capsys, pairs):
+    before = contents(tmp_path)
+    assert main([*pairs, "--axis", "3"]) == 2
+    assert "axis 3 is out of bounds" in capsys.readouterr().err
     assert contents(tmp_path) == before
 
 

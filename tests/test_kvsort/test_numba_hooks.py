@@ -23,6 +23,7 @@ HOOKS = {
     "numba.core.codegen:JITCodeLibrary._optimize_final_module": "self",
     "numba.core.codegen:JITCodeLibrary._optimize_functions": "self ll_module",
     "numba.core.codegen:JITCodeLibrary.enable_object_caching": "self",
+    "numba.core.codegen:JITCodeLibrary.get_defined_functions": "self",
     "numba.core.compiler:CompileResult._rebuild": "target_context libdata",
     "numba.core.compiler:CompileResult._reduce": "self",
     "numba.core.compiler:Compiler.define_pipelines": "self",
@@ -79,6 +80,11 @@ def reduced():
 def test_compile_result_reduce_begins_with_the_object_file(reduced):
     _, kind, (machine_code, _) = reduced[0]
     assert (kind, type(machine_code)) == ("object", bytes)
+
+
+def test_compile_result_reduce_has_the_annotated_source_seventh():
+    parameters = list(inspect.signature(compiler.CompileResult._rebuild).parameters)[1:]
+    assert parameters[6] == "typeann"
 
 
 def test_environments_are_found_by_their_symbols_and_pickled_with_their_constants(reduced):

@@ -61,7 +61,7 @@ def imports(module):
 def layer(module):
     """The public modules and the command are above all the layers."""
     folder = [*module.split("."), ""][1]
-    assert folder in (*LAYERS, "_cli", "__main__") or not folder.startswith("_"), module
+    assert folder in (*LAYERS, "_cli", "_build", "__main__") or not folder.startswith("_"), module
     return LAYERS.index(folder) if folder in LAYERS else len(LAYERS)
 
 

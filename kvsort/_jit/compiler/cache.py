@@ -4,6 +4,8 @@ Numba's own `cache=True` goes stale when a callee in another file changes, lets 
 mix up signatures through its shared index, and ignores a cache that it cannot write to. Here a
 file's name says everything that its content depends on, so there is no index and nothing to
 invalidate, and any two writers of one name write the same code.
+
+A wheel ships folders of the same files, which are read before the cache and never written.
 """
 
 import contextlib
@@ -17,16 +19,16 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-import llvmlite
+import llvmlite.binding
 import numba
 import xxhash
 from numba.core import config, serialize
-from numba.core.registry import cpu_target
 from numba.misc.appdirs import user_cache_dir
 
-from kvsort._jit.target import REGISTER_LANES
+from kvsort._jit.target import REGISTER_LANES, TARGET, TRIPLE, Target, runnable_targets
 
 _PACKAGE = Path(__file__).parents[2]
+SHIPPED = _PACKAGE / "_jit" / "shipped"
 _CHECKSUM_BYTES = 8
 # The only form of import that files with kernels use for the project's own modules.
 _IMPORT = re.compile(r"^from ((?:kvsort|registries)[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -50,28 +52,42 @@ def source_digest(module: str) -> str | None:
 
 
 @functools.cache
-def build_id() -> str:
-    """A digest of the interpreter, the compiler, its options and the target CPU."""
+def abi_id() -> str:
+    """A digest of the interpreter, the compiler, its options and the width of vector registers.
+
+    Kernels that agree in these can call each other, whichever CPU models they were compiled for.
+    """
     # Unlike `cache_tag`, the suffix of extension modules tells free-threaded builds from others.
     python = sys.implementation.cache_tag, importlib.machinery.EXTENSION_SUFFIXES[0]
-    versions = python, numba.__version__, llvmlite.__version__
+    compiler = numba.__version__, llvmlite.__version__, llvmlite.binding.llvm_version_info
     options = config.BOUNDSCHECK, config.OPT, config.DEBUGINFO_DEFAULT
-    target = cpu_target.target_context.codegen().magic_tuple(), REGISTER_LANES
-    return xxhash.xxh3_64_hexdigest(repr((versions, options, target)).encode())
+    identity = python, compiler, options, TRIPLE, REGISTER_LANES
+    return xxhash.xxh3_64_hexdigest(repr(identity).encode())
+
+
+def _folder_name(target: Target) -> str:
+    return f"kvsort-{xxhash.xxh3_64_hexdigest(repr((abi_id(), target)).encode())}"
+
+
+@functools.cache
+def shipped_directories() -> list[Path]:
+    """The folders that came with the package and that this process can use, the best first."""
+    folders = (SHIPPED / _folder_name(target) for target in runnable_targets(TARGET))
+    return list(filter(os.path.isdir, folders))
 
 
 def directories() -> list[Path]:
-    """Where to look. Files are read from any of these, and written to the first that takes them."""
+    """The cache. Files are read from any of these, and written to the first that takes them."""
     if config.CACHE_DIR:
         roots = [Path(config.CACHE_DIR)]
     else:
         roots = [_PACKAGE / "__pycache__", Path(user_cache_dir("numba", appauthor=False))]
-    return [root / f"kvsort-{build_id()}" for root in roots]
+    return [root / _folder_name(TARGET) for root in roots]
 
 
 def load(name: str) -> Any:
     """What was saved as `name`, or None."""
-    for directory in directories():
+    for directory in *shipped_directories(), *directories():
         try:
             content = (directory / name).read_bytes()
         except OSError:

@@ -68,9 +68,7 @@ class _PublicFunction(types.Callable, types.Opaque):
         try:
             given = public.bind(*arguments, **keywords).arguments
             kinds = {
-                name: given[name]
-                if name in given
-                else types.maybe_literal(each.default) or typeof(each.default)
+                name: given[name] if name in given else _type_of_constant(each.default)
                 for name, each in public.parameters.items()
             }
             compilations, taken = self.callee(kinds)
@@ -89,6 +87,23 @@ class _PublicFunction(types.Callable, types.Opaque):
 
 
 register_model(_PublicFunction)(models.OpaqueModel)
+
+
+def _type_of_constant(value: Any) -> Any:
+    try:
+        return types.maybe_literal(value) or typeof(value)
+    except ValueError as error:
+        raise TypingError(str(error)) from None
+
+
+def compile_form(function: Callable[..., Any], arguments: dict[str, Any]) -> None:
+    """Compile the driver that an `@njit` call would use, or raise the `TypingError` it would."""
+    kind = vars(function).get("_numba_type_")
+    if kind is None:
+        raise TypingError(f"{function.__name__} has no compiled form")
+    kinds = {name: _type_of_constant(value) for name, value in arguments.items()}
+    call = inspect.BoundArguments(inspect.signature(function), kinds)
+    kind.get_call_type(None, call.args, call.kwargs)
 
 
 def admit_compiled_callers(function: Callable[..., Any], resolve: Resolve) -> None:

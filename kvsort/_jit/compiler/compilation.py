@@ -13,6 +13,7 @@ from types import FunctionType
 from typing import Any, ClassVar, NamedTuple
 
 import xxhash
+from llvmlite import binding
 from numba import types
 from numba.core import compiler
 from numba.core.compiler_lock import global_compiler_lock
@@ -71,6 +72,16 @@ class Compilations:
         self.units: dict[Parameters, Unit] = {}
         self._by_name[self.name] = self
 
+    @classmethod
+    def unit_for(cls, reference: Reference) -> Unit:
+        name, parameters = reference
+        return cls._by_name[name].get(parameters)
+
+    @classmethod
+    def declared(cls) -> list["Compilations"]:
+        """Those of every function in the modules imported so far."""
+        return list(cls._by_name.values())
+
     def get(self, parameters: Parameters) -> Unit:
         if parameters not in self.units:
             with_room(lambda: self._add(parameters))
@@ -79,13 +90,13 @@ class Compilations:
     def _add(self, parameters: Parameters) -> None:
         with _ctrl_c_postponed(), global_compiler_lock:
             if parameters not in self.units:
-                identity = cache.build_id(), self.digest or uuid.uuid4(), self.name, parameters
+                identity = cache.abi_id(), self.digest or uuid.uuid4(), self.name, parameters
                 digest = xxhash.xxh3_64_hexdigest(repr(identity).encode())
                 symbol = f"{self.function.__name__}_{digest}"
                 self.units[parameters] = self._load(symbol) or self._compile(symbol, parameters)
 
     def _units(self, references: list[Reference]) -> list[Unit]:
-        return [self._by_name[name].get(parameters) for name, parameters in references]
+        return list(map(self.unit_for, references))
 
     def _load(self, symbol: str) -> Unit | None:
         record = cache.load(symbol)
@@ -113,7 +124,7 @@ class Compilations:
             del self._in_progress[depth:]
         if self.options.get("forceinline"):
             return Unit(symbol, result, needs, b"")
-        reduced = result._reduce()
+        reduced = _picklable(result)
         if self.digest:
             cache.save(symbol, (reduced, needs))
         return Unit(symbol, result, needs, _object_file(reduced))
@@ -143,6 +154,21 @@ class Compilations:
             self._in_progress[-1] += unit.needs
             context.add_linking_libs([unit.result.library])
         return context.call_internal(builder, unit.result.fndesc, unit.result.signature, arguments)
+
+
+def _picklable(result: Any) -> tuple[Any, ...]:
+    """Numba's own form, less its bitcode and annotated source, which are two thirds of the bytes.
+
+    The bitcode is for inlining, which these functions never undergo. Loading reads only the names
+    that it defines, so a module of empty functions stands in for it.
+    """
+    library, fndesc, environment, signature, mode, lifted, _annotated, *rest = result._reduce()
+    name, kind, (machine_code, _bitcode) = library
+    entries = fndesc.llvm_func_name, fndesc.llvm_cpython_wrapper_name
+    defined = [each.name for each in result.library.get_defined_functions() if each.name in entries]
+    stand_in = "".join(f'define void @"{each}"() {{ ret void }}\n' for each in defined)
+    library = name, kind, (machine_code, binding.parse_assembly(stand_in).as_bitcode())
+    return library, fndesc, environment, signature, mode, lifted, "", *rest
 
 
 def _object_file(reduced: tuple[Any, ...]) -> bytes:

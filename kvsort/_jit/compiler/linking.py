@@ -14,6 +14,8 @@ from numba.core.environment import Environment
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
+from kvsort._jit import target  # noqa: F401  It defines a symbol that the code links to.
+
 # Numba finds a function's environments by this start of their symbols.
 _ENVIRONMENT_PREFIX = "_ZN08NumbaEnv"
 # Numba's own table of environments is weak.

@@ -17,7 +17,8 @@ from kvsort._jit.dialect.simd import (
 )
 from kvsort._jit.dialect.span import Span, clear, part
 from kvsort._jit.dialect.tallies import deal, tally
-from kvsort._jit.target import COUNTS_QUICKLY, REGISTER_LANES
+from kvsort._jit.dialect.tuning import counts_quickly
+from kvsort._jit.target import REGISTER_LANES
 
 # With more, the counters and the places written outgrow the first-level cache.
 DIGIT_BITS = 11
@@ -28,10 +29,8 @@ MIN_VALUES_TO_COUNT = 9
 MIN_LENGTH_TO_COUNT = 384
 # In a longer part, the index would take too much of a word.
 MAX_LENGTH_FOR_DIGITS = 1 << 15
-# A pass by digits stands for several levels of splits, which wider registers make cheaper. With 16
-# lanes, only a CPU that counts quickly beats them at any length.
-_DIGITS_PAY = REGISTER_LANES < 16 or COUNTS_QUICKLY
-MIN_LENGTH_FOR_DIGITS = 256 * REGISTER_LANES if _DIGITS_PAY else MAX_LENGTH_FOR_DIGITS + 1
+# A pass by digits stands for several levels of splits, which wider registers make cheaper.
+MIN_LENGTH_FOR_DIGITS = 256 * REGISTER_LANES
 # A part looks evenly spread if each side of its pivot has at least this share of its values.
 VALUES_PER_SMALLER_SIDE = 5
 
@@ -44,9 +43,17 @@ def is_one_digit(size: int, values: int) -> bool:
 
 
 @inline
+def digits_pay() -> bool:
+    """With 16 lanes, only a CPU that counts quickly beats splits at any length."""
+    return (REGISTER_LANES < 16) | counts_quickly()
+
+
+@inline
 def suits_digits(size: int, low: int, pivot: int, high: int) -> bool:
     is_even = least(pivot - low, high - pivot) * VALUES_PER_SMALLER_SIDE > high - low
-    return is_even & (size >= MIN_LENGTH_FOR_DIGITS) & (size <= MAX_LENGTH_FOR_DIGITS)
+    return (
+        is_even & (size >= MIN_LENGTH_FOR_DIGITS) & (size <= MAX_LENGTH_FOR_DIGITS) & digits_pay()
+    )
 
 
 @inline

@@ -14,6 +14,7 @@ from kvsort._sort.cached.counting import (
     MIN_LENGTH_FOR_DIGITS,
     MIN_LENGTH_TO_COUNT,
     digit_bits,
+    digits_pay,
     is_one_digit,
     place_digits,
     scatter_by_digits,
@@ -77,6 +78,7 @@ def sort_words(room: Span, size: int, first: int, end: int, target: Span) -> Non
             count, nothing, is_wanted = words.size, part(room, 0, 0), first <= start and stop <= end
             # Counting in vain is dear, so it happens once at most.
             is_long = MIN_WORDS_FOR_DIGITS <= count <= MAX_LENGTH_FOR_DIGITS and not was_crowded
+            is_long &= digits_pay()
             is_close = count >= MIN_LENGTH_TO_COUNT and words[0] ^ words[count - 1] < DIGITS
             exact = (is_long or is_close) and is_wanted
             pivot, low, high = choose_pivot(words, 0, (1 << 32) - 1, most(strikes, exact))

@@ -1,0 +1,51 @@
+"""`python -m kvsort._build.kernels SETTING`: ship compiled kernels in this copy of the package.
+
+They are compiled into the cache, as `--compile` does. Only the files that were used are copied.
+"""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from kvsort._build.settings import PORTABLE
+from kvsort._cli.precompile import Compiled, compile_again, compile_everything
+from kvsort._jit.compiler.cache import SHIPPED
+from kvsort._jit.target import PORTABLE_TARGETS, TARGET, Target, runnable_targets
+
+
+def _aim_workers_at(target: Target) -> None:
+    """Numba reads these as it is imported, so they affect only processes that have yet to start."""
+    os.environ["NUMBA_CPU_NAME"], os.environ["NUMBA_CPU_FEATURES"] = target
+
+
+def _compile_portably() -> list[Compiled]:
+    """Only a run shows which kernels there are. Other targets repeat that list, and run nothing."""
+    runnable = [target for target in PORTABLE_TARGETS if target in runnable_targets(TARGET)]
+    first = runnable[0] if runnable else TARGET
+    _aim_workers_at(first)
+    found = compile_everything()
+    compiled = list(found) if runnable else []
+    for target in PORTABLE_TARGETS:
+        if target != first:
+            _aim_workers_at(target)
+            compiled += compile_again(found)
+    return compiled
+
+
+def _ship(files: Iterable[Path]) -> None:
+    """The folder appears whole or not at all."""
+    with tempfile.TemporaryDirectory(dir=SHIPPED.parent) as scratch:
+        draft = Path(scratch, SHIPPED.name)
+        for file in files:
+            folder = draft / file.parent.name
+            folder.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, folder / file.name)
+        draft.rename(SHIPPED)
+
+
+if __name__ == "__main__":
+    steps = _compile_portably() if sys.argv[1] == PORTABLE else compile_everything()
+    _ship({file for step in steps for file in step.values()})

@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Runs tests on the Windows builds of Python, NumPy and Numba under Wine, from a folder that it
+# fills the first time. The arguments after the folder go to pytest.
+set -euo pipefail
+mkdir -p "$1"
+folder=$(cd "$1" && pwd)
+shift
+command -v wine >/dev/null || { echo "needs Wine: apt-get install wine wine64" >&2; exit 1; }
+
+if [ ! -f "$folder/ready" ]; then
+    rm -rf "$folder/python"
+    micromamba create --yes --quiet --prefix "$folder/python" --channel conda-forge \
+        --platform win-64 python=3.12
+    # pip judges markers by the platform that it runs on, so it would miss colorama and tzdata.
+    "${PYTHON:-python3}" -m pip install --quiet --no-compile --only-binary :all: \
+        --target "$folder/python/Lib/site-packages" --python-version 3.12 --platform win_amd64 \
+        "$(python3 tests/numba_range.py newest)" ml_dtypes nanoarrow tqdm xxhash \
+        colorama "dask[array]" hypothesis joblib pandas protobuf pyarrow pytest scipy setuptools tzdata
+    # Wine's WMI hangs the `platform` module, which does without it if this is missing.
+    rm -f "$folder/python/DLLs/_wmi.pyd"
+    touch "$folder/ready"
+fi
+
+export WINEPREFIX="$folder/wine" WINEDEBUG=-all WINEPATH="Z:$folder/python/Library/bin"
+# Python's own C runtime, since Wine's lacks functions that NumPy calls. No Mono, and no Gecko.
+export WINEDLLOVERRIDES="ucrtbase=n,b;mscoree,mshtml="
+export NUMBA_CACHE_DIR="Z:$folder/compiled"
+unset PYTHONPATH
+# Python cannot start on the terminal's handles under Wine, so it gets pipes.
+: | wine "$folder/python/python.exe" -m pytest -p no:cacheprovider "$@" 2>&1 | cat
