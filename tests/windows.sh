@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs tests on the Windows builds of Python, NumPy and Numba under Wine, from a folder that it
-# fills the first time. The arguments after the folder go to pytest.
+# fills the first time. Any arguments after the folder go to pytest.
 set -euo pipefail
 mkdir -p "$1"
 folder=$(cd "$1" && pwd)
@@ -21,10 +21,20 @@ if [ ! -f "$folder/ready" ]; then
     touch "$folder/ready"
 fi
 
+# Polars does not load under Wine, and the others are not installed.
+missing='distributed|nbclient|onnx|polars'
+left_out=$(grep --recursive --files-with-matches --extended-regexp --include 'test_*.py' \
+    "^(import|from) ($missing|tests.cluster)\b" tests)
+# These need Polars, git or mypy in some of their tests, or compile everything again.
+left_out+=" tests/test_docs.py $(echo tests/test_kvsort/test_{other_builds,structure,upgrades}.py)"
+# joblib's workers hang under Wine, with or without kvsort.
+options=(-p no:cacheprovider -k "not joblib")
+for file in $left_out; do options+=(--ignore "$file"); done
+
 export WINEPREFIX="$folder/wine" WINEDEBUG=-all WINEPATH="Z:$folder/python/Library/bin"
 # Python's own C runtime, since Wine's lacks functions that NumPy calls. No Mono, and no Gecko.
 export WINEDLLOVERRIDES="ucrtbase=n,b;mscoree,mshtml="
 export NUMBA_CACHE_DIR="Z:$folder/compiled"
 unset PYTHONPATH
 # Python cannot start on the terminal's handles under Wine, so it gets pipes.
-: | wine "$folder/python/python.exe" -m pytest -p no:cacheprovider "$@" 2>&1 | cat
+: | wine "$folder/python/python.exe" -m pytest "${options[@]}" "$@" 2>&1 | cat
