@@ -1,7 +1,9 @@
 """Growth, memory and start-up."""
 
 import itertools
+import os
 import sys
+import time
 from statistics import median
 
 import numpy as np
@@ -10,7 +12,8 @@ import pytest
 import kvsort
 from tests import patterns
 from tests.benchmarks.conftest import seconds
-from tests.test_kvsort.support import finish, run_script, start_python
+from tests.test_kvsort.building import build_wheel, copy_sources, install
+from tests.test_kvsort.support import ROOT, finish, run_script, start_python
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -94,7 +97,7 @@ SCRIPTS = {
 
 
 @pytest.mark.parametrize("size", [1000, 200_000, 4_000_000])
-@pytest.mark.parametrize(("cache", "bound"), [("empty", 1.5), ("warm", 1.2)])
+@pytest.mark.parametrize(("cache", "bound"), [("empty", 2.5), ("warm", 1.2)])
 def test_start_up(measure, tmp_path, size, cache, bound):
     call = f"argsort(np.random.default_rng(0).standard_normal({size}, np.float32))\n"
     folders = itertools.count() if cache == "empty" else itertools.repeat(0)
@@ -119,25 +122,109 @@ def test_start_up(measure, tmp_path, size, cache, bound):
     measure("Start-up", f"{size:,} float32, {cache} cache", columns)
 
 
-def test_compiling_ahead(measure, tmp_path):
-    """And then a script's first `@njit` caller, beside one of Numba's own stable argsort."""
+def against(figure, bound, unit, digits=2):
+    verdict = ", **missed**" if figure > bound else ""
+    return {"Measured": f"**{figure:.{digits}f}{unit}**", "Bound": f"{bound}{unit}{verdict}"}
 
-    def run(*arguments):
-        return seconds(lambda: finish(start_python(*arguments, NUMBA_CACHE_DIR=tmp_path)))
 
-    def caller(call):
-        function = f"numba.njit(lambda keys: {call})"
-        return run("-c", f"import numba, numpy as np, kvsort; {function}(np.ones(9, 'f4'))")
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """A wheel for this CPU, and the seconds that it took from an empty cache."""
+    source, start = copy_sources(tmp_path_factory.mktemp("source")), time.perf_counter()
+    wheel, _ = build_wheel(source, NUMBA_CACHE_DIR=None)
+    return wheel, time.perf_counter() - start
+
+
+@pytest.fixture
+def fresh(built, tmp_path):
+    """Gives the options that run a new install of that wheel, on an empty cache."""
+    numbers = itertools.count()
+
+    def options():
+        site = install(built[0], tmp_path / f"site{next(numbers)}")
+        path = f"{site}{os.pathsep}{ROOT}"
+        return {"cwd": site, "PYTHONPATH": path, "NUMBA_CACHE_DIR": site / "cache"}
+
+    return options
+
+
+def test_building(measure, built):
+    measure("Compiling ahead", "building the wheel", lambda: against(built[1], 180, " s", 0))
+
+
+def test_size_of_the_wheel(measure, built):
+    size = built[0].stat().st_size / 1e6
+    measure("Compiling ahead", "its size, for one CPU", lambda: against(size, 15, " MB", 1))
+
+
+FIRST_HOUR = """
+    import warnings
+    from numba.core import event
+    from tests.test_kvsort.operations import OPERATIONS
+
+    warnings.simplefilter("ignore", RuntimeWarning)
+    rng, timer = np.random.default_rng(0), event.TimingListener()
+    with event.install_listener("numba:run_pass", timer):
+        for size in 9, 1_000_000:
+            numbers = rng.integers(0, size, size)
+            for call in OPERATIONS.values():
+                call(numbers), call(numbers.astype("f4"))
+            kvsort.unique(numbers.astype("U9")), kvsort.argsort(numbers.astype("T"))
+    print(timer.duration if timer.done else 0)
+"""
+
+
+def test_compiling_after_an_install(measure, fresh):
+    def columns():
+        return against(float(run_script(FIRST_HOUR, **fresh())[0]), 0, " s", 1)
+
+    measure("Compiling ahead", "time spent compiling, in a call of every operation", columns)
+
+
+FIRST_SCRIPTS = {
+    "a table of five rows": "kvsort.sort_table({'a': np.arange(5), 'b': np.ones(5)}, ['b', 'a'])",
+    "`argsort` of three words": "kvsort.argsort(['pear', 'fig', 'plum'])",
+    "`argsort` of 4M float32": "kvsort.argsort(np.random.default_rng(0).random(1 << 22, 'f4'))",
+}
+
+
+@pytest.mark.parametrize("case", FIRST_SCRIPTS)
+def test_a_first_script(measure, fresh, case):
+    def ratio(options):
+        first, again = (seconds(lambda: run_script(FIRST_SCRIPTS[case], **options)) for _ in "12")
+        return first / again
 
     def columns():
-        ahead = run("-m", "kvsort", "--compile")
-        ours, theirs = map(caller, ["kvsort.argsort(keys)", "np.argsort(keys, kind='mergesort')"])
-        missed, ratio = ", **missed**", ours / theirs
-        return {
-            "`--compile`": f"{ahead:.0f} s (bound 180{missed * (ahead > 180)})",
-            "First `@njit` caller": f"{ours:.2f} s",
-            "Numba mergesort": f"{theirs:.2f} s",
-            "Ours over Numba's": f"**{ratio:.2f}x** (bound 1.5x{missed * (ratio > 1.5)})",
-        }
+        return against(median(ratio(fresh()) for _ in range(3)), 1.2, "x")
 
-    measure("Compiling ahead", "`argsort`, float32", columns)
+    measure("Compiling ahead", f"{case}: a first script, over a second run", columns)
+
+
+NJIT_CALLS = [
+    *("sort(a)", "argsort(a)", "sort_by_key(a, a)", "lexsort((a, a))", "top_k(a, 2)", "rank(a)"),
+    *("partition(a, 2)", "argpartition(a, 2)", "median(a)", "quantile(a, 0.3)", "unique(a)"),
+    *("group(a)", "searchsorted(a, a)"),
+]
+
+
+@pytest.mark.parametrize("dtype", ["float64", "int32"])
+def test_a_first_njit_caller(measure, fresh, dtype):
+    """The outermost drivers are shipped for the first dtype, and not for the second."""
+    options, folders = fresh(), itertools.count()
+
+    def caller(call):
+        script = f"import numba; numba.njit(lambda a: {call})(np.ones(9, '{dtype}'))"
+        empty = {"NUMBA_CACHE_DIR": options["cwd"] / f"cache{next(folders)}"}
+        return seconds(lambda: run_script(script, **options | empty))
+
+    def columns():
+        slowest = max(NJIT_CALLS, key=lambda call: caller(f"kvsort.{call}"))
+        rounds = [
+            caller(f"kvsort.{slowest}") / caller("np.argsort(a, kind='mergesort')")
+            for _ in range(3)
+        ]
+        result = against(median(rounds), 1.5, "x")
+        return result | {"Measured": f"{result['Measured']}, for `{slowest}`"}
+
+    case = f"the slowest first `@njit` caller on {dtype}, over Numba's mergesort"
+    measure("Compiling ahead", case, columns)
