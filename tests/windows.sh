@@ -16,8 +16,10 @@ if [ ! -f "$folder/ready" ]; then
         --target "$folder/python/Lib/site-packages" --python-version 3.12 --platform win_amd64 \
         "$(python3 tests/numba_range.py newest)" ml_dtypes nanoarrow tqdm xxhash \
         colorama "dask[array]" hypothesis joblib pandas protobuf pyarrow pytest scipy setuptools tzdata
-    # Wine's WMI hangs the `platform` module, which does without it if this is missing.
+    # The `platform` module cannot use Wine's WMI, and does without it if this is missing.
     rm -f "$folder/python/DLLs/_wmi.pyd"
+    # Wine 8 lacks CopyFile2, which `shutil` likewise does without.
+    echo "import _winapi; del _winapi.CopyFile2" >"$folder/python/Lib/site-packages/wine.pth"
     touch "$folder/ready"
 fi
 
