@@ -15,7 +15,8 @@ if [ ! -f "$folder/ready" ]; then
     "${PYTHON:-python3}" -m pip install --quiet --no-compile --only-binary :all: \
         --target "$folder/python/Lib/site-packages" --python-version 3.12 --platform win_amd64 \
         "$(python3 tests/numba_range.py newest)" ml_dtypes nanoarrow tqdm xxhash \
-        colorama "dask[array]" hypothesis joblib pandas protobuf pyarrow pytest scipy setuptools tzdata
+        colorama "dask[array]" hypothesis joblib pandas pip protobuf pyarrow pytest scipy \
+        setuptools tzdata
     # The `platform` module cannot use Wine's WMI, and does without it if this is missing.
     rm -f "$folder/python/DLLs/_wmi.pyd"
     # Wine 8 lacks CopyFile2, which `shutil` likewise does without.
