@@ -11,27 +11,21 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from kvsort._build.settings import PORTABLE
-from kvsort._cli.precompile import Compiled, compile_again, compile_everything
+from kvsort._cli.precompile import compile_again, compile_everything
+from kvsort._cli.worker import Compiled
 from kvsort._jit.compiler.cache import SHIPPED
 from kvsort._jit.target import PORTABLE_TARGETS, TARGET, Target, runnable_targets
-
-
-def _aim_workers_at(target: Target) -> None:
-    """Numba reads these as it is imported, so they affect only processes that have yet to start."""
-    os.environ["NUMBA_CPU_NAME"], os.environ["NUMBA_CPU_FEATURES"] = target
 
 
 def _compile_portably() -> list[Compiled]:
     """Only a run shows which kernels there are. Other targets repeat that list, and run nothing."""
     runnable = [target for target in PORTABLE_TARGETS if target in runnable_targets(TARGET)]
     first = runnable[0] if runnable else TARGET
-    _aim_workers_at(first)
-    found = compile_everything()
+    found = compile_everything(first)
     compiled = list(found) if runnable else []
     for target in PORTABLE_TARGETS:
         if target != first:
-            _aim_workers_at(target)
-            compiled += compile_again(found)
+            compiled += compile_again(found, target)
     return compiled
 
 

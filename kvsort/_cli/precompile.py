@@ -2,56 +2,45 @@
 
 import functools
 import importlib
-import multiprocessing
 import os
-import tempfile
+import pickle
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 
 from kvsort._cli.warm_ups import STEPS
+from kvsort._cli.worker import Compiled, writable_directory
 from kvsort._host.threads import default_threads
-from kvsort._jit.compiler import cache
 from kvsort._jit.compiler.compilation import Compilations, Reference
-
-# The functions and signatures that a process has compiled or loaded, each with its cache file.
-Compiled = dict[Reference, Path]
+from kvsort._jit.target import TARGET, Target
 
 
-def _writable_directory() -> Path:
-    for directory in cache.directories():
-        try:
-            directory.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=directory).close()
-        except OSError:
-            continue
-        return directory
-    tried = ", ".join(str(directory.parent) for directory in cache.directories())
-    raise OSError(f"no directory takes the compile cache ({tried}): set NUMBA_CACHE_DIR")
+def _run_step(step: Callable[[], None], target: Target) -> tuple[float, Compiled]:
+    """In a new process, since Numba compiles under one lock, and for one target."""
+    start, path = time.perf_counter(), os.pathsep.join(map(os.path.abspath, sys.path))
+    settings = {"NUMBA_CPU_NAME": target[0], "NUMBA_CPU_FEATURES": target[1], "PYTHONPATH": path}
+    worker = subprocess.run(
+        [sys.executable, "-P", "-m", "kvsort._cli.worker"],
+        input=pickle.dumps(step),
+        capture_output=True,
+        env=os.environ | settings,
+    )
+    if worker.returncode:
+        errors = worker.stderr.decode(errors="replace")
+        raise ChildProcessError(f"compiling ended with status {worker.returncode}\n{errors}")
+    return time.perf_counter() - start, pickle.loads(worker.stdout)
 
 
-def _run_step(step: Callable[[], None]) -> tuple[float, Compiled]:
-    start, directory = time.perf_counter(), _writable_directory()
-    step()
-    return time.perf_counter() - start, {
-        (function.name, parameters): directory / unit.symbol
-        for function in Compilations.declared()
-        for parameters, unit in function.units.items()
-        if unit.machine_code
-    }
-
-
-def _run_steps(steps: Iterable[Callable[[], None]]) -> list[Compiled]:
+def _run_steps(steps: Iterable[Callable[[], None]], target: Target) -> list[Compiled]:
     """Run one step for each of `STEPS`, whose labels show the progress."""
-    cpu = os.environ.get("NUMBA_CPU_NAME") or "this CPU"
-    print(f"Compiling for {cpu} into {_writable_directory().parent}", flush=True)
-    # Numba compiles under one lock, so only processes can share the work.
-    workers, fresh = min(default_threads(), len(STEPS)), multiprocessing.get_context("spawn")
+    print(f"Compiling for {target[0]} into {writable_directory().parent}", flush=True)
     results: list[Compiled] = []
-    pool = ProcessPoolExecutor(workers, fresh)
+    pool = ThreadPoolExecutor(default_threads())
     try:
-        for label, (seconds, compiled) in zip(STEPS, pool.map(_run_step, steps), strict=True):
+        outcomes = pool.map(functools.partial(_run_step, target=target), steps)
+        for label, (seconds, compiled) in zip(STEPS, outcomes, strict=True):
             results.append(compiled)
             print(f"[{len(results)}/{len(STEPS)}] {label}: {seconds:.0f} s", flush=True)
     finally:
@@ -59,8 +48,9 @@ def _run_steps(steps: Iterable[Callable[[], None]]) -> list[Compiled]:
     return results
 
 
-def compile_everything() -> list[Compiled]:
-    return _run_steps(STEPS.values())
+def compile_everything(target: Target = TARGET) -> list[Compiled]:
+    """Run the warm-ups. This CPU must be able to run the target's code."""
+    return _run_steps(STEPS.values(), target)
 
 
 def _compile_listed(references: list[Reference]) -> None:
@@ -69,6 +59,7 @@ def _compile_listed(references: list[Reference]) -> None:
         Compilations.unit_for((name, parameters))
 
 
-def compile_again(earlier: list[Compiled]) -> list[Compiled]:
-    """Compile what `compile_everything` did, but run none of it: it may be for another CPU."""
-    return _run_steps(functools.partial(_compile_listed, list(step)) for step in earlier)
+def compile_again(earlier: list[Compiled], target: Target) -> list[Compiled]:
+    """Compile what `compile_everything` did, but run none of it, so any target will do."""
+    steps = [functools.partial(_compile_listed, list(step)) for step in earlier]
+    return _run_steps(steps, target)
