@@ -12,7 +12,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from kvsort._api import isin, sort
+from kvsort._api import isin, rank, sort
 from kvsort._api.operation import WARM_UPS
 from kvsort._jit.compiler.callers import compile_form
 from kvsort._jit.parallel import Board
@@ -56,9 +56,9 @@ def _call_from_python(bits: int) -> None:
             warm_up(keys)
     sort(inputs[0], offsets=[0, 1, inputs[0].size])
     sort(np.resize(inputs[0], MAX_CHUNKED_LENGTH + 1))
-    # Unsigned keys have no NaNs, so only other dtypes are searched for them.
+    # Unsigned keys have no NaNs or nulls, so only other keys are searched for them.
     records = np.zeros(2, "?,f2,f4,f8")
-    isin(records, records)
+    isin(records, records), rank(np.ma.masked_equal([0, 1], 0))
     Board()  # What threads share, even if this process has one CPU.
     if bits >= 32:
         _calibrate(np.random.default_rng(0).standard_normal((1000, 1000)).astype(f"float{bits}"))
