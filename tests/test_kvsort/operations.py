@@ -30,6 +30,11 @@ def weights(keys):
     return {"weights": np.arange(len(keys)) % 3 + 1.0, "method": "inverted_cdf"}
 
 
+def labels(keys, count=100):
+    """One for each place along the first axis."""
+    return np.arange(len(keys)) * 7919 % count
+
+
 def table(keys):
     return {"a": flat(keys), "b": flat(keys)[::-1]}
 
@@ -40,6 +45,8 @@ OPERATIONS = {
     "argsort of rows, int32": lambda k: kvsort.argsort(k, index_dtype=np.int32, descending=True),
     "argsort of segments": lambda k: kvsort.argsort(flat(k), offsets=offsets(k)),
     "argsort_table": lambda k: kvsort.argsort_table(table(k), ["a", "b"], index_dtype=np.int32),
+    "factorize": lambda k: kvsort.factorize(flat(k)),
+    "factorize, int32": lambda k: kvsort.factorize(flat(k), index_dtype=np.int32),
     "group": lambda k: kvsort.group(flat(k)),
     "group, int32": lambda k: kvsort.group(flat(k), index_dtype=np.int32),
     "isin": lambda k: kvsort.isin(k, some(k, 9)),
@@ -47,6 +54,7 @@ OPERATIONS = {
     "lexsort": lambda k: kvsort.lexsort((k, k[::-1], k)),
     "lexsort, int32": lambda k: kvsort.lexsort((k,) * 3, index_dtype=np.int32),
     "median": lambda k: kvsort.median(k, 0),
+    "median by labels": lambda k: kvsort.median(k, 0, by=labels(k)),
     "median of segments": lambda k: kvsort.median(flat(k), offsets=offsets(k)),
     "nanmedian": lambda k: kvsort.nanmedian(k, -1),
     "nanquantile": lambda k: kvsort.nanquantile(k, [0.01, 0.5], 0),
@@ -54,7 +62,11 @@ OPERATIONS = {
     "quantile": lambda k: kvsort.quantile(k, np.linspace(0, 1, 11), -1),
     "quantile with weights": lambda k: kvsort.quantile(k, [0.2, 0.7], 0, **weights(k)),
     "rank": lambda k: kvsort.rank(k),
+    "rank by labels": lambda k: kvsort.rank(k, 0, by=labels(k, 9999)),
     "rank of segments": lambda k: kvsort.rank(flat(k), offsets=offsets(k), method="dense"),
+    "rolling_median": lambda k: kvsort.rolling_median(k, 5, 0),
+    "rolling_quantile": lambda k: kvsort.rolling_quantile(k, 101, 0.3, min_count=1),
+    "rolling_rank": lambda k: kvsort.rolling_rank(k, 21, 0, by=labels(k, 3)),
     "searchsorted": lambda k: kvsort.searchsorted(kvsort.sort(some(k, 9999)), k),
     "sort": lambda k: kvsort.sort(k, 0),
     "sort of rows": lambda k: kvsort.sort(k, ordering="numpy"),
@@ -62,6 +74,7 @@ OPERATIONS = {
     "sort_by_key, two payloads": lambda k: kvsort.sort_by_key(k, (k, places(k).astype("u1")), 0),
     "sort_table": lambda k: [*kvsort.sort_table(table(k), ["b", "a"]).values()],
     "top_k": lambda k: kvsort.top_k(k, 2, 0),
+    "top_k by labels": lambda k: kvsort.top_k(flat(k), 2, by=labels(flat(k))),
     "top_k of many, int32": lambda k: kvsort.top_k(k, k.shape[-1] // 9, index_dtype=np.int32),
     "top_k of segments": lambda k: kvsort.top_k(flat(k), 3, offsets=offsets(k)),
     "unique": lambda k: kvsort.unique(k),
