@@ -24,15 +24,12 @@ if [ ! -f "$folder/ready" ]; then
     touch "$folder/ready"
 fi
 
-# Polars does not load under Wine, and the others are not installed.
-missing='distributed|nbclient|onnx|polars'
-left_out=$(grep --recursive --files-with-matches --extended-regexp --include 'test_*.py' \
-    "^(import|from) ($missing|tests.cluster)\b" tests)
-# These need Polars, git or mypy in some of their tests, or compile everything again.
-left_out+=" tests/test_docs.py $(echo tests/test_kvsort/test_{other_builds,structure,upgrades}.py)"
 # joblib's workers hang under Wine, with or without kvsort.
-options=(-p no:cacheprovider -k "not joblib")
-for file in $left_out; do options+=(--ignore "$file"); done
+options=(-p tests.under_wine -p no:cacheprovider -k "not joblib")
+# These need git or mypy, run Polars in their examples, or compile everything again.
+for file in tests/test_docs.py tests/test_kvsort/test_{other_builds,structure,upgrades}.py; do
+    options+=(--ignore "$file")
+done
 
 export WINEPREFIX="$folder/wine" WINEDEBUG=-all WINEPATH="Z:$folder/python/Library/bin"
 # Python's own C runtime, since Wine's lacks functions that NumPy calls. No Mono, and no Gecko.

@@ -2,6 +2,7 @@
 
 import compileall
 import shutil
+import sys
 
 import pytest
 
@@ -63,6 +64,7 @@ def test_damaged_files_are_compiled_again(tmp_path):
     assert run_script(search(), NUMBA_CACHE_DIR=tmp_path) == ["loaded"]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="no variable moves the user's cache there")
 def test_an_unwritable_install_uses_the_users_cache_or_none(install):
     # A file where a folder should be stops root too, as permissions would not.
     (install["cwd"] / "kvsort/__pycache__").touch()
