@@ -36,6 +36,9 @@ _ORDERED = 1  # Among a schema's flags.
 class Exported:
     """A column's schema and chunks, which can be read as often as need be."""
 
+    schema: Any
+    chunks: list[Any]
+
     def __init__(self, value: Any) -> None:
         if isinstance(value, Exported):
             self.schema, self.chunks = value.schema, value.chunks
@@ -70,9 +73,9 @@ class _Slice(NamedTuple):
         packed = np.frombuffer(self.view.buffer(buffer), np.uint8)[
             first : (self.offset + self.length + 7) // 8
         ]
-        return np.unpackbits(packed ^ flip, count=skipped + self.length, bitorder="little")[
-            skipped:
-        ].view(np.bool_)
+        return np.unpackbits(
+            packed ^ np.uint8(flip), count=skipped + self.length, bitorder="little"
+        )[skipped:].view(np.bool_)
 
     def nulls(self) -> np.ndarray | None:
         return (
@@ -207,20 +210,30 @@ def _check_type(schema: Any, name: str) -> None:
 
 
 def with_objects(column: Column, objects: Source | None) -> Column:
-    """Let a library make the dicts of its own structs, so that their fields have its usual types."""
+    """Let a library make the dicts of its own structs, so that fields have its usual types."""
     values = column.dictionary if isinstance(column, Categories) else column
     has_dicts = type(values) is Records and values.has_dicts
     return dataclasses.replace(column, source=objects) if has_dicts else column
 
 
+def _slices(exported: Exported, name: str) -> list[_Slice]:
+    try:
+        return [_Slice(each, each.view(), each.offset, each.length) for each in exported.chunks]
+    except (RuntimeError, ValueError) as error:
+        raise ValueError(f"{name} is damaged: {error}") from None
+
+
 def read_column(value: Any, name: str, objects: Source | None = None) -> Column:
     exported = Exported(value)
     _check_type(exported.schema, name)
-    try:
-        slices = [_Slice(each, each.view(), each.offset, each.length) for each in exported.chunks]
-    except (RuntimeError, ValueError) as error:
-        raise ValueError(f"{name} is damaged: {error}") from None
-    return with_objects(_column(exported.schema, slices, name), objects)
+    return with_objects(_column(exported.schema, _slices(exported, name), name), objects)
+
+
+def read_only_column(table: Any, name: str) -> Column:
+    """The column of a table that has just one."""
+    exported = Exported(table)
+    _check_type(schema := exported.schema.child(0), name)
+    return _column(schema, [rows.field(0) for rows in _slices(exported, name)], name)
 
 
 read_keys = read_column

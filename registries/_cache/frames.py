@@ -1,0 +1,182 @@
+"""The frames and columns of pandas, Polars and Arrow, taken apart without loss.
+
+A column that NumPy reads whole becomes that array. The parts of any other result may still be
+lists or scalars.
+"""
+
+import importlib
+import inspect
+import re
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from .compound import Compound, Node, described
+from .content import kind_of
+from .libraries import is_instance
+
+
+def take_apart(value: Any) -> Node | None:
+    """Return None for anything but a frame or a column."""
+    if is_instance(value, "pandas", "DataFrame"):
+        columns = (column for _, column in value.items())
+        return _frame(_labels(value.columns), _labels(value.index), columns)
+    if is_instance(value, "polars", "DataFrame"):
+        return _frame(value.columns, value.height, value.get_columns())
+    if is_instance(value, "pyarrow", "Table", "RecordBatch"):
+        return _frame(value.column_names, value.num_rows, value.columns)
+    if is_instance(value, "pandas", "Series") and not _is_default(value.index):
+        return Compound("series", (_labels(value.index), _typed(value)))
+    reader = _reader_of(value)
+    return reader(value) if reader else None
+
+
+def _reader_of(column: Any) -> Callable[[Any], Node] | None:
+    if is_instance(column, "pandas", "Series", "Index") or is_instance(
+        column, "pandas.api.extensions", "ExtensionArray"
+    ):
+        return _pandas_values
+    if is_instance(column, "polars", "Series"):
+        return _polars_values
+    return _arrow_values if is_instance(column, "pyarrow", "Array", "ChunkedArray") else None
+
+
+def _frame(names: Any, rows: Any, columns: Iterable[Any]) -> Compound:
+    return Compound("frame", (names, rows, *map(_typed, columns)))
+
+
+def _typed(column: Any) -> Compound:
+    reader = _reader_of(column)
+    assert reader is not None
+    return Compound("typed", (*_type_of(column), reader(column)))
+
+
+def _type_of(column: Any) -> tuple[Any, ...]:
+    """Return the name of a column's type, and any categories that the name leaves out."""
+    if not is_instance(column, "pyarrow", "Array", "ChunkedArray"):
+        dtype = column.dtype
+        if is_instance(dtype, "pandas", "CategoricalDtype"):
+            return str(dtype), bool(dtype.ordered), _labels(dtype.categories)
+        # Older releases of Polars name an ordering that a Categorical no longer has.
+        return (re.sub(r"\bCategorical\(ordering='\w+'\)", "Categorical", str(dtype)),)
+    if getattr(column.type, "ordered", False):
+        return str(column.type), one_chunk(column).dictionary
+    return (str(column.type),)
+
+
+def _is_default(index: Any) -> bool:
+    positions = sys.modules["pandas"].RangeIndex(len(index))
+    return index.names == [None] and index.dtype.kind in "iu" and index.equals(positions)
+
+
+def _labels(index: Any) -> Compound:
+    levels = (index.get_level_values(level) for level in range(index.nlevels))
+    parts = (_label(tuple(level)) if level.dtype == object else _typed(level) for level in levels)
+    return Compound("labels", (_label(tuple(index.names)), *parts))
+
+
+def _label(label: Any) -> Any:
+    """Any hashable object can label a row or a column."""
+    if isinstance(label, tuple):
+        return Compound("items", tuple(map(_label, label)))
+    return label if type(label) in (str, bytes, bool, int, float) else described(label)
+
+
+def _plain_or_items(array: np.ndarray) -> Node:
+    return array if kind_of(array) else Compound("items", tuple(array.tolist()))
+
+
+def _pandas_values(column: Any) -> Node:
+    pandas, dtype = sys.modules["pandas"], column.dtype
+    is_wrapper = type(column) is pandas.arrays.NumpyExtensionArray
+    if is_wrapper or isinstance(dtype, np.dtype | pandas.SparseDtype):
+        return _plain_or_items(np.asarray(column))  # NaN and NaT are values here, as in an array.
+    values = getattr(column, "array", column)
+    if isinstance(dtype, pandas.ArrowDtype):
+        read = _arrow_values(values.__arrow_array__())
+        is_zoned = getattr(dtype.pyarrow_dtype, "tz", None) is not None
+        return Compound("typed", (str(dtype), read)) if is_zoned else read
+    if (nulls := np.asarray(values.isna())).any():
+        return Compound("nullable", (nulls, _pandas_values(values[~nulls])))
+    if isinstance(dtype, pandas.DatetimeTZDtype | pandas.PeriodDtype):
+        ticks = values.asi8 if dtype.kind == "O" else np.asarray(values.tz_convert(None))
+        return Compound("typed", (str(dtype), ticks))
+    if isinstance(dtype, pandas.IntervalDtype):
+        return Compound("typed", (str(dtype), values.left, values.right))
+    read = _plain_or_items(np.asarray(values))
+    if isinstance(read, Compound) and isinstance(dtype, pandas.CategoricalDtype):
+        return Compound("typed", (*_type_of(values), values.codes))
+    return read
+
+
+def _polars_values(column: Any) -> Node:
+    polars, dtype = sys.modules["polars"], column.dtype
+    if column.has_nulls():
+        nulls = column.is_null().to_numpy()
+        return Compound("nullable", (nulls, _polars_values(column.drop_nulls())))
+    if dtype == polars.Struct:
+        return _frame([field.name for field in dtype.fields], len(column), column.struct.unnest())
+    if dtype == polars.List:
+        lengths = np.asarray(column.list.len(), np.int64)
+        return Compound("lists", (lengths, _typed(_flattened(column, lengths))))
+    if dtype == polars.Array:
+        inner = _polars_values(_flattened(column, np.full(len(column), dtype.size)))
+        if isinstance(inner, Compound):
+            return Compound("arrays", (len(column), inner))
+        return inner.reshape(len(column), *dtype.shape)
+    if dtype == polars.Time:  # Python's times have no nanoseconds.
+        return Compound("typed", (str(dtype), column.to_physical()))
+    if str(dtype) in ("Int128", "UInt128"):
+        return Compound("typed", (str(dtype), column.cast(polars.String)))
+    # `np.asarray` would give `U`, which drops trailing NULs.
+    has_nuls = dtype == polars.String and column.str.ends_with("\0").any()
+    return _plain_or_items(column.to_numpy() if has_nuls else np.asarray(column))
+
+
+def _flattened(column: Any, lengths: np.ndarray) -> Any:
+    """Return the items of Polars' lists. Older releases would make a null of an empty list."""
+    if "empty_as_null" in inspect.signature(column.explode).parameters:
+        return column.explode(empty_as_null=False)
+    filled = column.filter(lengths > 0)
+    return filled.explode() if len(filled) else type(column)(dtype=column.dtype.inner)
+
+
+def _arrow_values(column: Any) -> Node:
+    arrow, column = sys.modules["pyarrow"], one_chunk(column)
+    kinds, dtype = arrow.types, column.type
+    if isinstance(dtype, arrow.BaseExtensionType):
+        stored = _arrow_values(column.storage)
+        return stored if isinstance(stored, Compound) else _plain_or_items(np.asarray(column))
+    if kinds.is_run_end_encoded(dtype):
+        return _arrow_values(importlib.import_module("pyarrow.compute").run_end_decode(column))
+    if kinds.is_dictionary(dtype):  # Its values can be null too.
+        return _arrow_values(_without_views(column.dictionary).take(column.indices))
+    if column.null_count:
+        column = _without_views(column)
+        return Compound("nullable", (np.asarray(column.is_null()), column.drop_null()))
+    if kinds.is_struct(dtype):
+        return _frame([field.name for field in dtype], len(column), column.flatten())
+    if kinds.is_map(dtype):
+        return _arrow_values(column.cast(arrow.list_(dtype.field(0))))
+    if hasattr(column, "value_lengths"):
+        lengths = np.asarray(column.value_lengths(), np.int64)
+        return Compound("lists", (lengths, _typed(column.flatten())))
+    if kinds.is_nested(dtype):
+        raise TypeError(f"a key cannot hold an Arrow column of type {dtype}: cast it first")
+    if kinds.is_time64(dtype):  # Python's times have no nanoseconds.
+        return Compound("typed", (str(dtype), column.cast(arrow.int64())))
+    return _plain_or_items(np.asarray(column))
+
+
+def one_chunk(column: Any) -> Any:
+    if not is_instance(column, "pyarrow", "ChunkedArray"):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _without_views(column: Any) -> Any:
+    """Arrow cannot pick items from its view types."""
+    plain = {"string_view": "large_string", "binary_view": "large_binary"}.get(str(column.type))
+    return column.cast(plain) if plain else column
