@@ -1,88 +1,65 @@
-"""Filling the compile cache ahead of time, by making every kind of call once."""
+"""Filling the compile cache ahead of time, by running the warm-ups in several processes."""
 
-import multiprocessing
-import tempfile
+import functools
+import importlib
+import os
+import pickle
+import subprocess
+import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 
-import numba
-import numpy as np
-
-from kvsort._api.operation import WARM_UPS
-from kvsort._api.sorting import argsort, sort
+from kvsort._cli.warm_ups import STEPS
+from kvsort._cli.worker import Compiled, writable_directory
 from kvsort._host.threads import default_threads
-from kvsort._jit.compiler import cache
-from kvsort._jit.parallel import Board
-from kvsort._sort.cached.rows import MAX_CACHED_LENGTH
-from kvsort._sort.long.dispatch import MAX_CHUNKED_LENGTH
-from kvsort._sort.pairs import MIN_LENGTH_TO_CARRY
-from registries._quantize.levels import Levels
-from registries._quantize.narrowing import narrow
-from registries._quantize.summary import summarize
-
-# Kernels are compiled for each width of keys and indices, whatever their dtype.
-_WIDTHS = (64, 32, 16, 8)
+from kvsort._jit.compiler.compilation import Compilations, Reference
+from kvsort._jit.target import TARGET, Target
 
 
-def _inputs(dtype: np.dtype) -> list[np.ndarray]:
-    """Keys for each strategy, to be sorted along their first axis."""
-    rng, size = np.random.default_rng(0), MIN_LENGTH_TO_CARRY
-    spread = rng.integers(0, np.iinfo(dtype).max, size, dtype)
-    crowded = rng.permutation(np.append(spread, spread ^ 1))
-    rising = np.arange(size).astype(dtype)
-    appended = np.append(sort(crowded), spread[: size // 6])
-    rows = [
-        spread[:9],
-        spread[:99],
-        spread[:9999],
-        spread[: MAX_CACHED_LENGTH + 1],
-        *(spread.reshape(length, -1) for length in (8, 512, 2048, size // 2)),
-        np.asfortranarray(spread.reshape(-1, 8)),
-    ]
-    falling = np.append(rising[::-1], rising[:1])  # With one tie.
-    return [spread, crowded, rising[::-1], falling, appended, appended[: 2 * size + 9], *rows]
+def _run_step(step: Callable[[], None], target: Target) -> tuple[float, Compiled]:
+    """In a new process, since Numba compiles under one lock, and for one target."""
+    start, path = time.perf_counter(), os.pathsep.join(map(os.path.abspath, sys.path))
+    settings = {"NUMBA_CPU_NAME": target[0], "NUMBA_CPU_FEATURES": target[1], "PYTHONPATH": path}
+    worker = subprocess.run(
+        [sys.executable, "-P", "-m", "kvsort._cli.worker"],
+        input=pickle.dumps(step),
+        capture_output=True,
+        env=os.environ | settings,
+    )
+    if worker.returncode:
+        errors = worker.stderr.decode(errors="replace")
+        raise ChildProcessError(f"compiling ended with status {worker.returncode}\n{errors}")
+    return time.perf_counter() - start, pickle.loads(worker.stdout)
 
 
-def _compile_width(bits: int) -> float:
-    start, inputs = time.perf_counter(), _inputs(np.dtype(f"uint{bits}"))
-    for warm_up in WARM_UPS.values():
-        for keys in inputs:
-            warm_up(keys)
-    sort(inputs[0], offsets=[0, 1, inputs[0].size])
-    sort(np.resize(inputs[0], MAX_CHUNKED_LENGTH + 1))
-    Board()  # What threads share, even if this process has one CPU.
-    # Every sort from `@njit` code shares this one's drivers.
-    numba.njit(lambda keys: argsort(keys))(inputs[0])
-    if bits >= 32:
-        _calibrate(np.random.default_rng(0).standard_normal((1000, 1000)).astype(f"float{bits}"))
-    return time.perf_counter() - start
+def _run_steps(steps: Iterable[Callable[[], None]], target: Target) -> list[Compiled]:
+    """Run one step for each of `STEPS`, whose labels show the progress."""
+    print(f"Compiling for {target[0]} into {writable_directory().parent}", flush=True)
+    results: list[Compiled] = []
+    pool = ThreadPoolExecutor(default_threads())
+    try:
+        outcomes = pool.map(functools.partial(_run_step, target=target), steps)
+        for label, (seconds, compiled) in zip(STEPS, outcomes, strict=True):
+            results.append(compiled)
+            print(f"[{len(results)}/{len(STEPS)}] {label}: {seconds:.0f} s", flush=True)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return results
 
 
-def _calibrate(values: np.ndarray) -> None:
-    for channel_axis in None, 1:
-        for shift in None, 0:
-            summarize(values, channel_axis, shift=shift, threads=None)
-    narrow(values[:1, :8].copy(), np.zeros(1), np.ones(1), Levels(-8, 7, 15, 0, 0, 0, 0), 1)
+def compile_everything(target: Target = TARGET) -> list[Compiled]:
+    """Run the warm-ups. This CPU must be able to run the target's code."""
+    return _run_steps(STEPS.values(), target)
 
 
-def _writable_directory() -> Path:
-    for directory in cache.directories():
-        try:
-            directory.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=directory).close()
-        except OSError:
-            continue
-        return directory
-    tried = ", ".join(str(directory.parent) for directory in cache.directories())
-    raise OSError(f"no directory takes the compile cache ({tried}): set NUMBA_CACHE_DIR")
+def _compile_listed(references: list[Reference]) -> None:
+    for name, parameters in references:
+        importlib.import_module(name.rpartition(".")[0])
+        Compilations.unit_for((name, parameters))
 
 
-def compile_everything() -> None:
-    print(f"Compiling for this CPU into {_writable_directory()}", flush=True)
-    # Numba compiles under one lock, so only processes can share the work.
-    workers, fresh = min(default_threads(), len(_WIDTHS)), multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(workers, fresh) as pool:
-        for number, seconds in enumerate(pool.map(_compile_width, _WIDTHS)):
-            step = f"[{number + 1}/{len(_WIDTHS)}]"
-            print(f"{step} {_WIDTHS[number]}-bit keys: {seconds:.0f} s", flush=True)
+def compile_again(earlier: list[Compiled], target: Target) -> list[Compiled]:
+    """Compile what `compile_everything` did, but run none of it, so any target will do."""
+    steps = [functools.partial(_compile_listed, list(step)) for step in earlier]
+    return _run_steps(steps, target)

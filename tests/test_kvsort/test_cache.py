@@ -2,6 +2,7 @@
 
 import compileall
 import shutil
+import sys
 
 import pytest
 
@@ -63,6 +64,7 @@ def test_damaged_files_are_compiled_again(tmp_path):
     assert run_script(search(), NUMBA_CACHE_DIR=tmp_path) == ["loaded"]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="no variable moves the user's cache there")
 def test_an_unwritable_install_uses_the_users_cache_or_none(install):
     # A file where a folder should be stops root too, as permissions would not.
     (install["cwd"] / "kvsort/__pycache__").touch()
@@ -113,5 +115,5 @@ def test_free_threaded_python_has_a_digest_of_its_own(monkeypatch):
     digests = set()
     for suffix in ".cpython-314-x86_64-linux-gnu.so", ".cpython-314t-x86_64-linux-gnu.so":
         monkeypatch.setattr("importlib.machinery.EXTENSION_SUFFIXES", [suffix])
-        digests.add(cache.build_id.__wrapped__())
+        digests.add(cache.abi_id.__wrapped__())
     assert len(digests) == 2
