@@ -92,7 +92,7 @@ def test_other_inputs_get_numpys_own_answer(keys):
 
 
 @pytest.mark.parametrize(
-    "make", [pd.Series, lambda x: np.array(x, object), np.ma.array, np.longdouble], ids=str
+    "make", [pd.Series, lambda x: np.array(x, object), np.ma.array, np.longdouble]
 )
 def test_sorts_that_are_passed_on_are_stable_in_both_directions(make):
     keys = [1.0, 0.0] * 10
