@@ -12,6 +12,7 @@ import numpy as np
 
 from kvsort._encoding.rules import KeyOrder, is_number
 from kvsort._frameworks import checked_axis, framework_keys, needing_extra
+from kvsort._jit.dialect.absence import absent
 from kvsort._keys.keys import Keys
 from kvsort._keys.options import check_k, flag, index_type, integer, thread_limit
 from kvsort._ops.top_k import first_keys
@@ -63,7 +64,7 @@ def _fill_positions(
         return
     parts = [array.real, array.imag] if array.dtype.kind == "c" else [array]
     keys = framework_keys(parts, axis, descending, _threads())
-    outputs = Outputs(positions.ravel(), keys.encoded[0][0][:0], 0)
+    outputs = Outputs(positions.ravel(), absent(keys.encoded[0][0]), 0)
     sort_columns(keys.encoded, keys.layout.rows, outputs, keys.threads)
 
 

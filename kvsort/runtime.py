@@ -14,6 +14,7 @@ from kvsort._files.targets import check_targets
 from kvsort._host.loading import with_room
 from kvsort._host.tracing import keep_untraced
 from kvsort._jit.declare import driver
+from kvsort._jit.dialect.absence import absent
 from kvsort._jit.dialect.arrays import empty
 from kvsort._keys.options import integer
 from kvsort._sort.layout import Outputs, Rows, copy_bytes
@@ -97,7 +98,7 @@ def _sort_block(
     keys: np.ndarray, order: KeyOrder, length: int, stride: int, values: np.ndarray
 ) -> None:
     """All is allocated before anything is written."""
-    no_positions, moved = empty(0, np.uint64), empty(values.size, np.uint8)
+    no_positions, moved = absent(np.uint64), empty(values.size, np.uint8)
     outputs = Outputs(no_positions, empty(keys.size, keys.dtype), 0)
     sort_pairs(((keys, order),), Rows(length, stride, no_positions), outputs, ((values, moved),), 1)
     copy_bytes(outputs.keys, keys)
@@ -117,7 +118,7 @@ def _compile_entry_point(dtype: np.dtype) -> Any:
         if bits.size and not bits.ctypes.data:
             raise ValueError("keys must not be a null pointer")
         payload = numba.carray(values, bits.size * value_size, np.uint8)
-        _sort_block(bits, order, b, c, payload if payload.ctypes.data else payload[:0])
+        _sort_block(bits, order, b, c, payload if payload.ctypes.data else absent(payload))
 
     return with_room(lambda: numba.cfunc(_SIGNATURE)(key_value_sort))
 

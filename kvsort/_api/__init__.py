@@ -6,7 +6,6 @@ from kvsort._api.partitions import argpartition as argpartition
 from kvsort._api.partitions import partition as partition
 from kvsort._api.ranking import rank as rank
 from kvsort._api.search import searchsorted as searchsorted
-from kvsort._api.selection import top_k as top_k
 from kvsort._api.sets import isin as isin
 from kvsort._api.sets import unique as unique
 from kvsort._api.sorting import argsort as argsort
@@ -19,6 +18,7 @@ from kvsort._api.statistics import nanquantile as nanquantile
 from kvsort._api.statistics import quantile as quantile
 from kvsort._api.tables import argsort_table as argsort_table
 from kvsort._api.tables import sort_table as sort_table
+from kvsort._api.top_keys import top_k as top_k
 from kvsort._api.windows import rolling_median as rolling_median
 from kvsort._api.windows import rolling_quantile as rolling_quantile
 from kvsort._api.windows import rolling_rank as rolling_rank

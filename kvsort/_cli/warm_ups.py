@@ -15,12 +15,11 @@ import numpy as np
 from kvsort._api import isin, rank, sort
 from kvsort._api.operation import WARM_UPS
 from kvsort._jit.compiler.callers import compile_form
-from kvsort._jit.parallel import Board
+from kvsort._jit.parallel import CompiledTeam
 from kvsort._sort.cached.rows import MAX_CACHED_LENGTH
-from kvsort._sort.long.dispatch import MAX_CHUNKED_LENGTH
-from kvsort._sort.pairs import MIN_LENGTH_TO_CARRY
+from kvsort._sort.strategies import MAX_CHUNKED_LENGTH, MIN_LENGTH_TO_CARRY
 from registries._quantize.levels import Levels
-from registries._quantize.narrowing import narrow
+from registries._quantize.shrinking import shrink_ranges
 from registries._quantize.summary import summarize
 
 # Kernels are compiled for each width of keys and indices, whatever their dtype.
@@ -59,7 +58,7 @@ def _call_from_python(bits: int) -> None:
     # Unsigned keys have no NaNs or nulls, so only other keys are searched for them.
     records = np.zeros(2, "?,f2,f4,f8")
     isin(records, records), rank(np.ma.masked_equal([0, 1], 0))
-    Board()  # What threads share, even if this process has one CPU.
+    CompiledTeam()  # What threads share, even if this process has one CPU.
     if bits >= 32:
         _calibrate(np.random.default_rng(0).standard_normal((1000, 1000)).astype(f"float{bits}"))
 
@@ -97,7 +96,7 @@ def _calibrate(values: np.ndarray) -> None:
     for channel_axis in None, 1:
         for shift in None, 0:
             summarize(values, channel_axis, shift=shift, threads=None)
-    narrow(values[:1, :8].copy(), np.zeros(1), np.ones(1), Levels(-8, 7, 15, 0, 0, 0, 0), 1)
+    shrink_ranges(values[:1, :8].copy(), np.zeros(1), np.ones(1), Levels(-8, 7, 15, 0, 0, 0, 0), 1)
 
 
 # Work that separate processes can do, by the label that shows its progress.

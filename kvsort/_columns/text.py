@@ -10,7 +10,7 @@ import numpy as np
 from kvsort._columns.column import Column, Positions, put_nulls
 from kvsort._encoding.nulls import NO_NULLS
 from kvsort._grouping import hashing
-from kvsort._sort.dispatch import threads_for
+from kvsort._jit.thread_counts import threads_for
 from kvsort._text import extents as layouts
 from kvsort._text.extents import Piece, Strings, copy_strings, locate_all, locate_at
 from kvsort._text.hashing import LENGTH_FIELD, hash_strings, table_of
@@ -44,7 +44,7 @@ class Text(Column):
         else:
             count, own = positions.size, np.ascontiguousarray(positions, np.int64)
             found = np.empty(2 * count, np.int64)
-            locate_at(threads_for(count, threads), count, self.strings, own, found)
+            locate_at.in_parallel(threads_for(count, threads), count, self.strings, own, found)
         self.check()
         return found
 
@@ -107,7 +107,7 @@ class Text(Column):
             return None
         tables, counts = hashing.new_tables(chunks, capacity), np.empty(chunks, np.int64)
         own = np.empty(self.size, np.uint32)
-        hash_strings(chunks, chunks, self.strings, tables, counts, own)
+        hash_strings.in_parallel(chunks, chunks, self.strings, tables, counts, own)
         self.check()
         if counts.min() < 0:
             return None

@@ -122,8 +122,8 @@ def time_array(times: list[Any], kinds: set[type]) -> np.ndarray | None:
             return np.array(ticks, np.int64).view(dtype)
     except (OverflowError, TypeError):  # Too many ticks, or months beside days.
         return None
-    nears, leans = zip(*(round_time(time, dtype, "times") for time in times), strict=True)
-    return None if any(leans) else np.array(nears).view(dtype)
+    nears, error_signs = zip(*(round_time(time, dtype, "times") for time in times), strict=True)
+    return None if any(error_signs) else np.array(nears).view(dtype)
 
 
 def exact_time(time: Any) -> tuple[str, int | float]:
@@ -149,8 +149,8 @@ def round_time(time: Any, dtype: np.dtype, name: str) -> tuple[np.ndarray, int]:
         raise _refusal(name, type(time).__name__, dtype)
     units = _units(source, dtype, name)
     is_missing = ticks == _NAT and isinstance(time, _NUMPY_TIMES)
-    ticks, lean = (_NAT, 0) if is_missing else _round_ticks(ticks, *units)
-    return np.array(ticks, _INT64), lean
+    ticks, error_sign = (_NAT, 0) if is_missing else _round_ticks(ticks, *units)
+    return np.array(ticks, _INT64), error_sign
 
 
 def round_times(times: np.ndarray, dtype: np.dtype, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -160,19 +160,21 @@ def round_times(times: np.ndarray, dtype: np.dtype, name: str) -> tuple[np.ndarr
     ticks = times.view(np.int64) if is_time else times
     if is_time and old[0] == new[0] and old[1] and new[1] % old[1] == 0 < new[1] // old[1] <= _LAST:
         whole, rest = np.divmod(ticks, new[1] // old[1])
-        leans = (rest > 0).view(np.int8)
+        error_signs = (rest > 0).view(np.int8)
     elif (
         is_time and old[0] == new[0] and new[1] and old[1] % new[1] == 0 < old[1] // new[1] <= _LAST
     ):
         factor = old[1] // new[1]
-        leans = np.sign(ticks - ticks.clip(-(_LAST // factor), _LAST // factor)).astype(np.int8)
-        whole = np.where(leans, leans.astype(np.int64) * _LAST, ticks * factor)
+        error_signs = np.sign(ticks - ticks.clip(-(_LAST // factor), _LAST // factor)).astype(
+            np.int8
+        )
+        whole = np.where(error_signs, error_signs.astype(np.int64) * _LAST, ticks * factor)
     else:
         pairs = np.array([_round_ticks(int(each), old, new) for each in ticks.tolist()], np.int64)
-        whole, leans = pairs[:, 0].copy(), pairs[:, 1].astype(np.int8)
+        whole, error_signs = pairs[:, 0].copy(), pairs[:, 1].astype(np.int8)
     if is_time:
-        whole[ticks == _NAT], leans[ticks == _NAT] = _NAT, 0
-    return whole.view(dtype), leans
+        whole[ticks == _NAT], error_signs[ticks == _NAT] = _NAT, 0
+    return whole.view(dtype), error_signs
 
 
 def blend_times(near: np.ndarray, far: np.ndarray, share: np.ndarray, is_mean: bool) -> np.ndarray:

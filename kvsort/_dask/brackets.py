@@ -25,7 +25,7 @@ from kvsort._ops.quantile.rows import Around, count_present, mark_missing_rows, 
 from kvsort._ops.selection.brackets import MAX_BOUNDS, Brackets
 from kvsort._ops.selection.sliver import keep_sliver
 from kvsort._sort.dispatch import sort_rows
-from kvsort._sort.layout import NO_OFFSETS, NO_POSITIONS, Outputs, Rows
+from kvsort._sort.layout import NO_OFFSETS, NO_POSITIONS, Outputs, rows_of_length
 
 # A bracket reaches this many roots of the sample's size each way. By Hoeffding's bound it then
 # misses less than once in 10**16 times. A miss would raise an error, and never give a wrong result.
@@ -51,15 +51,13 @@ class Tally(NamedTuple):
 
 def _codes(keys: np.ndarray, order: KeyOrder) -> np.ndarray:
     codes = np.empty(keys.size, np.uint64)
-    pack_column(1, keys.size, keys, order, 0, 0, codes)
+    pack_column(0, keys.size, keys, order, 0, 0, codes)
     return codes
 
 
 def _sorted(codes: np.ndarray) -> np.ndarray:
     in_order = np.empty_like(codes)
-    sort_rows(
-        codes, UNSIGNED, Rows(codes.size, 1, NO_OFFSETS), Outputs(NO_POSITIONS, in_order, 0), 1
-    )
+    sort_rows(codes, UNSIGNED, rows_of_length(codes.size), Outputs(NO_POSITIONS, in_order, 0), 1)
     return in_order
 
 
@@ -74,7 +72,7 @@ def _count_and_keep(
         return counts, codes[np.repeat(is_kept, counts)]
     kept = sum(1 << number for number in np.flatnonzero(is_kept).tolist())
     brackets, sliver = Brackets(bounds, kept, np.zeros(bounds.size, np.int64)), np.empty_like(keys)
-    keep_sliver(1, keys.size, without_nulls(keys, order), brackets, sliver, NO_OFFSETS)
+    keep_sliver(0, keys.size, without_nulls(keys, order), brackets, sliver, NO_OFFSETS)
     counts = -np.diff(brackets.above[:-1], prepend=keys.size, append=0)
     return counts, _codes(sliver[: brackets.above[-1]], order)
 
@@ -96,7 +94,7 @@ def tally_block(
 
     for number, row in enumerate(keys.reshape(-1, length)):
         if each is None:
-            counts = count_present(without_nulls(row, order), Rows(length, 1, NO_OFFSETS), 1, 1)
+            counts = count_present(without_nulls(row, order), rows_of_length(length), 1, 1)
             sample = _codes(drawn(row), order)
         else:
             counts, kept = _count_and_keep(row, order, each[number])

@@ -1,4 +1,8 @@
-"""From keys to codes and back, by the constants of a `KeyOrder`."""
+"""From keys to codes and back, by the constants of a `KeyOrder`.
+
+Keys that tie share a code: NaNs, trues, and in NumPy's ordering the two zeros. Decoding gives the
+usual key of such a class, so the last functions here find and restore the others.
+"""
 
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel

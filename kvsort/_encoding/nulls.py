@@ -7,9 +7,9 @@ import numpy as np
 from kvsort._encoding.codes import key_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import driver, inline, kernel
-from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.simd import LANES, Vector, as_lanes, lane, load, select, store
-from kvsort._jit.dialect.span import Bytes, Span, part
+from kvsort._jit.dialect.span import Bytes, Span, subspan
 from kvsort._jit.parallel import parallel
 
 # The mask of keys that have no nulls.
@@ -20,13 +20,13 @@ class Nullable(NamedTuple):
     """Keys whose nulls sort last, for kernels that skip those without a copy of the keys."""
 
     keys: Span
-    nulls: Bytes  # Empty if there are none.
+    nulls: Bytes  # Absent if there are none.
     order: KeyOrder
 
 
 @driver
 def without_nulls(keys: np.ndarray, order: KeyOrder) -> Nullable:
-    return Nullable(keys, empty(0, np.bool_), order)
+    return Nullable(keys, absent(np.bool_), order)
 
 
 @inline
@@ -41,27 +41,29 @@ def find_last_key(keys: Span, order: KeyOrder) -> int:
 
 
 @inline
-def part_of(row: Nullable, start: int, count: int) -> Nullable:
+def nullable_at(row: Nullable, start: int, count: int) -> Nullable:
     keys, nulls, order = row
     return Nullable(
-        part(keys, start, count), part(nulls, start, count) if nulls.size else nulls, order
+        subspan(keys, start, count),
+        subspan(nulls, start, count) if is_present(nulls) else nulls,
+        order,
     )
 
 
 @inline
 def with_fill(keys: Vector, nulls: Bytes, index: int, fill: int) -> Vector:
     """The vector of keys from `index`, with `fill` in the place of each null."""
-    return select(load(nulls, index) != 0, fill, keys) if nulls.size else keys
+    return select(load(nulls, index) != 0, fill, keys) if is_present(nulls) else keys
 
 
 @inline
 def key_at(row: Nullable, index: int, fill: int) -> int:
-    return fill if row.nulls.size and row.nulls[index] else row.keys[index]
+    return fill if is_present(row.nulls) and row.nulls[index] else row.keys[index]
 
 
 @parallel
 @kernel
 def fill_nulls(start: int, stop: int, keys: Span, nulls: Bytes, fill: int, target: Span) -> None:
-    own = part(target, start, stop - start)
+    own = subspan(target, start, stop - start)
     for i in range(start, stop, LANES):
         store(own, i - start, with_fill(load(keys, i), nulls, i, fill))

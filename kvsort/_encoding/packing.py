@@ -17,7 +17,7 @@ from kvsort._jit.dialect.simd import (
     minimum,
     store,
 )
-from kvsort._jit.dialect.span import Span, part
+from kvsort._jit.dialect.span import Span, subspan
 from kvsort._jit.parallel import parallel
 
 
@@ -36,7 +36,7 @@ def _find_extremes(first: int, end: int, keys: Span, order: KeyOrder, ends: Span
     """Write the lowest and highest code of each chunk, side by side."""
     for chunk in range(first, end):
         start, stop = chunk_range(chunk, ends.size >> 1, keys.size)
-        low, high = extremes(part(keys, start, stop - start), order)
+        low, high = extremes(subspan(keys, start, stop - start), order)
         ends[2 * chunk], ends[2 * chunk + 1] = low, high
 
 
@@ -52,7 +52,7 @@ def code_range(keys: np.ndarray, order: KeyOrder, threads: int) -> tuple[int, in
     if threads == 1:
         return _range(keys, order)
     ends = empty(2 * threads, np.uint64)
-    _find_extremes(threads, threads, keys, order, ends)
+    _find_extremes.in_parallel(threads, threads, keys, order, ends)
     return _range(ends, UNSIGNED)
 
 
@@ -65,7 +65,7 @@ def pack_column(
 
     With no shift, it holds nothing yet.
     """
-    source, target = part(keys, start, stop - start), part(packed, start, stop - start)
+    source, target = subspan(keys, start, stop - start), subspan(packed, start, stop - start)
     for i in range(0, source.size, LANES):
         field = as_lanes(code_of(load(source, i), order) - low, 64)
         store(target, i, field | load(target, i) << shift if shift else field)

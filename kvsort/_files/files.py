@@ -16,8 +16,8 @@ from kvsort._files.mappings import is_mapped
 from kvsort._files.memory import Job, sort_in_memory
 from kvsort._files.spread import Bucket, spread
 from kvsort._host.threads import run_ranges
+from kvsort._jit.thread_counts import threads_for
 from kvsort._keys.options import thread_limit
-from kvsort._sort.dispatch import threads_for
 
 # The manual promises 256 MB. The rest is left for threads, and for what the allocator holds back.
 # Less would mean more buckets, and so shorter runs.

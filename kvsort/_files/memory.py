@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from kvsort._files.targets import commit
+from kvsort._jit.dialect.absence import absent
 from kvsort._ops.blocks import Block, Order
 from kvsort._ops.sort import sorted_arrays, sorted_positions
 from kvsort._sort.compound import sort_columns
@@ -27,7 +28,7 @@ def sort_in_memory(job: Job) -> None:
     layout, ndim = keys.layout, len(keys.shape)
     direct = not layout.transposed and all(target.flags.c_contiguous for target in targets)
     if positions and direct:
-        outputs = Outputs(targets[0].ravel(), keys.encoded[0][0][:0], 0)
+        outputs = Outputs(targets[0].ravel(), absent(keys.encoded[0][0]), 0)
         sort_columns(keys.encoded, layout.rows, outputs, keys.threads)
     elif positions:
         commit(targets, [sorted_positions(keys, targets[0].dtype)])

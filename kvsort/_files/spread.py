@@ -12,12 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from kvsort._host.threads import run_ranges
+from kvsort._jit.dialect.absence import absent
+from kvsort._jit.thread_counts import threads_in_row
 from kvsort._keys.options import thread_limit
 from kvsort._ops.blocks import Block, Order
-from kvsort._sort.layout import NO_OFFSETS, Rows
-from kvsort._sort.long.dispatch import threads_in_row
-from kvsort._sort.long.plan import plan_partition
-from kvsort._sort.long.scatter import Partition, scatter_items
+from kvsort._sort.layout import rows_of_length
+from kvsort._sort.long.sample_sort import classify_keys
+from kvsort._sort.long.scatter import Classification, scatter_items
 from kvsort._sort.long.splitters import MAX_SAMPLED_BUCKETS, SAMPLES_PER_BUCKET
 from kvsort._sort.take import take
 
@@ -39,18 +40,18 @@ def _draw_sample(keys: np.ndarray, order: Order, bucket_length: int) -> np.ndarr
 
 
 def _group(
-    items: np.ndarray | int, partition: Partition, grouped: np.ndarray, threads: int
+    items: np.ndarray | int, classified: Classification, grouped: np.ndarray, threads: int
 ) -> None:
     """Put a stretch's items in their buckets' order. A number stands for the positions from it."""
-    size, chunks = len(grouped), partition.places.size // (partition.starts.size - 1)
+    size, chunks = len(grouped), classified.places.size // (classified.starts.size - 1)
     if isinstance(items, int):
-        scatter_items(threads, chunks, grouped[:0], items, partition, grouped)
+        scatter_items.in_parallel(threads, chunks, absent(grouped), items, classified, grouped)
     elif items[:1].nbytes in (1, 2, 4, 8):
-        scatter_items(threads, chunks, items.ravel(), 0, partition, grouped)
+        scatter_items.in_parallel(threads, chunks, items.ravel(), 0, classified, grouped)
     elif items.nbytes:
         positions = np.empty(size, np.uint32)
-        _group(0, partition, positions, threads)
-        take(threads, size, items.ravel(), positions, Rows(size, 1, NO_OFFSETS), grouped)
+        _group(0, classified, positions, threads)
+        take.in_parallel(threads, size, items.ravel(), positions, rows_of_length(size), grouped)
 
 
 def _append_runs(
@@ -74,12 +75,12 @@ def spread(
     threads = threads_in_row(stretch, thread_limit(order.threads))
     sample, firsts = _draw_sample(keys, primary, bucket_length), range(0, keys.size, stretch)
 
-    def partition_from(first: int) -> Partition:
+    def partition_from(first: int) -> Classification:
         column = primary.read([keys[first : first + stretch]]).encoded[0]
-        return plan_partition(*column, sample, threads)
+        return classify_keys(*column, sample, threads)
 
-    partition = partition_from(firsts[-1])
-    bounds, starts = partition.bounds, partition.starts
+    classified = partition_from(firsts[-1])
+    bounds, starts = classified.bounds, classified.starts
     for first in firsts[:-1]:
         starts = starts + partition_from(first).starts
         progress(stretch)
@@ -88,15 +89,15 @@ def spread(
     room = np.empty(stretch * max(target[:1].nbytes for target in targets), np.uint8)
     cursors = starts[:-1].copy()
     for first in firsts:
-        partition = partition_from(first)
-        size, runs, at = partition.labels.size, partition.starts.tolist(), cursors.tolist()
-        cursors += np.diff(partition.starts)
+        classified = partition_from(first)
+        size, runs, at = classified.labels.size, classified.starts.tolist(), cursors.tolist()
+        cursors += np.diff(classified.starts)
         if (cursors > starts[1:]).any():
             raise RuntimeError("keys changed while they were being sorted")
         for source, target in itertools.zip_longest(sources, targets):
             grouped = np.ndarray((size, *target.shape[1:]), target.dtype, room)
             items = first if source is None else source[first : first + size]
-            _group(items, partition, grouped, threads)
+            _group(items, classified, grouped, threads)
             # Threads share the page faults, which take longer than the copying.
             run_ranges(_append_runs, len(at), threads, (grouped, runs, target, at))
         progress(size)

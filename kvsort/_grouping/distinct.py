@@ -23,9 +23,11 @@ from kvsort._grouping.runs import describe_runs, mark_runs, sorted_runs
 from kvsort._grouping.scatter import positions_by_label
 from kvsort._grouping.tally import Distinct, suits_tally, tally
 from kvsort._jit.declare import driver
+from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
-from kvsort._sort.dispatch import sort_rows, threads_for
-from kvsort._sort.layout import Outputs, Rows
+from kvsort._jit.thread_counts import threads_for
+from kvsort._sort.dispatch import sort_rows
+from kvsort._sort.layout import Outputs, rows_of_length
 from kvsort._sort.long.splitters import draw_sample
 from kvsort._sort.take import take
 
@@ -33,16 +35,16 @@ from kvsort._sort.take import take
 @driver
 def _no_answer(keys: np.ndarray) -> Distinct:
     """A compiled driver has one type of result, so it gives up by returning no counts."""
-    return Distinct(empty(0, keys.dtype), empty(0, np.int64), empty(0, np.int64))
+    return Distinct(empty(0, keys.dtype), absent(np.int64), absent(np.int64))
 
 
 @driver
 def _by_sorting(
     keys: np.ndarray, order: KeyOrder, wanted: tuple[bool, bool], inverse: np.ndarray, threads: int
 ) -> Distinct:
-    positions = empty(keys.size if wanted[0] or inverse.size else 0, np.uint64)
+    positions = empty(keys.size if wanted[0] or is_present(inverse) else 0, np.uint64)
     done = Outputs(positions, empty(keys.size, keys.dtype), 0)
-    sort_rows(keys, order, Rows(keys.size, 1, positions[:0]), done, threads)
+    sort_rows(keys, order, rows_of_length(keys.size), done, threads)
     marks = mark_runs(((done.keys, order),), threads)
     return describe_runs(done, marks, wanted[1], inverse, threads)
 
@@ -52,22 +54,22 @@ def _by_hashing(
     keys: np.ndarray, order: KeyOrder, sample: np.ndarray, inverse: np.ndarray, threads: int
 ) -> Distinct:
     numbers = empty(sample.size, np.uint32)
-    hash_codes(1, 1, sample, order, new_tables(1, sample.size), empty(1, np.int64), numbers)
+    hash_codes(0, 1, sample, order, new_tables(1, sample.size), empty(1, np.int64), numbers)
     chunks, capacity = tables_worth_filling(keys.size, estimate_distinct(numbers), threads)
     if not chunks:
         return _no_answer(keys)
     tables, counts = new_tables(chunks, capacity), empty(chunks, np.int64)
     numbers = empty(keys.size, np.uint32)
-    hash_codes(chunks, chunks, keys, order, tables, counts, numbers)
+    hash_codes.in_parallel(chunks, chunks, keys, order, tables, counts, numbers)
     if counts.min() < 0:
         return _no_answer(keys)
     words, lookup = empty(2 * counts.sum(), np.uint64), empty(counts.sum(), np.uint32)
     list_keys(tables, counts, 0, words)
     _by_sorting(words[::2].copy(), UNSIGNED, (False, False), lookup, threads)
-    renumber(chunks, chunks, numbers, counts, lookup, numbers)
+    renumber.in_parallel(chunks, chunks, numbers, counts, lookup, numbers)
     found = tally(numbers, UNSIGNED, 0, code_range(lookup, UNSIGNED, 1)[1], inverse, threads)
     distinct, count = empty(found.firsts.size, keys.dtype), found.firsts.size
-    take(1, count, keys, found.firsts, Rows(keys.size, 1, words[:0]), distinct)
+    take(0, count, keys, found.firsts, rows_of_length(keys.size), distinct)
     return Distinct(distinct, found.firsts, found.counts)
 
 
@@ -90,7 +92,7 @@ def _without_sorting(
 def distinct_keys(
     keys: np.ndarray, order: KeyOrder, wanted: tuple[bool, bool], inverse: np.ndarray, threads: int
 ) -> Distinct:
-    """`wanted` asks for the firsts and the counts. It fills `inverse`, unless that is empty.
+    """`wanted` asks for the firsts and the counts. It fills `inverse`, if that is present.
 
     Of keys that tie, the first stands for all.
     """
@@ -113,7 +115,9 @@ def _packed(arrays: KeyArrays, threads: int) -> np.ndarray:
         if packed.size:
             low, bits = int(ranges[at, 0]), int(ranges[at, 1])
             if bits or not used:
-                pack_column(threads, size, each[0], each[1], low, bits if used else 0, packed)
+                pack_column.in_parallel(
+                    threads, size, each[0], each[1], low, bits if used else 0, packed
+                )
             used, at = used + bits, at + 1
     return packed
 

@@ -25,9 +25,9 @@ from kvsort._jit.dialect.scalar import (
     quotient,
     shift_right,
 )
-from kvsort._jit.dialect.span import Span, Span64, clear, copy, on_stack, part, prefetch
+from kvsort._jit.dialect.span import Span, Span64, clear, copy, on_stack, prefetch, subspan
 from kvsort._jit.parallel import parallel
-from kvsort._sort.dispatch import threads_for
+from kvsort._jit.thread_counts import threads_for
 
 RECORD_WORDS = 4
 MAX_BYTES_IN_RECORD = 16
@@ -50,7 +50,7 @@ MAX_HASHED_KEYS = 1 << 19
 _COUNT, _SLOT_COUNT, _NO_LENGTH, _SEED = range(RECORD_WORDS)
 
 
-class Table(NamedTuple):
+class HashTable(NamedTuple):
     slots: Span  # As uint32: a record's number, or 0. Only the first `_SLOT_COUNT` are in use.
     records: Span64
 
@@ -62,35 +62,35 @@ def _slots_for(count: int) -> int:
 
 
 @driver
-def new_tables(count: int, capacity: int) -> Table:
-    """Room for `count` tables side by side, of `capacity` keys each. It is touched only as used."""
+def new_tables(count: int, capacity: int) -> HashTable:
+    """Buffers for `count` tables side by side, of `capacity` keys each. It is touched only as used."""
     room = capacity + BLOCK + 1
     slots = empty(count * _slots_for(room), np.uint32)
-    return Table(slots, empty(count * room * RECORD_WORDS, np.uint64))
+    return HashTable(slots, empty(count * room * RECORD_WORDS, np.uint64))
 
 
 @inline
-def one_table(tables: Table, number: int, count: int) -> Table:
+def one_table(tables: HashTable, number: int, count: int) -> HashTable:
     slots, words = quotient(tables.slots.size, count), quotient(tables.records.size, count)
-    return Table(
-        part(tables.slots, number * slots, slots), part(tables.records, number * words, words)
+    return HashTable(
+        subspan(tables.slots, number * slots, slots), subspan(tables.records, number * words, words)
     )
 
 
 @inline
-def start_table(table: Table) -> None:
+def start_table(table: HashTable) -> None:
     header, address = table.records, address_of(table.records)
     header[_COUNT], header[_SLOT_COUNT], header[_NO_LENGTH] = 0, 0, -1
     header[_SEED] = folded_product(folded_product(address, GOLDEN_RATIO), GOLDEN_RATIO)
 
 
 @inline
-def seed_of(table: Table) -> int:
+def seed_of(table: HashTable) -> int:
     return table.records[_SEED]
 
 
 @inline
-def keys_in(table: Table) -> int:
+def keys_in(table: HashTable) -> int:
     return table.records[_COUNT]
 
 
@@ -117,7 +117,7 @@ def _are_equal(first: Span, at: int, second: Span, other: int) -> bool:
 
 
 @routine
-def _make_room(table: Table) -> bool:
+def _make_room(table: HashTable) -> bool:
     """Grow the slots, if a block of new keys would crowd them. False if the table is full."""
     slots, records = table
     count, size = records[_COUNT] + BLOCK, records[_SLOT_COUNT]
@@ -126,7 +126,7 @@ def _make_room(table: Table) -> bool:
     if size >= _slots_for(count):
         return True
     size = records[_SLOT_COUNT] = _slots_for(count)
-    clear(part(slots, 0, size))
+    clear(subspan(slots, 0, size))
     for number in range(1, records[_COUNT] + 1):
         hashed = _hash(records, number * RECORD_WORDS, records[_SEED])
         slot = shift_right(hashed, 65 - bit_length(size))
@@ -138,7 +138,7 @@ def _make_room(table: Table) -> bool:
 
 @unrolled
 @routine
-def look_up(keys: Span, table: Table, adds: bool, numbers: Span) -> bool:
+def look_up(keys: Span, table: HashTable, adds: bool, numbers: Span) -> bool:
     """Write the numbers of up to `BLOCK` records. A new key is added if `adds`, or else gets 0.
 
     Returns False, and does nothing, if the table is full. The first call on a table must add.
@@ -168,8 +168,8 @@ def look_up(keys: Span, table: Table, adds: bool, numbers: Span) -> bool:
         if adds and not slots[slot]:
             records[_COUNT] += 1
             slots[slot] = records[_COUNT]
-            added = part(records, records[_COUNT] * RECORD_WORDS, RECORD_WORDS)
-            copy(part(keys, at, RECORD_WORDS), added)
+            added = subspan(records, records[_COUNT] * RECORD_WORDS, RECORD_WORDS)
+            copy(subspan(keys, at, RECORD_WORDS), added)
         numbers[i] = slots[slot]
     return True
 
@@ -205,7 +205,13 @@ def tables_worth_filling(key_count: int, distinct: int, threads: int) -> tuple[i
 @parallel
 @kernel
 def hash_codes(
-    first: int, end: int, keys: Span, order: KeyOrder, tables: Table, counts: Span64, numbers: Span
+    first: int,
+    end: int,
+    keys: Span,
+    order: KeyOrder,
+    tables: HashTable,
+    counts: Span64,
+    numbers: Span,
 ) -> None:
     """Each chunk numbers its keys in a table of its own, and counts them, or gives up with -1."""
     block = on_stack(BLOCK_WORDS, 64)
@@ -218,19 +224,19 @@ def hash_codes(
             size = least(BLOCK, stop - start)
             for i in range(size):
                 block[i * RECORD_WORDS] = code_at(keys, start + i, order)
-            has_room = look_up(block, table, True, part(numbers, start, size))
+            has_room = look_up(block, table, True, subspan(numbers, start, size))
             start += size
         counts[chunk] = keys_in(table) if has_room else -1
 
 
 @kernel
-def list_keys(tables: Table, counts: Span64, field: int, words: Span64) -> None:
+def list_keys(tables: HashTable, counts: Span64, field: int, words: Span64) -> None:
     """Write two words, from `field` on, of each key of each table in turn."""
     at = 0
     for chunk in range(counts.size):
         records = one_table(tables, chunk, counts.size).records
         for number in range(1, counts[chunk] + 1):
-            copy(part(records, number * RECORD_WORDS + field, 2), part(words, at, 2))
+            copy(subspan(records, number * RECORD_WORDS + field, 2), subspan(words, at, 2))
             at += 2
 
 

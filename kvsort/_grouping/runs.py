@@ -7,15 +7,16 @@ from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import KeyArrays, KeyOrder
 from kvsort._grouping.tally import Distinct
 from kvsort._jit.declare import driver, kernel
+from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.scalar import chunk_range, least
 from kvsort._jit.dialect.simd import LANES, load, store
-from kvsort._jit.dialect.span import Span, part, prefetch
+from kvsort._jit.dialect.span import Span, prefetch, subspan
 from kvsort._jit.parallel import parallel
+from kvsort._jit.thread_counts import CHUNKS_PER_THREAD, threads_for
 from kvsort._sort.compound import sort_columns
-from kvsort._sort.dispatch import sort_rows, threads_for
-from kvsort._sort.layout import Outputs, Rows
-from kvsort._sort.long.plan import CHUNKS_PER_THREAD
+from kvsort._sort.dispatch import sort_rows
+from kvsort._sort.layout import Outputs, rows_of_length
 from kvsort._sort.take import PREFETCH_DISTANCE, take
 
 
@@ -24,8 +25,8 @@ from kvsort._sort.take import PREFETCH_DISTANCE, take
 def _mark_changes(start: int, stop: int, sorted_keys: Span, order: KeyOrder, marks: Span) -> None:
     """For each neighbouring pair `i`, `i + 1` that does not tie, set `marks[i + 1]`."""
     size = stop - start
-    earlier, later = part(sorted_keys, start, size), part(sorted_keys, start + 1, size)
-    target = part(marks, start + 1, size)
+    earlier, later = subspan(sorted_keys, start, size), subspan(sorted_keys, start + 1, size)
+    target = subspan(marks, start + 1, size)
     for i in range(0, size, LANES):
         differ = code_of(load(earlier, i), order) != code_of(load(later, i), order)
         store(target, i, load(target, i) | differ)
@@ -39,7 +40,9 @@ def mark_runs(sorted_columns: KeyArrays, threads: int) -> np.ndarray:
     marks[0] = marks[size] = True
     if size:
         for column in literal_unroll(sorted_columns):
-            _mark_changes(threads_for(size, threads), size - 1, column[0], column[1], marks)
+            _mark_changes.in_parallel(
+                threads_for(size, threads), size - 1, column[0], column[1], marks
+            )
     return marks
 
 
@@ -48,20 +51,20 @@ def _mark_in_order(
     keys: np.ndarray, order: KeyOrder, positions: np.ndarray, marks: np.ndarray, threads: int
 ) -> None:
     size, in_order = keys.size, empty(keys.size, keys.dtype)
-    take(threads, size, keys, positions, Rows(size, 1, empty(0, np.uint64)), in_order)
-    _mark_changes(threads, size - 1, in_order, order, marks)
+    take.in_parallel(threads, size, keys, positions, rows_of_length(size), in_order)
+    _mark_changes.in_parallel(threads, size - 1, in_order, order, marks)
 
 
 @driver
 def sorted_runs(columns: KeyArrays, positions: np.ndarray, threads: int) -> np.ndarray:
     """Fill `positions` with the stable argsort of one row, and return its `mark_runs`."""
     size, keys = positions.size, columns[0][0]
-    rows = Rows(size, 1, empty(0, np.uint64))
+    rows = rows_of_length(size)
     if len(columns) == 1:
         done = Outputs(positions, empty(size, keys.dtype), 0)
         sort_rows(keys, columns[0][1], rows, done, threads)
         return mark_runs(((done.keys, columns[0][1]),), threads)
-    sort_columns(columns, rows, Outputs(positions, keys[:0], 0), threads)
+    sort_columns(columns, rows, Outputs(positions, absent(keys), 0), threads)
     marks, useful = np.zeros(size + 1, np.bool_), threads_for(size, threads)
     marks[0] = marks[size] = True
     if size:
@@ -96,16 +99,16 @@ def _describe_runs(
     for i in range(start, stop):
         if marks[i]:
             number += 1
-            if keys.size:
+            if is_present(keys):
                 keys[number] = sorted_keys[i]
-            if firsts.size:
+            if is_present(firsts):
                 firsts[number] = positions[i]
-            if counts.size:
+            if is_present(counts):
                 count = 1
                 while not marks[i + count]:
                     count += 1
                 counts[number] = count
-        if inverse.size:
+        if is_present(inverse):
             prefetch(inverse, positions[least(i + PREFETCH_DISTANCE, size - 1)])
             inverse[positions[i]] = number
 
@@ -122,15 +125,15 @@ def _total(counts: Span) -> int:
 def describe_runs(
     done: Outputs, marks: np.ndarray, wants_counts: bool, inverse: np.ndarray, threads: int
 ) -> Distinct:
-    """From a sort and its `mark_runs`. It fills `inverse`, unless that is empty."""
+    """From a sort and its `mark_runs`. It fills `inverse`, if that is present."""
     threads = threads_for(marks.size, threads)
     totals = empty(1 if threads == 1 else threads * CHUNKS_PER_THREAD, np.int64)
-    _count_marks(threads, totals.size, marks, totals)
+    _count_marks.in_parallel(threads, totals.size, marks, totals)
     count = _total(totals)
     result = Distinct(
         empty(min(count, done.keys.size), done.keys.dtype),
         empty(min(count, done.positions.size), np.int64),
         empty(count * wants_counts, np.int64),
     )
-    _describe_runs(threads, totals.size, done, marks, totals, result, inverse)
+    _describe_runs.in_parallel(threads, totals.size, done, marks, totals, result, inverse)
     return result

@@ -9,9 +9,9 @@ import numpy as np
 from kvsort._jit.declare import driver, kernel, unrolled
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.scalar import chunk_range, least, quotient
-from kvsort._jit.dialect.span import Span, Span64, clear, part, prefetch
+from kvsort._jit.dialect.span import Span, Span64, clear, prefetch, subspan
 from kvsort._jit.parallel import parallel
-from kvsort._sort.dispatch import threads_for
+from kvsort._jit.thread_counts import threads_for
 
 # A row's place is fetched this many rows ahead, and the cursor that says where twice as early.
 _ROWS_AHEAD = 24
@@ -26,7 +26,7 @@ def _count_labels(first: int, end: int, labels: Span, chunks: int, cursors: Span
     groups = quotient(cursors.size, chunks)
     for chunk in range(first, end):
         start, stop = chunk_range(chunk, chunks, labels.size)
-        counts = part(cursors, chunk * groups, groups)
+        counts = subspan(cursors, chunk * groups, groups)
         clear(counts)
         for i in range(start, stop):
             counts[labels[i]] += 1
@@ -47,7 +47,7 @@ def cursors_for(labels: np.ndarray, groups: int, threads: int) -> tuple[np.ndarr
     """A line of cursors for each chunk, and where each group starts. Labels are below `groups`."""
     chunks = max(min(threads_for(labels.size, threads), labels.size // max(groups, 1)), 1)
     cursors, offsets = empty((chunks, groups), np.int64), empty(groups + 1, np.int64)
-    _count_labels(chunks, chunks, labels, chunks, cursors)
+    _count_labels.in_parallel(chunks, chunks, labels, chunks, cursors)
     _start_cursors(cursors, offsets)
     return cursors, offsets
 
@@ -72,7 +72,7 @@ def move_by_label(
     groups = quotient(cursors.size, chunks)
     for chunk in range(first, end):
         start, stop = chunk_range(chunk, chunks, labels.size)
-        own = part(cursors, chunk * groups, groups)
+        own = subspan(cursors, chunk * groups, groups)
         for i in range(start, stop):
             if groups >= _MIN_GROUPS_TO_PREFETCH:
                 prefetch(own, labels[least(i + 2 * _ROWS_AHEAD, stop - 1)])
@@ -93,5 +93,7 @@ def positions_by_label(
     """Fill `positions` with the stable argsort. Returns where each group starts, and the end."""
     cursors, offsets = cursors_for(labels, groups, threads)
     chunks = len(cursors)
-    move_by_label(chunks, chunks, labels, chunks, cursors, SCATTER_POSITIONS, positions, positions)
+    move_by_label.in_parallel(
+        chunks, chunks, labels, chunks, cursors, SCATTER_POSITIONS, positions, positions
+    )
     return offsets

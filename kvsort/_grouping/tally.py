@@ -8,12 +8,13 @@ from kvsort._encoding.codes import code_of
 from kvsort._encoding.nulls import with_fill
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import driver, kernel, unrolled
+from kvsort._jit.dialect.absence import is_present
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.scalar import chunk_range, least, quotient
 from kvsort._jit.dialect.simd import LANES, as_lanes, gather, load, minimum, store, store_whole
-from kvsort._jit.dialect.span import Bytes, Span, Span64, clear, on_stack, part
+from kvsort._jit.dialect.span import Bytes, Span, Span64, clear, on_stack, subspan
 from kvsort._jit.parallel import parallel
-from kvsort._sort.dispatch import threads_for
+from kvsort._jit.thread_counts import threads_for
 
 # Each thread clears and reads a table of its own, which pays only with this many keys to an entry.
 MIN_KEYS_PER_CODE = 2
@@ -38,12 +39,12 @@ def _count_codes(
     width, places = quotient(tallies.size, chunks), on_stack(_BLOCK, 32)
     for chunk in range(first, end):
         start, stop = chunk_range(chunk, chunks, keys.size)
-        line = part(tallies, chunk * width, width)
+        line = subspan(tallies, chunk * width, width)
         clear(line)
         while start < stop:  # Backwards, so that the last position written is the first.
             size = least(_BLOCK, stop - start)
             stop -= size
-            block = part(keys, stop, size)
+            block = subspan(keys, stop, size)
             for i in range(0, size, LANES):
                 # Only a key that another thread has changed can be out of range.
                 place = as_lanes(code_of(load(block, i), order) - low, 32)
@@ -75,7 +76,7 @@ def _join_tallies(keys: Span, tallies: Span64, numbers: Span, result: Distinct) 
 def _look_up_codes(
     start: int, stop: int, keys: Span, order: KeyOrder, low: int, table: Span, target: Span
 ) -> None:
-    own = part(target, start, stop - start)
+    own = subspan(target, start, stop - start)
     for i in range(start, stop, LANES):
         place = as_lanes(code_of(load(keys, i), order) - low, 32)
         store(own, i - start, gather(table, minimum(place, table.size - 1)))
@@ -87,7 +88,7 @@ def look_up_indices(
     start: int, stop: int, indices: Span, nulls: Bytes, table: Span, target: Span
 ) -> None:
     """`target[i] = table[indices[i]]`. A null, or an index past the end, gets the last item."""
-    own, last = part(target, start, stop - start), table.size - 1
+    own, last = subspan(target, start, stop - start), table.size - 1
     for i in range(start, stop, LANES):
         place = with_fill(minimum(as_lanes(load(indices, i), 32), last), nulls, i, last)
         store(own, i - start, gather(table, place))
@@ -103,15 +104,15 @@ def suits_tally(key_count: int, bits: int) -> bool:
 def tally(
     keys: np.ndarray, order: KeyOrder, low: int, bits: int, inverse: np.ndarray, threads: int
 ) -> Distinct:
-    """For codes from `low` that `suits_tally`. It fills `inverse`, unless that is empty."""
+    """For codes from `low` that `suits_tally`. It fills `inverse`, if that is present."""
     size, threads = 1 << bits, threads_for(keys.size, threads)
     chunks = max(min(threads, keys.size // (MIN_KEYS_PER_CODE * size)), 1)
     tallies, numbers = empty(2 * size * chunks, np.uint64), empty(size, np.uint32)
-    _count_codes(chunks, chunks, keys, order, low, chunks, tallies)
+    _count_codes.in_parallel(chunks, chunks, keys, order, low, chunks, tallies)
     found = Distinct(empty(size, keys.dtype), empty(size, np.int64), empty(size, np.int64))
     count = _join_tallies(keys, tallies, numbers, found)
-    if inverse.size:
-        _look_up_codes(threads, keys.size, keys, order, low, numbers, inverse)
+    if is_present(inverse):
+        _look_up_codes.in_parallel(threads, keys.size, keys, order, low, numbers, inverse)
     return Distinct(
         found.keys[:count].copy(), found.firsts[:count].copy(), found.counts[:count].copy()
     )

@@ -67,7 +67,7 @@ class _Job:
             self.work()
 
 
-class Crew(abc.ABC):
+class Team(abc.ABC):
     """Helpers that stay with a caller from one step to the next, outside the interpreter."""
 
     def __init__(self) -> None:
@@ -77,16 +77,16 @@ class Crew(abc.ABC):
         self.lock = threading.Lock()
 
     @abc.abstractmethod
-    def offer(self, seats: int, pieces: int) -> int:
+    def offer(self, openings: int, pieces: int) -> int:
         """Prepare a step, and return what its kernel takes in place of a start."""
 
     @abc.abstractmethod
-    def follow(self) -> None:
+    def await_work(self) -> None:
         """Take part in steps, until none has come for a while."""
 
     def help(self) -> None:
         while True:
-            self.follow()
+            self.await_work()
             with self.lock:
                 if not self.looks_owed:
                     self.size -= 1
@@ -104,10 +104,10 @@ class _Pool:
         self.requests: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self.size = 0
         self.growing = threading.Lock()
-        self.callers: set[_Job | Crew] = set()
-        self.idle_crews: list[Any] = []
+        self.callers: set[_Job | Team] = set()
+        self.idle_teams: list[Any] = []
 
-    def helpers_for(self, caller: _Job | Crew, threads: int) -> int:
+    def helpers_for(self, caller: _Job | Team, threads: int) -> int:
         self.callers.add(caller)
         if len(self.callers) == 1 and threads - 1 <= self.size:
             return threads - 1
@@ -174,8 +174,8 @@ def run_tasks(task: Callable[[int], object], count: int, threads: int) -> None:
             job.failure = None  # The traceback holds the job: a cycle would keep big arrays alive.
 
 
-def run_with_crew(
-    kind: type[Crew], entry: Callable[..., None], total: int, threads: int, rest: tuple[Any, ...]
+def run_with_team(
+    kind: type[Team], entry: Callable[..., None], total: int, threads: int, rest: tuple[Any, ...]
 ) -> None:
     """As `run_ranges`, for a kernel's entry, which waits for the helpers that join it."""
     if total <= 1:
@@ -183,22 +183,22 @@ def run_with_crew(
         return
     pool = _pool
     try:
-        crew = pool.idle_crews.pop()
+        team = pool.idle_teams.pop()
     except IndexError:
-        crew = None
-    crew = crew or kind()
+        team = None
+    team = team or kind()
     try:
-        helpers = pool.helpers_for(crew, threads if threads < total else total)
-        with crew.lock:
-            crew.looks_owed = helpers
-            while crew.size < helpers:
-                crew.size += 1
-                pool.requests.put(crew.help)
-        entry(crew.offer(helpers, threads * PIECES_PER_THREAD), total, *rest)
+        helpers = pool.helpers_for(team, threads if threads < total else total)
+        with team.lock:
+            team.looks_owed = helpers
+            while team.size < helpers:
+                team.size += 1
+                pool.requests.put(team.help)
+        entry(team.offer(helpers, threads * PIECES_PER_THREAD), total, *rest)
     finally:
-        crew.looks_owed = 0
-        pool.callers.discard(crew)
-    pool.idle_crews.append(crew)  # After Ctrl-C its size may be wrong, so it is then dropped.
+        team.looks_owed = 0
+        pool.callers.discard(team)
+    pool.idle_teams.append(team)  # After Ctrl-C its size may be wrong, so it is then dropped.
 
 
 def run_ranges(

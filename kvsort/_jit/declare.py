@@ -4,7 +4,8 @@
 - `@routine`, `@inline`: parts of kernels, called from compiled code only.
 - `@driver`: allocates arrays and calls kernels. Python interprets it, so that only the kernels an
   input needs get compiled; for `@njit` callers it is compiled whole.
-- `@parallel`, from `parallel.py`, above `@kernel` or `@driver`: threads share a range of work.
+- `@parallel`, from `parallel.py`, above a `@kernel` or `@driver` that begins `(start, stop, ...)`:
+  adds the method `in_parallel(threads, total, ...)`, by which threads share `range(total)`.
 - `@unrolled`, above `@kernel` or `@routine`: for short loops, worth more time to compile.
 - `@for_each`, above `@driver`: maps it over a tuple, whose items may differ in type.
 
@@ -18,8 +19,13 @@ from typing import Any, TypeVar
 
 from numba import types
 from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin
+from numba.core.typing.templates import (
+    AbstractTemplate,
+    AttributeTemplate,
+    infer_getattr,
+    infer_global,
+)
+from numba.extending import lower_builtin, lower_getattr, models, register_model
 
 from kvsort._jit.compiler.compilation import Compilations
 from kvsort._jit.compiler.parameters import declared_type, span_paths
@@ -31,6 +37,24 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def compilations_of(function: Callable[..., Any]) -> Compilations:
     return function.__dict__["compilations"]
+
+
+class _Declared(types.Function):
+    """The type of a declared function. Unlike Numba's own, it can have a method."""
+
+
+register_model(_Declared)(models.OpaqueModel)
+
+
+@infer_getattr
+class _Methods(AttributeTemplate):
+    key = _Declared
+
+    def resolve_in_parallel(self, function: Any) -> Any:
+        return self.context.resolve_value_type(function.typing_key.in_parallel)
+
+
+lower_getattr(_Declared, "in_parallel")(lambda context, *_: context.get_dummy_value())
 
 
 def bind(handle: Any, compilations: Compilations, *, ranged: bool = False) -> Any:
@@ -46,7 +70,7 @@ def bind(handle: Any, compilations: Compilations, *, ranged: bool = False) -> An
             result = compilations.return_type(callee_types(arguments))
             return result(*map(types.unliteral, arguments))
 
-    infer_global(handle, types.Function(Template))
+    infer_global(handle, _Declared(Template))
 
     @lower_builtin(handle, types.VarArg(types.Any))
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:

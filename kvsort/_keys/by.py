@@ -12,6 +12,7 @@ from kvsort._grouping.scatter import (
     cursors_for,
     move_by_label,
 )
+from kvsort._jit.dialect.absence import is_present
 from kvsort._keys.keys import Keys
 from kvsort._sort.layout import Rows
 
@@ -35,7 +36,9 @@ class Grouping:
     @classmethod
     def of_keys(cls, by: object, keys: Keys) -> "Grouping":
         rows = keys.layout.rows
-        return cls(by, rows.length, rows.offsets if rows.offsets.size else None, keys.threads)
+        return cls(
+            by, rows.length, rows.offsets if is_present(rows.offsets) else None, keys.threads
+        )
 
     def keys(self) -> object:
         return self._by.like_given(self._by.items(self._firsts))
@@ -48,7 +51,7 @@ class Grouping:
 
     def _move(self, move: int, rows: np.ndarray, grouped: np.ndarray) -> None:
         chunks = len(self._cursors)
-        move_by_label(
+        move_by_label.in_parallel(
             chunks, chunks, self._labels, chunks, self._cursors.copy(), move, rows, grouped
         )
 

@@ -29,7 +29,7 @@ from kvsort._columns.times import TIMES, exact_time
 from kvsort._encoding.rules import KeyArrays, key_order
 from kvsort._grouping.distinct import labelled
 from kvsort._keys.encode import (
-    RISING,
+    ASCENDING,
     Direction,
     by_dictionary,
     declared_numbers,
@@ -39,13 +39,13 @@ from kvsort._keys.encode import (
 )
 from kvsort._keys.queries import rounded
 
-NO_LEANS = np.zeros(1, np.int8)
+NOT_ROUNDED = np.zeros(1, np.int8)
 
 
 class NumberField(NamedTuple):
     keys: Numbers
     queries: Numbers  # Native and contiguous.
-    leans: np.ndarray  # One for each query, or one for all.
+    error_signs: np.ndarray  # One for each query, or one for all.
     direction: Direction
 
 
@@ -88,7 +88,7 @@ def _is_blank(column: Column) -> bool:
 def _presence(keys: Column, queries: Column, direction: Direction) -> NumberField:
     """A field in which all that is not null ties."""
     both = (numbers(np.zeros(each.size, np.uint8), each.nulls) for each in (keys, queries))
-    return NumberField(next(both), next(both), NO_LEANS, direction)
+    return NumberField(next(both), next(both), NOT_ROUNDED, direction)
 
 
 def _match_numbers(
@@ -103,7 +103,7 @@ def _match_numbers(
         and not holds_numbers(keys if dtype.kind == "m" else queries)
     ):
         raise _refusal(keys, queries, name)
-    nears, leans = rounded(queries.values, dtype, *options, name)
+    nears, error_signs = rounded(queries.values, dtype, *options, name)
     nulls = queries.nulls
     if keys.nulls is not None and dtype.kind in "biu" and queries.values.dtype.kind not in "biu":
         # Among keys that have no NaN of their own, +NaN finds the nulls.
@@ -111,7 +111,7 @@ def _match_numbers(
         if direction.ordering == "total" and nans.any():
             nans[nans] = ~np.signbit(queries.values[nans].astype(np.float64))
         nulls = either(nulls, nans)
-    return NumberField(keys, numbers(nears, nulls), leans, direction)
+    return NumberField(keys, numbers(nears, nulls), error_signs, direction)
 
 
 def _exact_items(column: Numbers | Scalars) -> tuple[set[str], list[object]]:
@@ -151,7 +151,7 @@ def _match_records(keys: Records, queries: Records, direction: Direction, name: 
         fields += matched(
             nan_classes(keys).with_nulls(keys.nulls),
             nan_classes(queries).with_nulls(queries.nulls),
-            RISING,
+            ASCENDING,
             name,
         )
     for ours, theirs in zip(keys.fields, queries.fields, strict=True):
@@ -162,7 +162,7 @@ def _match_records(keys: Records, queries: Records, direction: Direction, name: 
 
 
 def joint_arrays(fields: list[Field], threads: int) -> KeyArrays:
-    """The keys followed by the queries, encoded together. It takes no account of the leans."""
+    """The keys followed by the queries, encoded together. It takes no account of the error signs."""
     arrays: KeyArrays = ()
     for field in fields:
         keys, queries = field.keys, field.queries
@@ -174,7 +174,7 @@ def joint_arrays(fields: list[Field], threads: int) -> KeyArrays:
             assert isinstance(field, NumberField)
             both = numbers(np.concatenate([field.keys.native(), field.queries.values]))
         nulls = joined_nulls([keys.nulls, queries.nulls], [keys.size, queries.size])
-        arrays += encode(both.with_nulls(nulls), RISING, threads)
+        arrays += encode(both.with_nulls(nulls), ASCENDING, threads)
     return arrays
 
 
@@ -187,7 +187,9 @@ def matchable(fields: list[Field]) -> np.ndarray:
         if isinstance(field, NumberField):
             values = field.queries.values
             nans = mark_missing(((values, key_order(values.dtype, False, "numpy")),))
-            can_match &= field.leans == 0 if nans is None else (field.leans == 0) & ~nans
+            can_match &= (
+                field.error_signs == 0 if nans is None else (field.error_signs == 0) & ~nans
+            )
     return can_match
 
 
@@ -196,14 +198,14 @@ def _match_declared(
 ) -> NumberField:
     """Both sides as places in the declared order. A query that is no category comes after all."""
     places, size = declared_numbers(keys, 1), keys.dictionary.size
-    fields = matched(keys.dictionary, queries, RISING, name)
+    fields = matched(keys.dictionary, queries, ASCENDING, name)
     labels, distinct = labelled(joint_arrays(fields, 1), 1)
     by_label = np.full(distinct.counts.size, size + 1, np.uint32)
     by_label[labels[:size]] = places
     theirs = np.where(matchable(fields), by_label[labels[size:]], np.uint32(size + 1))
     ours = by_dictionary(keys, np.append(places, np.uint32(0)), np.uint32, 1)
     nulls = np.ones(queries.size, np.bool_) if _is_blank(queries) else queries.nulls
-    return NumberField(numbers(ours, keys.nulls), numbers(theirs, nulls), NO_LEANS, direction)
+    return NumberField(numbers(ours, keys.nulls), numbers(theirs, nulls), NOT_ROUNDED, direction)
 
 
 def _are_alike_decimals(keys: Column, queries: Column) -> bool:
@@ -241,7 +243,7 @@ def matched(keys: Column, queries: Column, direction: Direction, name: str) -> l
             np.zeros(queries.size, keys.values.dtype.newbyteorder("=")),
             np.ones(queries.size, np.bool_),
         )
-        return [NumberField(keys, absent, NO_LEANS, direction)]
+        return [NumberField(keys, absent, NOT_ROUNDED, direction)]
     keys, queries = (
         dataclasses.replace(each, nulls=np.ones(each.size, np.bool_)) if is_blank else each
         for each, is_blank in zip((keys, queries), blanks, strict=True)

@@ -30,7 +30,7 @@ from kvsort._encoding.rules import (
 )
 from kvsort._grouping.distinct import labelled
 from kvsort._grouping.tally import look_up_indices
-from kvsort._sort.dispatch import threads_for
+from kvsort._jit.thread_counts import threads_for
 
 
 class Direction(NamedTuple):
@@ -39,13 +39,15 @@ class Direction(NamedTuple):
     nulls_after_nans: bool = False  # As in tables. Elsewhere a null is a NaN.
 
 
-RISING = Direction(False, "numpy")
+ASCENDING = Direction(False, "numpy")
 
 
 def filled(values: np.ndarray, nulls: np.ndarray, fill: int, threads: int) -> np.ndarray:
     """A copy of contiguous values, with those bits in the place of each null."""
     target, bits = np.empty(values.size, values.dtype), (fill + 2**63) % 2**64 - 2**63
-    fill_nulls(threads_for(values.size, threads), values.size, values, nulls, bits, target)
+    fill_nulls.in_parallel(
+        threads_for(values.size, threads), values.size, values, nulls, bits, target
+    )
     return target
 
 
@@ -96,7 +98,7 @@ def declared_numbers(column: Categories, threads: int) -> np.ndarray:
 
     Where chunks have dictionaries of their own, the longest counts first.
     """
-    labels, distinct = labelled(encode(column.dictionary, RISING, threads), threads)
+    labels, distinct = labelled(encode(column.dictionary, ASCENDING, threads), threads)
     if column.declared is None or len(column.declared) <= 1:
         return (distinct.firsts[labels] + 1).astype(np.uint32)
     places: dict[int, int] = {}
@@ -114,7 +116,9 @@ def by_dictionary(column: Categories, table: np.ndarray, dtype: type, threads: i
     result: np.ndarray = np.empty(column.size, dtype)
     nulls = NO_NULLS if column.nulls is None else column.nulls
     indices = np.ascontiguousarray(column.indices)
-    look_up_indices(threads_for(column.size, threads), column.size, indices, nulls, table, result)
+    look_up_indices.in_parallel(
+        threads_for(column.size, threads), column.size, indices, nulls, table, result
+    )
     return result
 
 
@@ -126,7 +130,7 @@ def _encode_categories(column: Categories, direction: Direction, threads: int) -
     elif isinstance(dictionary, Text) and 0 < dictionary.size <= column.size:
         places = dictionary.order_numbers(threads)[0]
     elif isinstance(dictionary, Records | Scalars) and 0 < dictionary.size <= column.size:
-        places = labelled(encode(dictionary, RISING, threads), threads)[0] + 1
+        places = labelled(encode(dictionary, ASCENDING, threads), threads)[0] + 1
     else:
         return encode(column.expanded(), direction, threads)
     count = int(places.max())
@@ -151,7 +155,7 @@ def _encode_records(column: Records, direction: Direction, threads: int) -> KeyA
         arrays.append(null_flags(column.nulls, direction))
     for number, field in enumerate(fields):
         # The classes keep their order in both directions, so that NaNs stay last.
-        own = RISING if number < len(fields) - len(column.fields) else direction
+        own = ASCENDING if number < len(fields) - len(column.fields) else direction
         arrays += encode(field.with_nulls(column.nulls), own, threads)
     return tuple(arrays) or ((np.zeros(column.size, np.uint8), UNSIGNED),)
 

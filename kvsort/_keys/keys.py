@@ -13,12 +13,12 @@ from kvsort._columns.column import ALL, Column, Numbers, Positions, by_value
 from kvsort._containers import as_keys, as_values
 from kvsort._encoding.rules import KeyArray, KeyArrays, KeyOrder, is_number, key_order
 from kvsort._grouping.distinct import labelled
-from kvsort._keys.encode import RISING, Direction, encode, mark_missing, numbered
+from kvsort._jit.thread_counts import MIN_KEYS_PER_THREAD, threads_for
+from kvsort._keys.encode import ASCENDING, Direction, encode, mark_missing, numbered
 from kvsort._keys.forms import is_several, named_values
 from kvsort._keys.layout import Layout, layout_of, with_offsets
 from kvsort._keys.options import ORDERINGS, choice, directions, flag, thread_limit
-from kvsort._sort.dispatch import MIN_KEYS_PER_THREAD, threads_for
-from kvsort._sort.layout import NO_OFFSETS, Rows
+from kvsort._sort.layout import rows_of_length
 from kvsort._sort.take import take
 
 # Checking a call takes longer than sorting a hundred keys, and loops repeat their calls.
@@ -65,7 +65,9 @@ def items_at(array: ndarray, positions: Positions, threads: int) -> ndarray:
     if isinstance(positions, slice) or positions.size < MIN_KEYS_PER_THREAD:
         return array[positions]
     items, size = np.empty(positions.size, array.dtype), positions.size
-    take(threads_for(size, threads), size, array, positions, Rows(array.size, 1, NO_OFFSETS), items)
+    take.in_parallel(
+        threads_for(size, threads), size, array, positions, rows_of_length(array.size), items
+    )
     return items
 
 
@@ -227,4 +229,4 @@ class Keys:
         labels += 1
         if marks_missing and (missing := mark_missing(self.encoded)) is not None:
             labels[missing] = distinct.counts.size + 1
-        return numbered(labels, distinct.counts.size, RISING)
+        return numbered(labels, distinct.counts.size, ASCENDING)

@@ -63,7 +63,7 @@ def _finite_range(dtype: np.dtype) -> tuple[bool, Any, Any]:
 
 
 def round_one(query: Any, dtype: np.dtype, descending: bool, ordering: str, name: str) -> Any:
-    """One number or time of any class, as an array with no dimensions, and its lean."""
+    """One number or time of any class, as an array with no dimensions, and its error sign."""
     if type(query) is dtype.type and query.dtype == dtype:
         return np.asarray(query), 0
     if dtype.kind in "mM":
@@ -81,14 +81,14 @@ def round_one(query: Any, dtype: np.dtype, descending: bool, ordering: str, name
         return near, (query > value) - (query < value)
     is_special = query != query or not query or query in (math.inf, -math.inf)
     beyond = float(query) if is_special else math.inf if query > high else -math.inf
-    nears, leans = _round_numbers(np.array([beyond]), dtype, descending, ordering)
-    return nears.reshape(()), int(leans[0]) or (0 if is_special else -1 if beyond > 0 else 1)
+    nears, error_signs = _round_numbers(np.array([beyond]), dtype, descending, ordering)
+    return nears.reshape(()), int(error_signs[0]) or (0 if is_special else -1 if beyond > 0 else 1)
 
 
 def rounded(
     queries: np.ndarray, dtype: np.dtype, descending: bool, ordering: str, name: str
 ) -> Rounded:
-    """Flat numbers, times or exact objects in a native dtype, with a lean each or one for all."""
+    """Flat numbers, times or exact objects in a native dtype, with an error sign each or one for all."""
     if not queries.size:
         return np.empty(0, dtype), np.zeros(1, np.int8)
     if queries.dtype.kind == "O":
@@ -105,10 +105,10 @@ def rounded(
     if dtype.kind in "mM":
         return round_times(flat, dtype, name)
     if flat.dtype.kind == "m" and dtype.kind in "biu":  # Integers count a duration's ticks.
-        ticks, leans = _round_numbers(flat.view(np.int64), dtype, descending, ordering)
+        ticks, error_signs = _round_numbers(flat.view(np.int64), dtype, descending, ordering)
         nan = _round_numbers(np.array([np.nan]), dtype, descending, ordering)
-        ticks[np.isnat(flat)], leans[np.isnat(flat)] = nan
-        return ticks, leans
+        ticks[np.isnat(flat)], error_signs[np.isnat(flat)] = nan
+        return ticks, error_signs
     if flat.dtype.kind in "mM":
         raise TypeError(f"{name} of {flat.dtype} cannot be compared with {dtype} keys")
     return _round_numbers(flat, dtype, descending, ordering)

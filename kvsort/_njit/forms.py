@@ -152,7 +152,7 @@ def _reduced_shape(shape: Any, axis: Any, offsets: Any) -> Any:
 
 
 def rounded_to(keys: np.ndarray, queries: np.ndarray, descending: bool, is_total: bool) -> Any:
-    """Flat queries in the keys' dtype, and their leans in rising order."""
+    """Flat queries in the keys' dtype, and their error signs in rising order."""
 
 
 @overload(rounded_to, strict=False)

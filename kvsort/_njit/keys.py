@@ -10,7 +10,8 @@ import numpy as np
 
 from kvsort._encoding.rules import KeyArray
 from kvsort._jit.declare import driver, for_each
-from kvsort._jit.dialect.arrays import bits_of_array, empty
+from kvsort._jit.dialect.absence import absent
+from kvsort._jit.dialect.arrays import bits_of_array
 from kvsort._njit.forms import contiguous, direction_at, order_of, shape_and_axis
 from kvsort._sort.layout import Rows
 
@@ -58,7 +59,7 @@ def rows_of(shape: Shape, axis: int, offsets: np.ndarray | None) -> Rows:
     for dimension in range(axis + 1, len(shape)):
         stride *= shape[dimension]
     if offsets is None:
-        return Rows(shape[axis], stride, empty(0, np.uint64))
+        return Rows(shape[axis], stride, absent(np.uint64))
     return Rows(shape[axis], stride, offsets.astype(np.uint64))
 
 

@@ -8,16 +8,18 @@ from kvsort._encoding.codes import is_nan_at
 from kvsort._encoding.rules import KeyOrder
 from kvsort._grouping.runs import mark_runs
 from kvsort._jit.declare import driver, kernel
+from kvsort._jit.dialect.absence import is_present
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.scalar import float_bits
 from kvsort._jit.dialect.span import Span
 from kvsort._jit.parallel import parallel
+from kvsort._jit.thread_counts import share_threads, threads_for
 from kvsort._keys.by import Grouping
 from kvsort._keys.keys import Keys
 from kvsort._keys.options import choice
 from kvsort._njit.forms import as_tuple
 from kvsort._njit.keys import checked_shape, columns_of, rows_of
-from kvsort._sort.dispatch import share_threads, sort_rows, threads_for
+from kvsort._sort.dispatch import sort_rows
 from kvsort._sort.layout import Outputs, Rows, contiguous_row, rows_before
 from kvsort._sort.panels import contiguous_rows, copy_rows
 
@@ -46,7 +48,7 @@ def _assign_ranks(
     has_nan = order.nan_limit != 0  # True is one class of many patterns, but is not missing.
     for row in range(rows_before(first_key, rows), rows_before(end_key, rows)):
         start, size = contiguous_row(row, rows)
-        stop, origin = start + size, 0 if rows.offsets.size else start
+        stop, origin = start + size, 0 if is_present(rows.offsets) else start
         first, counted, distinct = start, 0, 0
         while first < stop:
             end = first + 1
@@ -85,7 +87,7 @@ def _rank_batches(
         done = Outputs(empty(batch.size, np.uint64), empty(batch.size, keys.dtype), 0)
         sort_rows(batch, order, rows, done, threads)
         marks, useful = mark_runs(((done.keys, order),), threads), threads_for(batch.size, threads)
-        _assign_ranks(useful, batch.size, done, order, marks, rows, method, target)
+        _assign_ranks.in_parallel(useful, batch.size, done, order, marks, rows, method, target)
 
 
 @driver
@@ -99,7 +101,7 @@ def rank_rows(
     copied, lines = contiguous_rows(keys, rows, threads)
     batches = -(-keys.size // _keys_in_batch(rows))
     outer, inner = share_threads(batches, threads)
-    _rank_batches(outer, batches, copied, order, lines, method, ranks, inner)
+    _rank_batches.in_parallel(outer, batches, copied, order, lines, method, ranks, inner)
     if rows.stride == 1:
         return ranks
     strided = empty(keys.size, np.float64)

@@ -8,10 +8,11 @@ from kvsort._columns.arrays import column_of
 from kvsort._containers import adapter_for, as_keys
 from kvsort._containers._table import Table
 from kvsort._encoding.rules import KeyArray, mirrored_order
+from kvsort._jit.dialect.absence import absent
 from kvsort._keys.encode import Direction, encode
 from kvsort._keys.options import choice, directions, index_type, thread_limit
 from kvsort._sort.compound import sort_columns
-from kvsort._sort.layout import NO_OFFSETS, Outputs, Rows
+from kvsort._sort.layout import Outputs, rows_of_length
 
 
 def read_table(value: Any) -> Table:
@@ -70,6 +71,6 @@ def table_order(
         arrays += _encode(table.column(number), f"column {name!r}", *option, limit)
     bits = arrays[0][0]
     positions = np.empty(bits.size, index_type(index_dtype, bits.size))
-    rows = Rows(bits.size, 1, NO_OFFSETS)
-    sort_columns(tuple(arrays), rows, Outputs(positions, bits[:0], 0), limit)
+    rows = rows_of_length(bits.size)
+    sort_columns(tuple(arrays), rows, Outputs(positions, absent(bits), 0), limit)
     return positions

@@ -14,6 +14,7 @@ from kvsort._grouping.runs import describe_runs, sorted_runs
 from kvsort._grouping.tally import Distinct
 from kvsort._jit.compiler.callers import Kinds
 from kvsort._jit.declare import driver
+from kvsort._jit.dialect.absence import absent
 from kvsort._jit.dialect.arrays import bits_of_array, empty
 from kvsort._keys.encode import mark_missing
 from kvsort._keys.keys import Keys, read_keys
@@ -38,7 +39,7 @@ def _with_missing_apart(
     marks[:-1] |= missing[positions]
     if joined is not None:
         marks[np.flatnonzero(joined[positions])[1:]] = False
-    return describe_runs(Outputs(positions, arrays[0][0][:0], 0), marks, True, inverse, threads)
+    return describe_runs(Outputs(positions, absent(arrays[0][0]), 0), marks, True, inverse, threads)
 
 
 def _distinct_items(

@@ -8,18 +8,21 @@ from numba import literal_unroll
 from kvsort._encoding.packing import code_range, pack_column
 from kvsort._encoding.rules import UNSIGNED, KeyArrays, KeyOrder
 from kvsort._jit.declare import driver, kernel
+from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.scalar import remainder
-from kvsort._jit.dialect.span import Span, allocate, part, release
+from kvsort._jit.dialect.span import Span, allocate, release
 from kvsort._jit.parallel import parallel
+from kvsort._jit.thread_counts import threads_for
 from kvsort._sort.cached.sheets import sort_sheets
-from kvsort._sort.dispatch import sort_rows, threads_for
+from kvsort._sort.dispatch import sort_rows
 from kvsort._sort.layout import (
     Outputs,
     Rows,
     contiguous_row,
     next_row_start,
     rows_before,
+    rows_of_length,
 )
 from kvsort._sort.take import take
 
@@ -46,7 +49,10 @@ def _list_ties(in_order: Span, rows: Rows, places: Span, ties: Ties) -> tuple[in
             at = first + step * rows.stride
             goes_on = step + 1 < size and in_order[at] == in_order[at + rows.stride]
             if tied or goes_on:
-                ties.offsets[runs], ties.places[count] = count, places[at] if places.size else at
+                ties.offsets[runs], ties.places[count] = (
+                    count,
+                    places[at] if is_present(places) else at,
+                )
                 runs, count = runs + (not tied), count + 1
             tied = goes_on
     ties.offsets[runs] = count
@@ -80,15 +86,15 @@ def _sort_packed(
     """Sort the `ties`, or with none all the rows. Returns those that remain, if `more` follows."""
     places, size = ties.places, ties.places.size or packed.size
     in_order = empty(size if more else 0, packed.dtype)
-    if places.size:
+    if is_present(places):
         threads = threads_for(size, threads)
         fetched, moves = empty(size, packed.dtype), empty(size, np.uint64)
-        _fetch_tied(threads, size, packed, rows, positions, places, fetched)
+        _fetch_tied.in_parallel(threads, size, packed, rows, positions, places, fetched)
         rows = Rows(size, 1, ties.offsets)
         sort_rows(fetched, UNSIGNED, rows, Outputs(moves, in_order, 0), threads)
         former = empty(size, positions.dtype)
-        take(threads, size, positions, places, Rows(positions.size, 1, places[:0]), former)
-        _put(threads, size, former, moves, places, positions)
+        take.in_parallel(threads, size, positions, places, rows_of_length(positions.size), former)
+        _put.in_parallel(threads, size, former, moves, places, positions)
     else:
         sort_rows(packed, UNSIGNED, rows, Outputs(positions, in_order, 0), threads)
     if not more:
@@ -102,7 +108,7 @@ def _sort_packed(
 def _sort_compound(columns: KeyArrays, rows: Rows, positions: np.ndarray, threads: int) -> None:
     size, threads = positions.size, threads_for(positions.size, threads)
     packed, used, is_settled = empty(size, np.uint64), 0, False
-    ties = Ties(packed[:0], packed[:0])
+    ties = Ties(absent(packed), absent(packed))
     for column in literal_unroll(columns):
         if not is_settled:
             low, bits = code_range(column[0], column[1], threads)
@@ -110,7 +116,9 @@ def _sort_compound(columns: KeyArrays, rows: Rows, positions: np.ndarray, thread
                 ties = _sort_packed(packed, rows, positions, ties, True, threads)
                 used, is_settled = 0, not ties.places.size
             if not is_settled and (bits or not used):
-                pack_column(threads, size, column[0], column[1], low, bits if used else 0, packed)
+                pack_column.in_parallel(
+                    threads, size, column[0], column[1], low, bits if used else 0, packed
+                )
             used += bits
     if not is_settled:
         _sort_packed(packed, rows, positions, ties, False, threads)
@@ -119,14 +127,14 @@ def _sort_compound(columns: KeyArrays, rows: Rows, positions: np.ndarray, thread
 @kernel
 def _sort_again(keys: Span, order: KeyOrder, is_first: bool, positions: Span) -> None:
     """Stably reorder one short row's `positions` by these keys. At first they are 0, 1, 2..."""
-    size, nothing, no_keys = keys.size, part(positions, 0, 0), part(keys, 0, 0)
+    size, nothing, no_keys = keys.size, absent(positions), absent(keys)
     if is_first:
-        sort_sheets(1, size, keys, order, size, Outputs(positions, no_keys, 0), nothing, nothing)
+        sort_sheets(0, size, keys, order, size, Outputs(positions, no_keys, 0), nothing, nothing)
         return
     fetched, former = allocate(size, keys), allocate(size, positions)
     for i in range(size):
         former[i], fetched[i] = positions[i], keys[positions[i]]
-    sort_sheets(1, size, fetched, order, size, Outputs(nothing, no_keys, 0), former, positions)
+    sort_sheets(0, size, fetched, order, size, Outputs(nothing, no_keys, 0), former, positions)
     release(former)
     release(fetched)
 
@@ -145,7 +153,9 @@ def sort_columns(columns: KeyArrays, rows: Rows, outputs: Outputs, threads: int)
     if len(columns) == 1:
         keys, order = columns[0]
         sort_rows(keys, order, rows, outputs, threads)
-    elif 0 < outputs.positions.size == rows.length <= MAX_LENGTH_UNPACKED and not rows.offsets.size:
+    elif 0 < outputs.positions.size == rows.length <= MAX_LENGTH_UNPACKED and not is_present(
+        rows.offsets
+    ):
         _sort_by_each(columns[::-1], outputs.positions)
     elif outputs.positions.size:
         _sort_compound(columns, rows, outputs.positions, threads)

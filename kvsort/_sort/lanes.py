@@ -7,6 +7,7 @@ same time whatever the keys.
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel
+from kvsort._jit.dialect.absence import is_present
 from kvsort._jit.dialect.scalar import below
 from kvsort._jit.dialect.simd import (
     LANES,
@@ -43,7 +44,7 @@ def _sort_eight_rows(
         key = gather(keys, firsts + as_lanes(minimum(sizes - 1, step), 64) * rows.stride)
         store_whole(bits, step * LANES, key)
         store_whole(codes, step * LANES, select(sizes > step, code_of(key, order), -1) ^ sign)
-    origins = firsts & (-1 if rows.offsets.size else 0)
+    origins = firsts & (-1 if is_present(rows.offsets) else 0)
     # Backwards, so that padding lands on a row's last place before its last key does.
     for step in range(longest - 1, -1, -1):
         code, place = load_whole(codes, step * LANES), as_lanes(step, keys)
@@ -52,9 +53,9 @@ def _sort_eight_rows(
         for other in range(step + 1, longest):
             place -= signed_above(code, load_whole(codes, other * LANES))
         at = firsts + as_lanes(minimum(as_lanes(place, 32), sizes - 1), 64) * rows.stride
-        if positions.size:
+        if is_present(positions):
             scatter(positions, at, origins + step)
-        if sorted_keys.size:
+        if is_present(sorted_keys):
             scatter(sorted_keys, at, load_whole(bits, step * LANES))
 
 
@@ -72,7 +73,7 @@ def sort_short_rows(
         filled = 0
         while filled < LANES and row < end:
             first, size = block + place, length
-            if offsets.size:
+            if is_present(offsets):
                 first, size = offsets[row], offsets[row + 1] - offsets[row]
             firsts[filled], sizes[filled] = first, size
             filled += below(size - 1, MAX_LANE_LENGTH)

@@ -5,22 +5,28 @@ from typing import NamedTuple
 import numpy as np
 
 from kvsort._jit.declare import driver, inline, kernel
+from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.scalar import least, most, quotient, remainder
 from kvsort._jit.dialect.simd import LANES, transpose
-from kvsort._jit.dialect.span import Bytes, Span, Span64, clear, copy, part, prefetch
+from kvsort._jit.dialect.span import Bytes, Span, Span64, clear, copy, prefetch, subspan
 from kvsort._jit.parallel import parallel
 
 NO_OFFSETS = np.empty(0, np.uint64)
 NO_POSITIONS = np.empty(0, np.int64)
 # Hardware does not foresee strides longer than a page.
 _STEPS_AHEAD = 8
+# Strided rows are copied to a contiguous *panel*, a few at a time. Memory is quick in stretches of
+# a few cache lines, so a panel is that wide if it then still fits the second-level cache. It is
+# also large enough to hide the cost of its calls.
+MIN_PANEL_ROWS, WIDE_PANEL_ROWS = 16, 64
+PANEL_KEYS = 1 << 16
 
 
 class Rows(NamedTuple):
     """A block `[outer, length, stride]`, whose rows run along the middle axis.
 
-    They are numbered across `outer` and `stride`. If `offsets` is not empty, the rows are its
+    They are numbered across `outer` and `stride`. If `offsets` is present, the rows are its
     segments instead, `length` is that of the whole array, and `stride` is 1.
     """
 
@@ -30,11 +36,33 @@ class Rows(NamedTuple):
 
 
 class Outputs(NamedTuple):
-    """What a sort writes, laid out as its keys are. One that is not wanted is empty."""
+    """What a sort writes, laid out as its keys are. One that is not wanted is absent."""
 
     positions: Span
     keys: Span
     origin: int  # The position of a row's first key.
+
+
+@driver
+def rows_of_length(length: int) -> Rows:
+    """Contiguous rows, one after another."""
+    return Rows(length, 1, absent(np.uint64))
+
+
+@driver
+def places_wanted(outputs: Outputs) -> int:
+    return max(outputs.positions.size, outputs.keys.size)
+
+
+@driver
+def rows_in_panel(length: int) -> int:
+    rows = max(PANEL_KEYS // length, min(2 * PANEL_KEYS // length, WIDE_PANEL_ROWS))
+    return max(rows // MIN_PANEL_ROWS, 1) * MIN_PANEL_ROWS
+
+
+@driver
+def panels_in(key_count: int, length: int) -> int:
+    return -(-key_count // (rows_in_panel(length) * length))
 
 
 @driver
@@ -43,13 +71,13 @@ def slice_outputs(outputs: Outputs, start: int, stop: int, origin: int) -> Outpu
 
 
 @inline
-def part_of_outputs(outputs: Outputs, first: int, size: int, origin: int) -> Outputs:
+def outputs_at(outputs: Outputs, first: int, size: int, origin: int) -> Outputs:
     """As much as the outputs have of the `size` places from `first`."""
     positions, keys, _ = outputs
     at, other = least(first, positions.size), least(first, keys.size)
     return Outputs(
-        part(positions, at, least(size, positions.size - at)),
-        part(keys, other, least(size, keys.size - other)),
+        subspan(positions, at, least(size, positions.size - at)),
+        subspan(keys, other, least(size, keys.size - other)),
         origin,
     )
 
@@ -58,7 +86,7 @@ def part_of_outputs(outputs: Outputs, first: int, size: int, origin: int) -> Out
 def rows_before(key_count: int, rows: Rows) -> int:
     """How many rows begin within the first `key_count` keys, so that threads can share by keys."""
     length, _, offsets = rows
-    if not offsets.size:
+    if not is_present(offsets):
         return quotient(key_count + length - 1, length)
     low, high = 0, offsets.size - 1
     while low < high:
@@ -74,7 +102,7 @@ def rows_before(key_count: int, rows: Rows) -> int:
 def contiguous_row(row: int, rows: Rows) -> tuple[int, int]:
     """The start and size of a row, where `stride` is 1."""
     length, _, offsets = rows
-    if offsets.size:
+    if is_present(offsets):
         return offsets[row], offsets[row + 1] - offsets[row]
     return row * length, length
 
@@ -128,9 +156,9 @@ def copy_panel(
 @kernel
 def write_single_keys(start: int, stop: int, keys: Span, outputs: Outputs) -> None:
     """The result for rows of one key."""
-    positions, sorted_keys, _ = part_of_outputs(outputs, start, stop - start, 0)
+    positions, sorted_keys, _ = outputs_at(outputs, start, stop - start, 0)
     clear(positions)
-    copy(part(keys, start, sorted_keys.size), sorted_keys)
+    copy(subspan(keys, start, sorted_keys.size), sorted_keys)
 
 
 @kernel

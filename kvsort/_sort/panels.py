@@ -5,8 +5,8 @@ import numpy as np
 from kvsort._jit.declare import driver
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.parallel import parallel
-from kvsort._sort.dispatch import panels_in, rows_in_panel, share_threads, threads_for
-from kvsort._sort.layout import Rows, copy_panel
+from kvsort._jit.thread_counts import share_threads, threads_for
+from kvsort._sort.layout import Rows, copy_panel, panels_in, rows_in_panel
 
 
 @parallel
@@ -23,7 +23,7 @@ def _copy_panels(
     count = rows_in_panel(rows.length)
     for first in range(start * count, stop * count, count):
         panel = copied[first * rows.length : (first + count) * rows.length]
-        copy_panel(threads, rows.length, array, rows, first, panel, inward)
+        copy_panel.in_parallel(threads, rows.length, array, rows, first, panel, inward)
 
 
 @driver
@@ -34,7 +34,7 @@ def copy_rows(
     if array.size:
         panels = panels_in(array.size, rows.length)
         outer, inner = share_threads(panels, threads_for(array.size, threads))
-        _copy_panels(outer, panels, array, rows, copied, inward, inner)
+        _copy_panels.in_parallel(outer, panels, array, rows, copied, inward, inner)
 
 
 @driver

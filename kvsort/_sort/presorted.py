@@ -1,7 +1,7 @@
-"""Rows that fall but for a few ties, or that are in order but for a rotation or a few *strays*.
+"""Rows that are sorted but for a few *strays* or a rotation, or that descend but for a few ties.
 
-A *fall* is a key that is lower than the one before. Strays are taken out at the falls, sorted, and
-merged back. That covers late arrivals, swaps, and random keys at either end, in linear time.
+A *descent* is a key that is lower than the one before. Strays are taken out at the descents,
+sorted, and merged back. That covers late arrivals, swaps, and random keys at either end.
 """
 
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from kvsort._encoding.codes import code_at, code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel
+from kvsort._jit.dialect.absence import is_present
 from kvsort._jit.dialect.scalar import below, bit_count, least, most, quotient, trailing_zeros
 from kvsort._jit.dialect.simd import (
     LANES,
@@ -19,7 +20,7 @@ from kvsort._jit.dialect.simd import (
     load_whole,
     store,
 )
-from kvsort._jit.dialect.span import Span, copy, part, prefetch
+from kvsort._jit.dialect.span import Span, copy, prefetch, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._sort.layout import Outputs
 
@@ -30,10 +31,10 @@ KEYS_PER_PROBE = 1 << 12
 MAX_PROBES = 16
 # Between strays that are far apart, one key in this many is read.
 _LEAP = 256
-# Each fall is a trip to memory, so they are asked for this many marks, or ends of runs, ahead.
+# Each descent is a trip to memory, so they are prefetched this many marks, or ends of runs, ahead.
 _AHEAD = 24
 
-UNORDERED, RISING, FALLING = range(3)
+UNORDERED, ASCENDING, DESCENDING = range(3)
 
 
 class Strays(NamedTuple):
@@ -44,8 +45,8 @@ class Strays(NamedTuple):
 
 
 @inline
-def _falls_at(keys: Span, order: KeyOrder, index: int) -> int:
-    """Bit i says whether key `index + i + 1` is a fall."""
+def _descents_at(keys: Span, order: KeyOrder, index: int) -> int:
+    """Bit i says whether key `index + i + 1` is a descent."""
     later, earlier = load_whole(keys, index + 1), load_whole(keys, index)
     return lane_bits(code_of(later, order) < code_of(earlier, order))
 
@@ -55,43 +56,49 @@ def trend(keys: Span, order: KeyOrder) -> int:
     """What a few neighbours suggest: one of the three trends above."""
     if keys.size <= LANES:
         return UNORDERED
-    probes, falls = least(quotient(keys.size, KEYS_PER_PROBE), MAX_PROBES) | 1, 0
+    probes, descents = least(quotient(keys.size, KEYS_PER_PROBE), MAX_PROBES) | 1, 0
     step = (keys.size - LANES - 1) >> 1 if probes == 1 else quotient(keys.size - LANES, probes + 1)
     for probe in range(probes):
-        falls += bit_count(_falls_at(keys, order, (probe + 1) * step))
-    return RISING if falls <= probes else FALLING if falls >= probes * (LANES - 1) else UNORDERED
+        descents += bit_count(_descents_at(keys, order, (probe + 1) * step))
+    return (
+        ASCENDING
+        if descents <= probes
+        else DESCENDING
+        if descents >= probes * (LANES - 1)
+        else UNORDERED
+    )
 
 
 @inline
 def whole_trend(keys: Span, order: KeyOrder) -> int:
-    """RISING if no key falls, FALLING if all do. Most other rows take one vector."""
+    """ASCENDING if no key descends, DESCENDING if all do. Most other rows take one vector."""
     last, expected = keys.size - LANES - 1, 0
     for i in range(0, keys.size - 1 if last >= 0 else 0, LANES):
-        falls = _falls_at(keys, order, least(i, last))
-        expected = falls if not i and falls == (1 << LANES) - 1 else expected
-        if falls != expected:
+        descents = _descents_at(keys, order, least(i, last))
+        expected = descents if not i and descents == (1 << LANES) - 1 else expected
+        if descents != expected:
             return UNORDERED
-    return UNORDERED if last < 0 else FALLING if expected else RISING
+    return UNORDERED if last < 0 else DESCENDING if expected else ASCENDING
 
 
 @parallel
 @kernel
-def mark_falls(first: int, end: int, keys: Span, order: KeyOrder, marks: Span) -> None:
-    """Fill words of `marks`: bit i is set if key i + 1 is a fall. There are over `LANES` keys."""
+def mark_descents(first: int, end: int, keys: Span, order: KeyOrder, marks: Span) -> None:
+    """Fill words of `marks`: bit i is set if key i + 1 is a descent. There are over `LANES` keys."""
     last = keys.size - LANES - 1
     for word in range(first, end):
-        falls = 0
+        descents = 0
         for i in range(word << 6, least((word + 1) << 6, keys.size - 1), LANES):
-            falls |= (_falls_at(keys, order, least(i, last)) >> most(i - last, 0)) << (i & 63)
-        marks[word] = falls
+            descents |= (_descents_at(keys, order, least(i, last)) >> most(i - last, 0)) << (i & 63)
+        marks[word] = descents
 
 
 @kernel
-def count_falls(marks: Span) -> int:
-    falls = 0
+def count_descents(marks: Span) -> int:
+    descents = 0
     for word in range(marks.size):
-        falls += bit_count(marks[word])
-    return falls
+        descents += bit_count(marks[word])
+    return descents
 
 
 @inline
@@ -112,17 +119,17 @@ def _overlap(keys: Span, order: KeyOrder, kept_end: int, start: int, longest: in
 def keep_runs(keys: Span, order: KeyOrder, marks: Span, runs: Span) -> tuple[int, int]:
     """Choose runs that rise throughout. Returns the length used of `runs`, and the count of strays.
 
-    A fall takes the last key kept with it, since one of the two must be a stray. It gives up once
-    there are too many. `runs` has room for two numbers a fall, and two more.
+    A descent takes the last key kept with it, since one of the two must be a stray. It gives up once
+    there are too many. `runs` has room for two numbers a descent, and two more.
     """
-    used, strays, start, word, falls = 0, 0, 0, 0, marks[0]
+    used, strays, start, word, descents = 0, 0, 0, 0, marks[0]
     while start < keys.size and strays * KEYS_PER_STRAY <= keys.size:
-        while not falls and word + 1 < marks.size:
+        while not descents and word + 1 < marks.size:
             word += 1
-            falls, later = marks[word], least(word + _AHEAD, marks.size - 1)
+            descents, later = marks[word], least(word + _AHEAD, marks.size - 1)
             prefetch(keys, (later << 6) + trailing_zeros(marks[later]) if marks[later] else 0)
-        end = (word << 6) + trailing_zeros(falls) + 1 if falls else keys.size
-        falls &= falls - 1
+        end = (word << 6) + trailing_zeros(descents) + 1 if descents else keys.size
+        descents &= descents - 1
         is_second_of_two = runs.size == 4 and used == 2
         if is_second_of_two and below(code_at(keys, end - 1, order), code_at(keys, 0, order)):
             runs[0], runs[1], runs[2], runs[3] = start, end, 0, start  # A rotation.
@@ -224,36 +231,38 @@ def write_merged(start: int, stop: int, keys: Span, strays: Strays, outputs: Out
                 run, before = run + 2, before + runs[run + 1] - runs[run]
             source = runs[run] + start - taken - before
             end = least(end, start + runs[run + 1] - source)
-        if positions.size:
+        if is_present(positions):
             # Lanes past `end` are written again by the next turn.
             for i in range(start, end, LANES):
-                store(part(positions, 0, stop), i, lane_numbers() + (origin + source + i - start))
-        if sorted_keys.size:
-            copy(part(keys, source, end - start), part(sorted_keys, start, end - start))
+                store(
+                    subspan(positions, 0, stop), i, lane_numbers() + (origin + source + i - start)
+                )
+        if is_present(sorted_keys):
+            copy(subspan(keys, source, end - start), subspan(sorted_keys, start, end - start))
         start = end
 
 
 @parallel
 @kernel
 def write_run(start: int, stop: int, keys: Span, falling: bool, outputs: Outputs) -> None:
-    """Write a range of the outputs, for keys that never fall, or that always do."""
+    """Write a range of the outputs, for keys that never descend, or that always do."""
     positions, sorted_keys, origin = outputs
     last = most(stop - LANES, start)
-    if positions.size:
+    if is_present(positions):
         for i in range(start, stop, LANES):
             places = lane_numbers() + least(i, last)
             found = (origin + keys.size - 1) - places if falling else places + origin
-            store(part(positions, 0, stop), least(i, last), found)
-    if sorted_keys.size and not falling:
-        copy(part(keys, start, stop - start), part(sorted_keys, start, stop - start))
-    elif sorted_keys.size:
+            store(subspan(positions, 0, stop), least(i, last), found)
+    if is_present(sorted_keys) and not falling:
+        copy(subspan(keys, start, stop - start), subspan(sorted_keys, start, stop - start))
+    elif is_present(sorted_keys):
         for i in range(start, stop):
             sorted_keys[i] = keys[keys.size - 1 - i]
 
 
 @kernel
 def turn_ties_back(keys: Span, order: KeyOrder, marks: Span, outputs: Outputs) -> bool:
-    """After a falling `write_run`, put equal keys in their first order. False if a key rises."""
+    """After a descending `write_run`, put equal keys in their first order. False if a key rises."""
     positions, sorted_keys, origin = outputs
     last = -1  # Of the latest run of equal keys.
     for word in range(marks.size):

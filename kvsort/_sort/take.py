@@ -2,13 +2,15 @@
 
 from kvsort._jit.declare import inline, kernel, routine, unrolled
 from kvsort._jit.dialect.scalar import least, most, quotient, remainder
-from kvsort._jit.dialect.span import CACHE_LINE, Bytes, Span, copy_item, on_stack, part, prefetch
+from kvsort._jit.dialect.span import CACHE_LINE, Bytes, Span, copy_item, on_stack, prefetch, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._sort.layout import Rows
 
 # Far enough ahead to cover a trip to memory, near enough that the line is still there when needed.
 PREFETCH_DISTANCE = 32
-# A source smaller than this is in the second-level cache, where asking ahead only costs time.
+# A linear pass prefetches this far ahead, since the hardware starts anew on each page.
+READ_AHEAD_KEYS = 1024
+# A source smaller than this is in the second-level cache, where prefetching only costs time.
 MIN_BYTES_TO_PREFETCH = 1 << 19
 # Shorter rows do not pay for a call each, and are fetched this many items at a time instead.
 MIN_LENGTH_FOR_A_CALL = 32
@@ -16,7 +18,7 @@ _BLOCK = 512
 
 
 @inline
-def ask_for(items: Bytes, first: int, count: int, size: int) -> None:
+def prefetch_items(items: Bytes, first: int, count: int, size: int) -> None:
     """Prefetch a stretch of items of `size` bytes, which need not exist."""
     for at in range(first * size, (first + count) * size, CACHE_LINE):
         prefetch(items, at)
@@ -63,9 +65,9 @@ def take(start: int, stop: int, source: Bytes, positions: Span, rows: Rows, targ
     if rows.stride == 1 and rows.length >= MIN_LENGTH_FOR_A_CALL:
         while start < stop:
             count = least(block + block_size, stop) - start
-            row = part(source, block * size, block_size * size)
-            moved = part(target, start * size, count * size)
-            fetch_items(row, part(positions, start, count), size, moved)
+            row = subspan(source, block * size, block_size * size)
+            moved = subspan(target, start * size, count * size)
+            fetch_items(row, subspan(positions, start, count), size, moved)
             start, block = start + count, block + block_size
         return
     indices = on_stack(_BLOCK, 64)
@@ -75,4 +77,6 @@ def take(start: int, stop: int, source: Bytes, positions: Span, rows: Rows, targ
             block += block_size if first + i == block + block_size else 0
             indices[i] = block + place + positions[first + i] * rows.stride
             place = place + 1 if place + 1 < rows.stride else 0
-        fetch_items(source, part(indices, 0, count), size, part(target, first * size, count * size))
+        fetch_items(
+            source, subspan(indices, 0, count), size, subspan(target, first * size, count * size)
+        )

@@ -1,9 +1,10 @@
 """Comparing strings one at a time, for a search or against a threshold. Both have the same unit."""
 
 from kvsort._jit.declare import inline, kernel
+from kvsort._jit.dialect.absence import is_present
 from kvsort._jit.dialect.foreign import bytes_at, leading_bytes
 from kvsort._jit.dialect.scalar import below, least
-from kvsort._jit.dialect.span import Bytes, Span, Span64, as_items, on_stack, part
+from kvsort._jit.dialect.span import Bytes, Span, Span64, as_items, on_stack, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._text.extents import Strings, locate
 
@@ -44,14 +45,14 @@ def compare_with(
     extents = on_stack(_EXTENT_WORDS, 64)
     for first in range(start, stop, _BLOCK):
         size = least(_BLOCK, stop - first)
-        locate(strings, first, part(extents, 0, 2 * size))
+        locate(strings, first, subspan(extents, 0, 2 * size))
         for i in range(size):
             signs[first + i] = _compare(extents[2 * i], extents[2 * i + 1], threshold, unit)
 
 
 @parallel
 @kernel
-def narrow_by_text(
+def bisect_text(
     start: int,
     stop: int,
     keys: Strings,
@@ -73,8 +74,8 @@ def narrow_by_text(
             high = end
             while 0 <= low < high:
                 middle = (low + high) >> 1
-                position = sorter[middle] if sorter.size else middle
-                if sorter.size and not below(position, sorter.size):
+                position = sorter[middle] if is_present(sorter) else middle
+                if is_present(sorter) and not below(position, sorter.size):
                     low = -1
                     break
                 locate(keys, position, key)

@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from kvsort._jit.declare import inline, kernel, routine, unrolled
+from kvsort._jit.dialect.absence import is_present
 from kvsort._jit.dialect.foreign import address_of, bytes_at
 from kvsort._jit.dialect.scalar import below, bit_length, least, most, quotient
 from kvsort._jit.dialect.simd import LANES, as_lanes, lane_bits, load, union_of_lanes
-from kvsort._jit.dialect.span import Bytes, Span, Span64, as_items, copy, part, prefetch
+from kvsort._jit.dialect.span import Bytes, Span, Span64, as_items, copy, prefetch, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._sort.take import PREFETCH_DISTANCE
 
@@ -73,7 +74,7 @@ def _by_views(views: Span, piece: Piece, nulls: Bytes, extents: Span) -> bool:
     """A view is four 32-bit words: a length, and then the string, or else its buffer and offset."""
     buffers = as_items(bytes_at(piece.data, 16 * piece.limit), 64)
     for i in range(extents.size >> 1):
-        length = 0 if nulls.size and nulls[i] else views[4 * i]
+        length = 0 if is_present(nulls) and nulls[i] else views[4 * i]
         address, buffer, offset = address_of(views) + 16 * i + 4, views[4 * i + 2], views[4 * i + 3]
         if length > _INLINE_BYTES:
             if buffer >= piece.limit or offset + length > buffers[2 * buffer + 1]:
@@ -132,8 +133,8 @@ def locate(strings: Strings, first: int, extents: Span) -> None:
     while row < end:
         piece = Piece(pieces[at], pieces[at + 1], pieces[at + 2], pieces[at + 3], pieces[at + 4])
         count, before = least(piece.size, end) - row, pieces[at - _PIECE_WORDS] if at else 0
-        own = part(extents, 2 * (row - first), 2 * count)
-        nulls = part(strings.nulls, row, count) if strings.nulls.size else strings.nulls
+        own = subspan(extents, 2 * (row - first), 2 * count)
+        nulls = subspan(strings.nulls, row, count) if is_present(strings.nulls) else strings.nulls
         is_wrong = _locate_in_piece(piece, row - before, nulls, own)
         if is_wrong:
             pieces[pieces.size + _DAMAGED] = 1
@@ -151,7 +152,7 @@ def locate_all(strings: Strings, extents: Span64) -> None:
 @kernel
 def locate_at(start: int, stop: int, strings: Strings, positions: Span64, extents: Span64) -> None:
     for i in range(start, stop):
-        locate(strings, positions[i], part(extents, 2 * i, 2))
+        locate(strings, positions[i], subspan(extents, 2 * i, 2))
 
 
 @kernel
@@ -173,6 +174,6 @@ def copy_strings(extents: Span64, gap: int, offsets: Span64, data: Bytes) -> Non
     for i in range(offsets.size - 1):
         prefetch(bytes_at(extents[least(2 * (i + PREFETCH_DISTANCE), last)], 0), 0)
         length, offsets[i] = extents[2 * i + 1], used
-        copy(bytes_at(extents[2 * i], length), part(data, used, length))
+        copy(bytes_at(extents[2 * i], length), subspan(data, used, length))
         used += length + gap
     offsets[offsets.size - 1] = used

@@ -8,7 +8,7 @@ from kvsort._grouping.hashing import (
     GOLDEN_RATIO,
     MAX_BYTES_IN_RECORD,
     RECORD_WORDS,
-    Table,
+    HashTable,
     keys_in,
     look_up,
     new_tables,
@@ -20,9 +20,9 @@ from kvsort._jit.declare import inline, kernel, routine, unrolled
 from kvsort._jit.dialect.foreign import PAGE_BYTES, address_of, bytes_at, word_at
 from kvsort._jit.dialect.scalar import chunk_range, folded_product, least, most, shift_right
 from kvsort._jit.dialect.simd import LANES, load, minimum, store
-from kvsort._jit.dialect.span import Bytes, Span, Span64, as_items, copy, on_stack, part
+from kvsort._jit.dialect.span import Bytes, Span, Span64, as_items, copy, on_stack, subspan
 from kvsort._jit.parallel import parallel
-from kvsort._sort.dispatch import threads_for
+from kvsort._jit.thread_counts import threads_for
 from kvsort._text.extents import Strings, locate
 
 _EXTENT_WORDS, _MASK_WORDS = 2 * BLOCK, 2 * MAX_BYTES_IN_RECORD + 2
@@ -46,7 +46,7 @@ def _read_records(strings: Strings, first: int, count: int, seed: int, records: 
     for length in range(MAX_BYTES_IN_RECORD + 1):
         masks[2 * length] = shift_right(-1, 64 - 8 * least(length, 8)) if length else 0
         masks[2 * length + 1] = shift_right(-1, 128 - 8 * most(length, 9)) if length > 8 else 0
-    locate(strings, first, part(extents, 0, 2 * count))
+    locate(strings, first, subspan(extents, 0, 2 * count))
     for i in range(count):
         address, length, at = extents[2 * i], extents[2 * i + 1], i * RECORD_WORDS
         records[at + 2], records[at + 3] = length, address
@@ -65,7 +65,7 @@ def _read_records(strings: Strings, first: int, count: int, seed: int, records: 
 @parallel
 @kernel
 def hash_strings(
-    first: int, end: int, strings: Strings, tables: Table, counts: Span64, numbers: Span
+    first: int, end: int, strings: Strings, tables: HashTable, counts: Span64, numbers: Span
 ) -> None:
     """As `hash_codes`."""
     block = on_stack(BLOCK_WORDS, 64)
@@ -76,29 +76,29 @@ def hash_strings(
         while start < stop and has_room:
             size = least(BLOCK, stop - start)
             _read_records(strings, start, size, seed_of(table), block)
-            has_room = look_up(block, table, True, part(numbers, start, size))
+            has_room = look_up(block, table, True, subspan(numbers, start, size))
             start += size
         counts[chunk] = keys_in(table) if has_room else -1
 
 
-def table_of(strings: Strings, count: int) -> tuple[Table, np.ndarray]:
+def table_of(strings: Strings, count: int) -> tuple[HashTable, np.ndarray]:
     """A table of all the strings, of which there is at least one, and each one's number in it."""
     table, numbers = new_tables(1, count), np.empty(count, np.uint32)
-    hash_strings(1, 1, strings, table, np.empty(1, np.int64), numbers)
+    hash_strings(0, 1, strings, table, np.empty(1, np.int64), numbers)
     return table, numbers
 
 
 @parallel
 @kernel
-def _mark_members(start: int, stop: int, strings: Strings, table: Table, found: Bytes) -> None:
+def _mark_members(start: int, stop: int, strings: Strings, table: HashTable, found: Bytes) -> None:
     block, numbers = on_stack(BLOCK_WORDS, 64), on_stack(BLOCK, 32)
     for first in range(start, stop, BLOCK):
         size = least(BLOCK, stop - first)
         _read_records(strings, first, size, seed_of(table), block)
-        look_up(block, table, False, part(numbers, 0, size))
+        look_up(block, table, False, subspan(numbers, 0, size))
         for i in range(0, size, LANES):
-            store(part(found, first, size), i, minimum(load(numbers, i), 1))
+            store(subspan(found, first, size), i, minimum(load(numbers, i), 1))
 
 
-def mark_members(strings: Strings, table: Table, found: np.ndarray, threads: int) -> None:
-    _mark_members(threads_for(found.size, threads), found.size, strings, table, found)
+def mark_members(strings: Strings, table: HashTable, found: np.ndarray, threads: int) -> None:
+    _mark_members.in_parallel(threads_for(found.size, threads), found.size, strings, table, found)

@@ -9,7 +9,7 @@ import numpy as np
 from kvsort._jit.declare import kernel
 from kvsort._jit.dialect.foreign import address_of, bytes_at, call_address, word_at
 from kvsort._jit.dialect.scalar import least
-from kvsort._jit.dialect.span import Bytes, Span64, copy, on_stack, part, prefetch
+from kvsort._jit.dialect.span import Bytes, Span64, copy, on_stack, prefetch, subspan
 from kvsort._sort.take import PREFETCH_DISTANCE
 
 # NpyString_acquire_allocator, NpyString_load and NpyString_release_allocator, in NumPy's C API.
@@ -63,7 +63,7 @@ def _copy_packed(
         nulls[i] = call_address(functions[1], arena, item, address_of(string)) & 255 != 0
         length = 0 if nulls[i] else string[0]
         if used + length <= data.size:
-            copy(bytes_at(string[1], length), part(data, used, length))
+            copy(bytes_at(string[1], length), subspan(data, used, length))
         offsets[i], used = used, used + length
     call_address(functions[2], arena)
     offsets[nulls.size] = used

@@ -1,8 +1,8 @@
-"""Numbering strings in order, by their leading bytes first, so that most are never read.
+"""Numbering strings in order, by their leading bytes first, so that most bytes are never read.
 
-A *chunk* is a string's next few characters and their count, as one 64-bit key. Strings are sorted
-by chunks, and those that tie go on to the next, after skipping what they all share. That takes
-time in proportion to the bytes that tell them apart.
+A *fragment* is a string's next few characters and their count, as one 64-bit key. Strings are
+sorted by their fragments, and those that tie go on to the next, after skipping what they all share.
+That takes time in proportion to the bytes that tell them apart.
 """
 
 from typing import NamedTuple
@@ -14,13 +14,22 @@ from kvsort._grouping.distinct import label_dtype
 from kvsort._jit.declare import inline, kernel, routine
 from kvsort._jit.dialect.foreign import bytes_at, leading_bytes
 from kvsort._jit.dialect.scalar import below, bit_length, chunk_range, least, quotient
-from kvsort._jit.dialect.span import Span, Span64, allocate, as_items, copy, part, prefetch, release
+from kvsort._jit.dialect.span import (
+    Span,
+    Span64,
+    allocate,
+    as_items,
+    copy,
+    prefetch,
+    release,
+    subspan,
+)
 from kvsort._jit.parallel import parallel
-from kvsort._sort.cached.parts import room_needed
+from kvsort._jit.thread_counts import threads_for
+from kvsort._sort.cached.output_range import output_range
+from kvsort._sort.cached.parts import scratch_needed
 from kvsort._sort.cached.rows import sort_row
-from kvsort._sort.cached.window import window_of
-from kvsort._sort.dispatch import threads_for
-from kvsort._sort.layout import NO_OFFSETS, NO_POSITIONS, Outputs, Rows
+from kvsort._sort.layout import NO_POSITIONS, Outputs, rows_of_length
 from kvsort._sort.pairs import sort_pairs
 from kvsort._sort.take import PREFETCH_DISTANCE
 
@@ -28,7 +37,7 @@ from kvsort._sort.take import PREFETCH_DISTANCE
 MAX_RUN_FOR_ONE_THREAD = 1 << 16
 # Insertion beats the calls that a sort takes up to here.
 MAX_RUN_TO_INSERT = 12
-_GOES_ON = 255  # In a chunk, in place of the count, if more characters follow.
+_GOES_ON = 255  # In a fragment, in place of the count, if more characters follow.
 
 
 class Located(NamedTuple):
@@ -48,27 +57,27 @@ class Run(NamedTuple):
 
 
 @inline
-def _chunk_bytes(strings: Located) -> int:
+def _fragment_bytes(strings: Located) -> int:
     return 7 if strings.unit == 1 else 4 * quotient(56, strings.bits)
 
 
 @parallel
 @kernel
-def _read_chunks(start: int, stop: int, strings: Located, run: Run, chunks: Span) -> None:
-    extents, positions, step = strings.extents, run.positions, _chunk_bytes(strings)
+def _read_fragments(start: int, stop: int, strings: Located, run: Run, fragments: Span) -> None:
+    extents, positions, step = strings.extents, run.positions, _fragment_bytes(strings)
     for i in range(start, stop):
         prefetch(extents, 2 * positions[least(i + PREFETCH_DISTANCE, stop - 1)])
         ahead = extents[2 * positions[least(i + (PREFETCH_DISTANCE >> 1), stop - 1)]]
         prefetch(bytes_at(ahead, 0), run.depth)
         address = extents[2 * positions[i]] + run.depth
-        left, chunk = extents[2 * positions[i] + 1] - run.depth, 0
+        left, fragment = extents[2 * positions[i] + 1] - run.depth, 0
         if strings.unit == 4:
             characters = as_items(bytes_at(address, least(left, step)), 32)
             for at in range(characters.size):
-                chunk |= characters[at] << (64 - (at + 1) * strings.bits)
+                fragment |= characters[at] << (64 - (at + 1) * strings.bits)
         elif left > 0:
-            chunk = leading_bytes(address, least(left, 7))
-        chunks[i] = chunk & -256 | (_GOES_ON if left > step else left)
+            fragment = leading_bytes(address, least(left, 7))
+        fragments[i] = fragment & -256 | (_GOES_ON if left > step else left)
 
 
 @kernel
@@ -97,27 +106,27 @@ def _shared_depth(strings: Located, run: Run) -> int:
 
 
 @inline
-def _end_of_ties(chunks: Span, start: int) -> int:
+def _end_of_ties(fragments: Span, start: int) -> int:
     end = start + 1
-    while end < chunks.size and chunks[end] == chunks[start]:
+    while end < fragments.size and fragments[end] == fragments[start]:
         end += 1
     return end
 
 
 @inline
-def _sort_chunks(chunks: Span, positions: Span, spare: Span, scratch: Span) -> None:
-    size = chunks.size
+def _sort_fragments(fragments: Span, positions: Span, spare: Span, scratch: Span) -> None:
+    size = fragments.size
     if size <= MAX_RUN_TO_INSERT:
         for i in range(1, size):
-            chunk, position = chunks[i], positions[i]
-            while i and below(chunk, chunks[i - 1]):
-                chunks[i], positions[i] = chunks[i - 1], positions[i - 1]
+            fragment, position = fragments[i], positions[i]
+            while i and below(fragment, fragments[i - 1]):
+                fragments[i], positions[i] = fragments[i - 1], positions[i - 1]
                 i -= 1
-            chunks[i], positions[i] = chunk, position
+            fragments[i], positions[i] = fragment, position
         return
-    given, moves = part(spare, 0, size), part(spare, size, size)
-    copy(chunks, given)
-    sort_row(given, UNSIGNED, window_of(Outputs(moves, chunks, 0), 0), scratch)
+    given, moves = subspan(spare, 0, size), subspan(spare, size, size)
+    copy(fragments, given)
+    sort_row(given, UNSIGNED, output_range(Outputs(moves, fragments, 0), 0), scratch)
     former = as_items(given, positions)
     copy(positions, former)
     for i in range(size):
@@ -126,25 +135,25 @@ def _sort_chunks(chunks: Span, positions: Span, spare: Span, scratch: Span) -> N
 
 @routine
 def _finish_run(strings: Located, whole: Run, room: Span, scratch: Span) -> None:
-    """`room` has five numbers a string: its chunk, two spare, and two for waiting runs."""
-    total, step = whole.positions.size, _chunk_bytes(strings)
-    spare, waiting = part(room, total, 2 * total), part(room, 3 * total, 2 * total)
+    """`room` has five numbers a string: its fragment, two spare, and two for waiting runs."""
+    total, step = whole.positions.size, _fragment_bytes(strings)
+    spare, waiting = subspan(room, total, 2 * total), subspan(room, 3 * total, 2 * total)
     waiting[0], waiting[1], waiting[2], count = 0, total, whole.depth, 3
     while count:
         count -= 3
         first, size, depth = waiting[count], waiting[count + 1], waiting[count + 2]
-        positions, chunks = part(whole.positions, first, size), part(room, 0, size)
-        _read_chunks(1, size, strings, Run(positions, whole.starts, depth), chunks)
+        positions, fragments = subspan(whole.positions, first, size), subspan(room, 0, size)
+        _read_fragments(0, size, strings, Run(positions, whole.starts, depth), fragments)
         depth += step
-        if _end_of_ties(chunks, 0) < size:
-            _sort_chunks(chunks, positions, spare, scratch)
-        elif chunks[0] & _GOES_ON == _GOES_ON:
+        if _end_of_ties(fragments, 0) < size:
+            _sort_fragments(fragments, positions, spare, scratch)
+        elif fragments[0] & _GOES_ON == _GOES_ON:
             depth = _shared_depth(strings, Run(positions, whole.starts, depth))
         start = 0
         while start < size:
-            end = _end_of_ties(chunks, start)
+            end = _end_of_ties(fragments, start)
             whole.starts[first + start] = True
-            if end - start > 1 and chunks[start] & _GOES_ON == _GOES_ON:
+            if end - start > 1 and fragments[start] & _GOES_ON == _GOES_ON:
                 waiting[count], waiting[count + 1] = first + start, end - start
                 waiting[count + 2], count = depth, count + 3
             start = end
@@ -153,22 +162,27 @@ def _finish_run(strings: Located, whole: Run, room: Span, scratch: Span) -> None
 @parallel
 @kernel
 def _finish_runs(
-    start: int, stop: int, strings: Located, run: Run, chunks: Span, ends: Span
+    start: int, stop: int, strings: Located, run: Run, fragments: Span, ends: Span
 ) -> None:
-    """Finish the runs of sorted `chunks` that begin in the range. Long ones go to `ends`."""
-    longest, depth = least(chunks.size, MAX_RUN_FOR_ONE_THREAD), run.depth + _chunk_bytes(strings)
-    room, scratch = allocate(5 * longest, 64), allocate(room_needed(longest), 32)
-    if start and chunks[start] == chunks[start - 1]:
-        start = _end_of_ties(part(chunks, 0, stop), start)
+    """Finish the runs of sorted `fragments` that begin in the range. Long ones go to `ends`."""
+    longest, depth = (
+        least(fragments.size, MAX_RUN_FOR_ONE_THREAD),
+        run.depth + _fragment_bytes(strings),
+    )
+    room, scratch = allocate(5 * longest, 64), allocate(scratch_needed(longest), 32)
+    if start and fragments[start] == fragments[start - 1]:
+        start = _end_of_ties(subspan(fragments, 0, stop), start)
     while start < stop:
-        end = _end_of_ties(chunks, start)
+        end = _end_of_ties(fragments, start)
         size, run.starts[start] = end - start, True
-        if size > 1 and chunks[start] & _GOES_ON == _GOES_ON:
+        if size > 1 and fragments[start] & _GOES_ON == _GOES_ON:
             if size > longest:
                 slot = 3 * quotient(start, longest)
                 ends[slot], ends[slot + 1], ends[slot + 2] = start, end, depth
             else:
-                tied = Run(part(run.positions, start, size), part(run.starts, start, size), depth)
+                tied = Run(
+                    subspan(run.positions, start, size), subspan(run.starts, start, size), depth
+                )
                 _finish_run(strings, tied, room, scratch)
         start = end
     release(scratch)
@@ -179,14 +193,14 @@ def _sort_long_run(strings: Located, run: Run, threads: int) -> list[Run]:
     """One round on all threads. Returns the runs that need another."""
     size, threads = run.positions.size, threads_for(run.positions.size, threads)
     run = run._replace(depth=_shared_depth(strings, run))
-    chunks, in_order = np.empty(size, np.uint64), np.empty(size, np.uint64)
-    _read_chunks(threads, size, strings, run, chunks)
+    fragments, in_order = np.empty(size, np.uint64), np.empty(size, np.uint64)
+    _read_fragments.in_parallel(threads, size, strings, run, fragments)
     payloads = [(run.positions.copy(), run.positions)]
-    rows, outputs = Rows(size, 1, NO_OFFSETS), Outputs(NO_POSITIONS, in_order, 0)
-    sort_pairs(((chunks, UNSIGNED),), rows, outputs, payloads, threads)
-    del chunks, payloads
+    rows, outputs = rows_of_length(size), Outputs(NO_POSITIONS, in_order, 0)
+    sort_pairs(((fragments, UNSIGNED),), rows, outputs, payloads, threads)
+    del fragments, payloads
     ends = np.zeros((size // MAX_RUN_FOR_ONE_THREAD + 1, 3), np.int64)
-    _finish_runs(threads, size, strings, run, in_order, ends)
+    _finish_runs.in_parallel(threads, size, strings, run, in_order, ends)
     return [Run(run.positions[a:b], run.starts[a:b], depth) for a, b, depth in ends.tolist() if b]
 
 
@@ -215,5 +229,5 @@ def number_strings(strings: Located, threads: int) -> tuple[np.ndarray, int]:
     pieces, numbers = threads_for(size, threads), np.empty(size, dtype)
     borders = [size * piece // pieces for piece in range(pieces + 1)]
     counts = np.array([np.count_nonzero(whole.starts[:border]) for border in borders])
-    _write_numbers(pieces, pieces, whole, counts[:-1], numbers)
+    _write_numbers.in_parallel(pieces, pieces, whole, counts[:-1], numbers)
     return numbers, int(counts[-1])

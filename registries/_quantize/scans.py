@@ -27,7 +27,7 @@ from kvsort._jit.dialect.simd import (
     store,
     union_of_lanes,
 )
-from kvsort._jit.dialect.span import Span, bits_of, part
+from kvsort._jit.dialect.span import Span, bits_of, subspan
 
 # 2**64 over the golden ratio, as an int64: it spreads consecutive bins evenly over a hash table.
 _SPREAD = 0x9E3779B97F4A7C15 - 2**64
@@ -123,7 +123,7 @@ def scan_rows(words: Span, run: int, lows: Span, highs: Span) -> tuple[int, int,
     nans = infs = set_somewhere = clear_somewhere = as_lanes(0, words)
     smallest = as_lanes(-1, words)
     for number in range(words.size // run):
-        row = part(words, number * run, run)
+        row = subspan(words, number * run, run)
         low, high = as_lanes(-1, words), as_lanes(0, words)
         for start in range(0, run, LANES):
             bits, magnitudes, lower, higher = _read(row, start)
@@ -147,7 +147,7 @@ def scan_columns(words: Span, lows: Span, highs: Span) -> tuple[int, int]:
     """
     nans = infs = as_lanes(0, words)
     for number in range(words.size // lows.size):
-        row = part(words, number * lows.size, lows.size)
+        row = subspan(words, number * lows.size, lows.size)
         for start in range(0, row.size, LANES):
             _, magnitudes, lower, higher = _read(row, start)
             store(lows, start, minimum(load(lows, start), lower))

@@ -33,7 +33,7 @@ from kvsort._jit.dialect.simd import (
     minimum,
     store_whole,
 )
-from kvsort._jit.dialect.span import Span, on_stack, part
+from kvsort._jit.dialect.span import Span, on_stack, subspan
 from kvsort._jit.parallel import parallel
 from registries._quantize.levels import Levels
 
@@ -68,7 +68,7 @@ def _scale_block(row: Span, start: int, factor: float, block: Span) -> int:
     `_BLOCK` is a whole number of vectors, so the stores fit. A zero, which has no error, goes in
     the spare slot after the values, so that `_errors` can read them in pairs.
     """
-    values = part(row, start, least(_BLOCK, row.size - start))
+    values = subspan(row, start, least(_BLOCK, row.size - start))
     for i in range(0, values.size, LANES):
         store_whole(block, i, as_floats(times(as_floats(load(values, i), 64), factor), 32))
     block[values.size] = 0
@@ -138,7 +138,7 @@ def try_ranges(
     """
     block = on_stack(_ROOMY_BLOCK, 32)
     for number in range(start, stop):
-        row = part(values, number * run, run)
+        row = subspan(values, number * run, run)
         lowest, highest = float_at(lows, number), float_at(highs, number)
         factor, low, high = 1 / (highest - lowest), lowest, highest
         _scale_block(row, 0, factor, block)

@@ -8,8 +8,8 @@ import numpy as np
 
 from .._checks import integer_between
 from .._kvsort import as_array, choice
-from .narrowing import narrow
 from .scheme import LEAST_SCALE, Quantization, Scheme
+from .shrinking import shrink_ranges
 from .summary import as_exact_floats, checked_axis, summarize
 
 # Every float16 is a multiple of this, so a finer scale gains nothing, and would be 0 as a float16.
@@ -105,7 +105,7 @@ def _least_error_ranges(
         highs = np.maximum(-lows, highs)
         lows = -highs
     best_lows, best_highs = lows.copy(), highs.copy()
-    narrow(rows, best_lows, best_highs, scheme.for_kernel(), threads)
+    shrink_ranges(rows, best_lows, best_highs, scheme.for_kernel(), threads)
     # A range narrowed past the least scale would lose every value.
     usable = best_highs - LEAST_SCALE * scheme.steps >= best_lows
     return np.where(usable, best_lows, lows), np.where(usable, best_highs, highs)

@@ -109,7 +109,7 @@ def test_serial_share(measure, monkeypatch, rng, name):
     def run_tasks(task, count, threads):
         shared.append(seconds(lambda: list(map(task, range(count)))))
 
-    def run_with_crew(kind, entry, total, threads, rest):
+    def run_with_team(kind, entry, total, threads, rest):
         shared.append(seconds(lambda: entry(0, total, *rest)) * (total > 1))
 
     def once():
@@ -121,7 +121,7 @@ def test_serial_share(measure, monkeypatch, rng, name):
     def columns():
         monkeypatch.setattr("kvsort._host.threads.usable_cpus", lambda: 16)
         monkeypatch.setattr("kvsort._host.threads.run_tasks", run_tasks)
-        monkeypatch.setattr(parallel, "run_with_crew", run_with_crew)
+        monkeypatch.setattr(parallel, "run_with_team", run_with_team)
         total, share = np.median([once() for _ in range(5)], 0)
         return {
             "One thread": f"{1e3 * total:.0f} ms",

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 from registries import Calibrator, TensorMap, memoize, quantization_of
-from registries._quantize.narrowing import grids
 from registries._quantize.scheme import Scheme
+from registries._quantize.shrinking import grids
 
 try:
     import torch

@@ -1,7 +1,7 @@
 import pytest
 
 from kvsort._host import threads as _threads
-from kvsort._sort.long import dispatch as long_row
+from kvsort._sort import strategies
 
 
 @pytest.fixture(params=[1, 2, 3, 8])
@@ -13,6 +13,6 @@ def threads(request, monkeypatch):
 
 @pytest.fixture
 def no_chunks(monkeypatch):
-    """Rows of middling length are partitioned, as those of millions of keys are."""
-    monkeypatch.setattr(long_row, "MAX_CHUNKED_LENGTH", 0)
-    monkeypatch.setattr(long_row, "MAX_CHUNKED_BYTES_WITH_INDICES", 0)
+    """Rows of middling length get the sample sort, as those of millions of keys do."""
+    monkeypatch.setattr(strategies, "MAX_CHUNKED_LENGTH", 0)
+    monkeypatch.setattr(strategies, "MAX_CHUNKED_BYTES_WITH_INDICES", 0)

@@ -7,20 +7,21 @@ from pathlib import Path
 import numpy as np
 
 import kvsort
-from kvsort._sort import dispatch, lanes, pairs
+from kvsort._jit import thread_counts
+from kvsort._sort import lanes, strategies
 from kvsort._sort.cached import counting, network, rows, ties, words
-from kvsort._sort.long import dispatch as long_row
-from kvsort._sort.long import plan
+from kvsort._sort.long import sample_sort
 from tests.test_kvsort import oracle
 from tests.test_kvsort.oracle import assert_same_bits
 
 ROOT = Path(__file__).parents[2]
 LONG = rows.MAX_CACHED_LENGTH + 1001
-# Long enough for eight threads within one row, and for a partition that carries its values.
-THREADED = pairs.MIN_LENGTH_TO_CARRY + 1001
+# Long enough for eight threads within one row, and for a sample sort that carries its values.
+THREADED = strategies.MIN_LENGTH_TO_CARRY + 1001
 
 _CUT_OVERS = [
     8,
+    strategies.MAX_STRIDED_LANE_LENGTH,
     ties.MAX_FEW,
     lanes.MAX_LANE_LENGTH,
     network.MAX_NETWORK_LENGTH // 2,
@@ -30,10 +31,10 @@ _CUT_OVERS = [
     counting.MIN_LENGTH_FOR_DIGITS,
     counting.MAX_LENGTH_FOR_DIGITS,
     words.MIN_WORDS_FOR_DIGITS,
-    dispatch.MIN_LENGTH_TO_EXAMINE,
-    plan.BUCKET_LENGTH,
-    2 * long_row.MIN_KEYS_PER_THREAD_IN_ROW,
-    2 * dispatch.MIN_KEYS_PER_THREAD,
+    strategies.MIN_LENGTH_TO_EXAMINE,
+    sample_sort.BUCKET_LENGTH,
+    2 * thread_counts.MIN_KEYS_PER_THREAD_IN_ROW,
+    2 * thread_counts.MIN_KEYS_PER_THREAD,
     rows.MAX_CACHED_LENGTH,
 ]
 LENGTHS = sorted({1, 2, 3} | {size + step for size in _CUT_OVERS for step in (-1, 0, 1)})

@@ -44,10 +44,10 @@ def test_a_containers_quota_bounds_the_default_threads(tmp_path, monkeypatch, ow
 PRELUDE = """
     import os, pathlib, resource, tempfile, threading
     from kvsort._host import limits
-    from kvsort._jit.parallel import Board
+    from kvsort._jit.parallel import CompiledTeam
     os.sched_getaffinity, limits.cpu_quota = lambda _: range({cpus}), lambda: {cpus}
     rng = np.random.default_rng(0)
-    Board()
+    CompiledTeam()
 
     def used(field):
         status = pathlib.Path("/proc/self/status").read_text()

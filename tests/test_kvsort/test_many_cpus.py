@@ -9,7 +9,7 @@ import pytest
 import kvsort
 from kvsort._host import limits
 from kvsort._host import threads as host
-from kvsort._sort.dispatch import MIN_KEYS_PER_THREAD
+from kvsort._jit.thread_counts import MIN_KEYS_PER_THREAD
 from tests import patterns
 from tests.test_kvsort.operations import OPERATIONS
 from tests.test_kvsort.oracle import assert_same_bits

@@ -56,6 +56,6 @@ def test_bounds_checking_does_catch_an_overrun():
     script = (
         "import numpy as np; from kvsort._sort.presorted import write_run;"
         "from kvsort._sort.layout import Outputs;"
-        "write_run(1, 9, np.zeros(9), True, Outputs(np.zeros(99)[:8], np.zeros(0), 0))"
+        "write_run(0, 9, np.zeros(9), True, Outputs(np.zeros(99)[:8], np.zeros(0), 0))"
     )
     assert "span overrun" in finish(start_python("-c", script, NUMBA_BOUNDSCHECK=1), 1)[1]

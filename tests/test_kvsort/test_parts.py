@@ -1,4 +1,4 @@
-"""Networks, splits, counting passes and partitions alone, and the strategy that an input gets."""
+"""Networks, partitions, counting passes and scatters alone, and the strategy that an input gets."""
 
 import itertools
 
@@ -9,15 +9,15 @@ from kvsort._encoding.rules import UNSIGNED, key_order
 from kvsort._jit.declare import kernel
 from kvsort._jit.dialect.span import Span, on_stack
 from kvsort._jit.target import REGISTER_LANES
-from kvsort._sort import dispatch, pairs
+from kvsort._sort import strategies
 from kvsort._sort.cached.counting import place_digits, scatter_by_digits
 from kvsort._sort.cached.network import MAX_NETWORK_LENGTH, network_sort
-from kvsort._sort.cached.split import choose_pivot, split
+from kvsort._sort.cached.partition import choose_pivot, partition_words
 from kvsort._sort.cached.words import SLACK, sort_words
 from kvsort._sort.layout import NO_OFFSETS, NO_POSITIONS, Outputs, Rows
 from kvsort._sort.long import dispatch as long_row
 from kvsort._sort.long.chunks import sort_by_chunks
-from kvsort._sort.long.plan import plan_partition, sorted_sample
+from kvsort._sort.long.sample_sort import classify_keys, sorted_sample
 from kvsort._sort.long.scatter import scatter_items
 from tests import patterns
 from tests.test_kvsort import oracle
@@ -31,18 +31,20 @@ def run_network(words: Span, size: int, target: Span) -> None:
 
 
 @kernel
-def run_split(words: Span, riders: Span, pivot: int, new_words: Span, new_riders: Span) -> int:
-    return split(words, riders, pivot, new_words, new_riders)
+def run_partition(
+    words: Span, payload: Span, pivot: int, new_words: Span, new_payload: Span
+) -> int:
+    return partition_words(words, payload, pivot, new_words, new_payload)
 
 
 @kernel
-def run_pivot(words: Span, strikes: int) -> int:
-    return choose_pivot(words, 0, (1 << 32) - 1, strikes)[0]
+def run_pivot(words: Span, bad_pivots: int) -> int:
+    return choose_pivot(words, 0, (1 << 32) - 1, bad_pivots)[0]
 
 
 @kernel
 def run_words(room: Span, size: int, first: int, end: int, target: Span) -> None:
-    sort_words(room, size, first, end, target)
+    sort_words(room, size, 0, (1 << 32) - 1, first, end, target)
 
 
 @kernel
@@ -61,24 +63,24 @@ def test_networks_of_every_size(rng):
         assert_same_bits(target[:size], np.sort(words[:size]))
 
 
-def test_a_split_keeps_one_side_in_order_and_reverses_the_other(rng):
+def test_a_partition_keeps_one_side_in_order_and_reverses_the_other(rng):
     for size, share in itertools.product(range(3 * REGISTER_LANES, 150), [0, 0.1, 0.5, 1]):
         words, pivot = patterns.any_bits(rng, size, "u4"), int(share * (2**32 - 1))
-        riders, guarded = np.arange(size, dtype=np.uint32), np.zeros((2, size + 32), np.uint32)
-        border = run_split(words, riders, pivot, *guarded[:, 16:-16])
-        expected = np.append(riders[words <= pivot], riders[words > pivot][::-1])
+        payload, guarded = np.arange(size, dtype=np.uint32), np.zeros((2, size + 32), np.uint32)
+        border = run_partition(words, payload, pivot, *guarded[:, 16:-16])
+        expected = np.append(payload[words <= pivot], payload[words > pivot][::-1])
         assert border == (words <= pivot).sum()
         assert_same_bits(guarded, np.pad([words[expected], expected], [(0, 0), (16, 16)]))
 
 
-def test_after_two_lopsided_splits_the_pivot_ignores_the_sample():
+def test_after_two_bad_pivots_the_pivot_ignores_the_sample():
     words = np.zeros(1000, np.uint32)
     words[-1] = 2**31
-    assert [run_pivot(words, strikes) for strikes in range(4)] == [0, 0, 2**30, 0]
+    assert [run_pivot(words, bad_pivots) for bad_pivots in range(4)] == [0, 0, 2**30, 0]
 
 
 @pytest.mark.parametrize("pattern", patterns.ALL)
-def test_any_window_of_words(rng, pattern):
+def test_any_range_of_words(rng, pattern):
     words, room_for = pattern(rng, 50_000, "u4"), 50_000 + SLACK
     for first, end in (0, 50_000), (0, 1), (49_999, 50_000), (1234, 2345), (9000, 45_000):
         room, target = np.resize(words, 2 * room_for), np.empty(room_for, np.uint32)
@@ -104,13 +106,13 @@ def test_chunks_give_any_start_of_the_row(rng, dtype, wanted):
 
 
 @pytest.mark.parametrize("pattern", [patterns.random, *patterns.SKEWED])
-def test_a_partition_is_stable_and_its_buckets_are_short_or_tied(rng, pattern):
+def test_a_scatter_is_stable_and_its_buckets_are_short_or_tied(rng, pattern):
     keys = pattern(rng, 4 * LONG, "i8").view(np.uint64)
-    partition = plan_partition(keys, UNSIGNED, sorted_sample(keys, UNSIGNED), 1)
-    bounds, labels, _, starts = partition
+    classified = classify_keys(keys, UNSIGNED, sorted_sample(keys, UNSIGNED), 1)
+    bounds, labels, _, starts = classified
     assert_same_bits(labels, np.searchsorted(bounds[1:], keys).astype(np.uint16))
     scattered = np.empty_like(keys)
-    scatter_items(1, 1, keys, 0, partition, scattered)
+    scatter_items(0, 1, keys, 0, classified, scattered)
     assert_same_bits(scattered, keys[np.argsort(labels, kind="stable")])
     for bucket in np.split(scattered, starts[1:-1].astype(int)):
         assert bucket.size < keys.size / 4 or (bucket == bucket[0]).all()
@@ -119,38 +121,39 @@ def test_a_partition_is_stable_and_its_buckets_are_short_or_tied(rng, pattern):
 @pytest.mark.parametrize(
     ("outer", "length", "stride", "expected"),
     [
-        (999, 1, 1, dispatch.SINGLE_KEYS),
-        (999, 9, 1, dispatch.SHEETS),
-        (1, 9, 9, dispatch.LANES),
-        (1, 9, 1, dispatch.SHEETS),
-        (99, 999, 1, dispatch.SHEETS),
-        (9, 50_000, 1, dispatch.CACHED),
-        (1, 999, 9, dispatch.PANELS),
-        (1, 50_000, 1, dispatch.ONE_BY_ONE),
-        (9, LONG, 1, dispatch.ONE_BY_ONE),
+        (999, 1, 1, strategies.SINGLE_KEYS),
+        (999, 9, 1, strategies.SHEETS),
+        (1, 99, 9, strategies.PANELS),
+        (1, 9, 9, strategies.ACROSS_LANES),
+        (1, 9, 1, strategies.SHEETS),
+        (99, 999, 1, strategies.SHEETS),
+        (9, 50_000, 1, strategies.CACHED),
+        (1, 999, 9, strategies.PANELS),
+        (1, 50_000, 1, strategies.ONE_BY_ONE),
+        (9, LONG, 1, strategies.ONE_BY_ONE),
     ],
 )
 def test_the_strategy_for_a_shape(outer, length, stride, expected):
     rows = Rows(length, stride, NO_OFFSETS)
-    assert dispatch.strategy_for(outer * length * stride, rows) == expected
+    assert strategies.strategy_for(outer * length * stride, rows) == expected
 
 
 @pytest.mark.parametrize(
     ("size", "dtype", "threads", "expected"),
     [
-        (50_000, "u8", 1, long_row.IN_CACHE),
-        (50_000, "u8", 2, long_row.CHUNKS),
-        (LONG, "u2", 1, long_row.COUNTING),
-        (LONG, "u2", 2, long_row.CHUNKS),
-        (9 * LONG, "u4", 1, long_row.CHUNKS),
-        (9 * LONG, "u8", 1, long_row.PARTITION),
-        (99 * LONG, "u4", 1, long_row.PARTITION),
+        (50_000, "u8", 1, strategies.IN_CACHE),
+        (50_000, "u8", 2, strategies.CHUNKS),
+        (LONG, "u2", 1, strategies.COUNTING),
+        (LONG, "u2", 2, strategies.CHUNKS),
+        (9 * LONG, "u4", 1, strategies.CHUNKS),
+        (9 * LONG, "u8", 1, strategies.SAMPLE_SORT),
+        (99 * LONG, "u4", 1, strategies.SAMPLE_SORT),
     ],
 )
 def test_the_strategy_for_a_row(size, dtype, threads, expected):
     keys = np.zeros(size, dtype)
     outputs = Outputs(NO_POSITIONS, keys, 0)
-    assert long_row.strategy_for_row(keys, UNSIGNED, outputs, threads) == expected
+    assert strategies.strategy_for_row(keys, UNSIGNED, outputs, threads) == expected
 
 
 @pytest.mark.parametrize("pattern", [patterns.random, *patterns.PRESORTED])
@@ -171,14 +174,14 @@ def test_a_few_ties_leave_falling_keys_presorted():
 
 
 def test_keys_that_change_before_the_gaps_are_found_still_give_each_position(rng, monkeypatch):
-    keys, find_gaps = patterns.locally_displaced(rng, LONG, "u8"), long_row.find_gaps.__wrapped__
+    keys, find_gaps = patterns.locally_displaced(rng, LONG, "u8"), long_row.find_gaps
 
     def in_pieces(threads, count, *others):
         rng.shuffle(keys)
         for first in range(count):
             find_gaps(first, first + 1, *others)
 
-    monkeypatch.setattr(long_row, "find_gaps", in_pieces)
+    monkeypatch.setattr(find_gaps, "in_parallel", in_pieces)
     monkeypatch.setattr(long_row, "threads_in_row", lambda *_: 8)
     outputs = Outputs(np.empty(LONG, np.int64), keys[:0], 0)
     assert long_row.sort_presorted(keys, UNSIGNED, outputs, 1)
@@ -187,9 +190,14 @@ def test_keys_that_change_before_the_gaps_are_found_still_give_each_position(rng
 
 @pytest.mark.parametrize(
     ("length", "dtype", "expected"),
-    [(1 << 20, "f8", pairs.CARRIED), (1 << 20, "c16", pairs.FETCHED), (256, "f8", pairs.BATCHED)],
+    [
+        (1 << 20, "f8", strategies.CARRIED),
+        (1 << 20, "c16", strategies.FETCHED),
+        (2048, "f8", strategies.BATCHED),
+        (256, "f8", strategies.IN_SHEETS),
+    ],
 )
 def test_how_payloads_move(rng, length, dtype, expected):
     keys, values = patterns.random(rng, 1 << 20, "u4"), np.empty(1 << 20, dtype)
     rows = Rows(length, 1, NO_OFFSETS)
-    assert pairs.movement_for((keys, UNSIGNED), rows, [(values, values)], 1) == expected
+    assert strategies.movement_for((keys, UNSIGNED), rows, [(values, values)], 1) == expected

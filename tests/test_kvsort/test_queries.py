@@ -7,7 +7,7 @@ import pytest
 import scipy.stats
 
 import kvsort
-from kvsort._ops.top_k.rows import MIN_PIECE_LENGTH
+from kvsort._sort.strategies import MIN_PIECE_LENGTH
 from tests import patterns
 from tests.test_kvsort import oracle
 from tests.test_kvsort.oracle import DTYPES, OPTIONS, WIDTHS, assert_same_bits

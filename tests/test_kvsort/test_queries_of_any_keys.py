@@ -12,7 +12,7 @@ import scipy.stats
 from numpy.testing import assert_array_equal
 
 import kvsort
-from kvsort._ops.search import narrowing
+from kvsort._ops.search import ranges
 
 WORDS = ["", "a", "a\0b", "a\0c", "ab", "b", "é", "😀", "x" * 40, "x" * 40 + "y"]
 # Each has distinct keys in rising order, and makes a container of some of them.
@@ -70,14 +70,14 @@ LARGE_KINDS = {
 
 @pytest.mark.parametrize("kind", LARGE_KINDS)
 def test_a_few_queries_read_a_few_keys(rng, monkeypatch, kind):
-    make, encoded, real = LARGE_KINDS[kind], [], narrowing.column_of
+    make, encoded, real = LARGE_KINDS[kind], [], ranges.column_of
 
     def column_of(keys, name):
         if keys.dtype != np.int64 or np.ma.isMA(keys):  # Plain numbers are searched where they lie.
             encoded.append(keys.size)
         return real(keys, name)
 
-    monkeypatch.setattr(narrowing, "column_of", column_of)
+    monkeypatch.setattr(ranges, "column_of", column_of)
     groups, levels = (
         rng.integers(0, 3, 200_000),
         rng.choice([*range(1, 9999, 2), *[9999] * 99], 200_000),

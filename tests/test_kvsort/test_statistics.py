@@ -13,9 +13,9 @@ from numpy.testing import assert_array_equal
 
 import kvsort
 from kvsort._api.statistics import Method
-from kvsort._ops.partition.rows import MAX_LENGTH_TO_SORT, MAX_PIVOTS
 from kvsort._ops.quantile.definition import METHODS
 from kvsort._ops.selection import places as selection
+from kvsort._sort.strategies import MAX_LENGTH_TO_SORT, MAX_PIVOTS
 from tests import patterns
 from tests.test_kvsort import oracle
 from tests.test_kvsort.oracle import DTYPES, assert_same_bits

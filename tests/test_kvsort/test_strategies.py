@@ -5,7 +5,7 @@ import pytest
 
 import kvsort
 from kvsort._sort.lanes import MAX_LANE_LENGTH
-from kvsort._sort.long import plan as partition
+from kvsort._sort.long import sample_sort as partition
 from kvsort._sort.presorted import KEYS_PER_STRAY
 from tests import patterns
 from tests.test_kvsort import oracle

@@ -54,10 +54,11 @@ def _internal(module: Any, kind: Any, name: str) -> tuple[Any, Any]:
 
 
 def shareable(kernel: Any) -> Any:
-    """Wrap an LLVM `kernel(start, stop, ...)`, so that a negative start is `~board`.
+    """Wrap an LLVM `kernel(start, stop, ...)`, so that a negative start hands it to a team.
 
-    The function whose address is first on that board then gets `(board, run, arguments, stop)`,
-    and has threads call `run(arguments, start, stop)`. Any one's failure is the whole call's.
+    `~start` is then the address of the team's shared state, which begins with that of a function.
+    That gets `(shared, run, arguments, stop)`, and has threads call `run(arguments, start, stop)`.
+    If any thread fails, the whole call does.
     """
     # By Numba's convention, places for the result and the exception come first. A status above
     # zero is a failure.
@@ -80,9 +81,9 @@ def shareable(kernel: Any) -> Any:
     with builder.if_then(builder.icmp_signed(">=", start, INT64(0))):
         builder.ret(builder.call(kernel, entry.args, attrs=("noinline",)))
     builder.store(cgutils.make_anonymous_struct(builder, [status(0), *places, *rest]), saved)
-    board, kind = builder.not_(start), ir.FunctionType(status, [result, exception, *[INT64] * 4])
-    lead = builder.load(builder.inttoptr(board, kind.as_pointer().as_pointer()))
+    shared, kind = builder.not_(start), ir.FunctionType(status, [result, exception, *[INT64] * 4])
+    fork_and_join = builder.load(builder.inttoptr(shared, kind.as_pointer().as_pointer()))
     addresses = [builder.ptrtoint(pointer, INT64) for pointer in (run, saved)]
-    builder.call(lead, [*places, board, *addresses, stop])
+    builder.call(fork_and_join, [*places, shared, *addresses, stop])
     builder.ret(builder.load(cgutils.gep_inbounds(builder, saved, 0, 0)))
     return entry

@@ -21,12 +21,12 @@ def _change(name: str) -> Any:
 
 
 # Both return what the item was.
-add_at_once = _change("add")
-swap_at_once = _change("xchg")
+fetch_add = _change("add")
+atomic_exchange = _change("xchg")
 
 
 @intrinsic
-def read_at_once(typing: Any, span: Any, index: Any) -> Any:
+def atomic_load(typing: Any, span: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load_atomic(
             address(context, builder, arguments[0], arguments[1], INT64(1)), "seq_cst", 8

@@ -1,4 +1,4 @@
-"""Moves that spans and vectors lack: closing up chosen lanes, and reading keys where they lie."""
+"""Operations that spans and vectors lack: compressing lanes, strided reads, and bit tricks."""
 
 from typing import Any
 
@@ -28,7 +28,7 @@ def _chosen_lanes(builder: Any, mask: Any) -> Any:
 
 
 @intrinsic
-def closed_up(typing: Any, vector: Any, mask: Any) -> Any:
+def compress(typing: Any, vector: Any, mask: Any) -> Any:
     """The lanes whose bits are set in `mask`, in order, followed by the others."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

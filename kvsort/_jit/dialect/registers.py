@@ -46,36 +46,36 @@ def lanes_above(typing: Any, words: Any, index: Any, pivot: Any) -> Any:
 
 
 def _permutation(builder: Any, mask: Any, unit: Any) -> Any:
-    """From a table, the source of each `unit` of the split register."""
+    """From a table, the source of each `unit` of the partitioned register."""
     parts = WORD.width // unit.width
     line = ir.VectorType(unit, REGISTER_LANES * parts)
-    if "splits" not in builder.module.globals:
+    if "partitions" not in builder.module.globals:
         lines = []
         for bits in range(1 << REGISTER_LANES):
             lanes = sorted(range(REGISTER_LANES), key=lambda i: 99 - i if bits >> i & 1 else i)
             lines.append(line([unit(parts * i + part) for i in lanes for part in range(parts)]))
-        table = ir.GlobalVariable(builder.module, ir.ArrayType(line, len(lines)), "splits")
+        table = ir.GlobalVariable(builder.module, ir.ArrayType(line, len(lines)), "partitions")
         table.linkage, table.global_constant = "internal", True
         table.initializer = table.value_type(lines)
-    return builder.load(builder.gep(builder.module.globals["splits"], [INT64(0), mask]))
+    return builder.load(builder.gep(builder.module.globals["partitions"], [INT64(0), mask]))
 
 
-def _split_16(builder: Any, register: Any, mask: Any) -> Any:
+def _partition_16(builder: Any, register: Any, mask: Any) -> Any:
     name, lanes = "llvm.experimental.vector.compress.v16i32", ir.VectorType(ir.IntType(1), 16)
     above = builder.bitcast(builder.trunc(mask, ir.IntType(16)), lanes)
     # Any filler will do but zeros: on AMD, that form waits for the last value of its destination,
-    # which chains each step of a split to the one before.
+    # which chains each step of a partition to the one before.
     high = call_llvm(builder, name, REGISTER, register, above, register)
     high = builder.shuffle_vector(high, high, constant_register(range(16)[::-1]))
     return call_llvm(builder, name, REGISTER, register, builder.not_(above), high)
 
 
-def _split_8(builder: Any, register: Any, mask: Any) -> Any:
+def _partition_8(builder: Any, register: Any, mask: Any) -> Any:
     sources = _permutation(builder, mask, WORD)
     return call_llvm(builder, "llvm.x86.avx2.permd", REGISTER, register, sources)
 
 
-def _split_4(builder: Any, register: Any, mask: Any) -> Any:
+def _partition_4(builder: Any, register: Any, mask: Any) -> Any:
     # LLVM turns this into the CPU's shuffle of bytes, if it has one.
     sources = _permutation(builder, mask, ir.IntType(8))
     sources = builder.and_(sources, sources.type([15] * 16))
@@ -87,7 +87,7 @@ def _split_4(builder: Any, register: Any, mask: Any) -> Any:
 
 
 @intrinsic
-def split_lanes(
+def partition_register(
     typing: Any, words: Any, index: Any, mask: Any, target: Any, left: Any, right: Any
 ) -> Any:
     """Write a register's words from `left` up, and those in `mask` from before `right` down.
@@ -98,10 +98,12 @@ def split_lanes(
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         source, at, bits, span, low, high = arguments
         register = builder.load(register_address(context, builder, source, at), align=4)
-        split = {16: _split_16, 8: _split_8, 4: _split_4}[REGISTER_LANES](builder, register, bits)
+        moved = {16: _partition_16, 8: _partition_8, 4: _partition_4}[REGISTER_LANES](
+            builder, register, bits
+        )
         for place, way in (low, 1), (builder.sub(high, INT64(REGISTER_LANES)), -1):
             pointer = register_address(context, builder, span, place)
-            builder.store(split, pointer, align=4)
+            builder.store(moved, pointer, align=4)
             if REGISTER_LANES == 16:
                 build_prefetch(builder, pointer, INT64(way * _LINES_AHEAD))
         return context.get_dummy_value()

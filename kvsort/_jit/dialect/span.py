@@ -143,7 +143,7 @@ def _write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 
 @intrinsic
-def part(typing: Any, span: Any, start: Any, count: Any) -> Any:
+def subspan(typing: Any, span: Any, start: Any, count: Any) -> Any:
     """The `count` items from `start`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -273,7 +273,7 @@ def build_prefetch(builder: Any, pointer: Any, index: Any) -> None:
 
 @intrinsic
 def prefetch(typing: Any, span: Any, index: Any) -> Any:
-    """Ask for an item's cache line. It is only a hint, so `index` may be out of range."""
+    """Start loading an item's cache line. It is only a hint, so `index` may be out of range."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         build_prefetch(builder, builder.extract_value(arguments[0], 0), arguments[1])

@@ -12,7 +12,7 @@ from kvsort._jit.compiler.callers import Kinds
 from kvsort._jit.declare import driver
 from kvsort._jit.dialect.arrays import bits_of_array
 from kvsort._keys.compare import Field, NumberField, joint_arrays, matchable, matched
-from kvsort._keys.encode import RISING, by_dictionary
+from kvsort._keys.encode import ASCENDING, by_dictionary
 from kvsort._keys.queries import read_queries
 from kvsort._njit.checks import require_comparable
 from kvsort._njit.forms import as_flat, rounded_to
@@ -44,7 +44,7 @@ def _are_among(keys: Column, candidates: Column, threads: int) -> np.ndarray:
             return _are_among(keys.expanded(), candidates, threads)
         table = np.append(_are_among(keys.dictionary, candidates, threads), False)
         return by_dictionary(keys, table.astype(np.uint32), np.bool_, threads)
-    fields = matched(keys, candidates, RISING, "test_elements")
+    fields = matched(keys, candidates, ASCENDING, "test_elements")
     can_match, found = matchable(fields), np.zeros(keys.size, np.bool_)
     if len(fields) > 1:
         labels, distinct = labelled(joint_arrays(fields, threads), threads)
@@ -65,8 +65,8 @@ def isin(element: object, test_elements: object, threads: int) -> np.ndarray:
 @driver
 def compiled(element: np.ndarray, test_elements: Any, invert: bool) -> np.ndarray:
     bits, order = columns_of((element,), False, 1)[0]
-    nears, leans = rounded_to(element, as_flat(test_elements), False, False)
-    members, found = nears[(leans == 0) & (nears == nears)], np.zeros(element.shape, np.bool_)
+    nears, error_signs = rounded_to(element, as_flat(test_elements), False, False)
+    members, found = nears[(error_signs == 0) & (nears == nears)], np.zeros(element.shape, np.bool_)
     if members.size:
         mark_codes(bits, bits_of_array(members), order, bits_of_array(found), 1)
     if invert:

@@ -24,9 +24,9 @@ from kvsort._jit.dialect.simd import (
     store,
     store_whole,
 )
-from kvsort._jit.dialect.span import Bytes, Span, on_stack, part, prefetch
+from kvsort._jit.dialect.span import Bytes, Span, on_stack, prefetch, subspan
 from kvsort._jit.parallel import parallel
-from kvsort._sort.dispatch import threads_for
+from kvsort._jit.thread_counts import threads_for
 
 # A second probe is a mispredicted branch, so a table is sparse for as long as it stays in cache.
 SPARSE_SLOTS_PER_KEY = 64
@@ -36,14 +36,14 @@ MIN_SLOTS_PER_KEY = 3
 _BLOCK = 64
 
 
-class Table(NamedTuple):
+class CodeSet(NamedTuple):
     slots: Span  # Codes. Their count is a power of two.
     vacant: int
     seed: int
 
 
 @inline
-def _hash_block(keys: Span, order: KeyOrder, table: Table, codes: Span, homes: Span) -> None:
+def _hash_block(keys: Span, order: KeyOrder, table: CodeSet, codes: Span, homes: Span) -> None:
     shift = 65 - bit_length(table.slots.size)
     for i in range(0, keys.size, LANES):
         code = as_lanes(code_of(load(keys, i), order), 64)
@@ -55,7 +55,7 @@ def _hash_block(keys: Span, order: KeyOrder, table: Table, codes: Span, homes: S
 
 
 @inline
-def _slot_of(code: int, slot: int, table: Table) -> int:
+def _slot_of(code: int, slot: int, table: CodeSet) -> int:
     while table.slots[slot] != table.vacant and table.slots[slot] != code:
         slot = (slot + 1) & (table.slots.size - 1)
     return slot
@@ -64,11 +64,11 @@ def _slot_of(code: int, slot: int, table: Table) -> int:
 @kernel
 def _fill(keys: Span, order: KeyOrder, slots: Span, seed: int) -> int:
     codes, homes = on_stack(_BLOCK, 64), on_stack(_BLOCK, 64)
-    table = Table(slots, code_at(keys, 0, order), seed)
+    table = CodeSet(slots, code_at(keys, 0, order), seed)
     for i in range(0, slots.size, LANES):
         store_whole(slots, i, table.vacant)
     for first in range(0, keys.size, _BLOCK):
-        block = part(keys, first, least(_BLOCK, keys.size - first))
+        block = subspan(keys, first, least(_BLOCK, keys.size - first))
         _hash_block(block, order, table, codes, homes)
         for i in range(block.size):
             slots[_slot_of(codes[i], homes[i], table)] = codes[i]
@@ -78,14 +78,14 @@ def _fill(keys: Span, order: KeyOrder, slots: Span, seed: int) -> int:
 @parallel
 @kernel
 def _look_up(
-    start: int, stop: int, keys: Span, order: KeyOrder, table: Table, found: Bytes
+    start: int, stop: int, keys: Span, order: KeyOrder, table: CodeSet, found: Bytes
 ) -> None:
     codes, homes = on_stack(_BLOCK, 64), on_stack(_BLOCK, 64)
     for first in range(start, stop, _BLOCK):
-        block = part(keys, first, least(_BLOCK, stop - first))
+        block = subspan(keys, first, least(_BLOCK, stop - first))
         _hash_block(block, order, table, codes, homes)
         # Most searches end at their first slot, which is tried without a branch.
-        answers, unsettled = part(found, first, block.size), 0
+        answers, unsettled = subspan(found, first, block.size), 0
         for i in range(0, block.size, LANES):
             home = load_whole(homes, i)
             held = gather(table.slots, home)
@@ -108,5 +108,5 @@ def mark_codes(
     slots = empty(size, keys.dtype)
     # An address varies from run to run, so no input can be built to collide.
     seed = int(np.int64(slots.ctypes.data))
-    table = Table(slots, _fill(members, order, slots, seed), seed)
-    _look_up(threads_for(keys.size, threads), keys.size, keys, order, table, found)
+    table = CodeSet(slots, _fill(members, order, slots, seed), seed)
+    _look_up.in_parallel(threads_for(keys.size, threads), keys.size, keys, order, table, found)

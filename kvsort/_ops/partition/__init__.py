@@ -6,6 +6,7 @@ import numpy as np
 
 from kvsort._columns.arrays import column_of
 from kvsort._columns.column import Column, Records
+from kvsort._jit.dialect.absence import absent
 from kvsort._keys.keys import Keys, read_keys
 from kvsort._ops.partition.rows import partition_rows, rising_places
 from kvsort._ops.sort import flat_positions
@@ -49,7 +50,7 @@ def _read(a: object, kth: Any, axis: Any, order: Any, threads: Any) -> tuple[Key
 
 def _positions(keys: Keys, places: np.ndarray) -> np.ndarray:
     bits, order = keys.as_one_array()
-    outputs = Outputs(np.empty(bits.size, np.intp), bits[:0], 0)
+    outputs = Outputs(np.empty(bits.size, np.intp), absent(bits), 0)
     partition_rows(bits, order, keys.layout.rows, places, outputs, keys.threads)
     return outputs.positions
 

@@ -8,6 +8,7 @@ from numba import types
 
 from kvsort._jit.compiler.callers import Kinds
 from kvsort._jit.declare import driver
+from kvsort._jit.dialect.absence import absent
 from kvsort._jit.dialect.arrays import bits_of_array, empty
 from kvsort._njit.checks import require_numbers
 from kvsort._njit.forms import as_flat
@@ -35,14 +36,14 @@ def _prepared(a: np.ndarray, kth: Any, axis: Any, dtype: Any) -> Any:
 @driver
 def partition(a: np.ndarray, kth: Any, axis: Any) -> np.ndarray:
     bits, order, rows, places, result = _prepared(a, kth, axis, a.dtype)
-    partition_rows(bits, order, rows, places, Outputs(places[:0], bits_of_array(result), 0), 1)
+    partition_rows(bits, order, rows, places, Outputs(absent(places), bits_of_array(result), 0), 1)
     return result
 
 
 @driver
 def argpartition(a: np.ndarray, kth: Any, axis: Any) -> np.ndarray:
     bits, order, rows, places, result = _prepared(a, kth, axis, np.intp)
-    partition_rows(bits, order, rows, places, Outputs(bits_of_array(result), bits[:0], 0), 1)
+    partition_rows(bits, order, rows, places, Outputs(bits_of_array(result), absent(bits), 0), 1)
     return result
 
 

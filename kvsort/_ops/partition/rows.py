@@ -1,4 +1,4 @@
-"""Partitions. Selection finds each pivot, and then keys are dealt around it in their input order.
+"""Partitions. Selection finds each pivot, and then keys move to its sides in their input order.
 
 So ties fall as in the stable sort, and the result does not depend on how threads share the row.
 """
@@ -13,28 +13,24 @@ from kvsort._encoding.nulls import without_nulls
 from kvsort._encoding.rules import UNSIGNED, KeyOrder
 from kvsort._grouping.runs import mark_runs
 from kvsort._jit.declare import driver, inline, kernel
+from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
-from kvsort._jit.dialect.moves import closed_up
+from kvsort._jit.dialect.moves import compress
 from kvsort._jit.dialect.scalar import bit_count, chunk_range, least, quotient, remainder
 from kvsort._jit.dialect.simd import LANES, Vector, as_lanes, lane_numbers, load, store, top_bits
-from kvsort._jit.dialect.span import Span, on_stack, part, prefetch
+from kvsort._jit.dialect.span import Span, on_stack, prefetch, subspan
 from kvsort._jit.parallel import parallel
-from kvsort._ops.selection.places import MAX_WINDOW_LENGTH, Wanted, select_places
-from kvsort._ops.selection.sliver import READ_AHEAD_KEYS
-from kvsort._sort.dispatch import share_threads, sort_rows, threads_for
-from kvsort._sort.layout import Outputs, Rows
-from kvsort._sort.long.plan import CHUNKS_PER_THREAD
+from kvsort._jit.thread_counts import CHUNKS_PER_THREAD, share_threads, threads_for
+from kvsort._ops.selection.places import Wanted, select_places
+from kvsort._sort.dispatch import sort_rows
+from kvsort._sort.layout import Outputs, Rows, rows_of_length
 from kvsort._sort.panels import contiguous_rows, copy_rows
-
-# A row this short is sorted by one network, in less time than it takes to find a pivot.
-MAX_LENGTH_TO_SORT = 256
-# Each pivot takes passes of its own. With more of them, a sort is quicker. In a row no longer
-# than `MAX_WINDOW_LENGTH`, finding just two already takes most of a sort.
-MAX_PIVOTS = 3
+from kvsort._sort.strategies import suits_pivots
+from kvsort._sort.take import READ_AHEAD_KEYS
 
 
-class _Deal(NamedTuple):
-    """The work of dealing around one pivot of each row. A job is one chunk of a row."""
+class _Round(NamedTuple):
+    """The work of moving keys around one pivot of each row. A job is one chunk of a row."""
 
     pivots: Span  # A line of rising keys for each row.
     each: int
@@ -45,9 +41,9 @@ class _Deal(NamedTuple):
 
 
 @inline
-def _chunk_of(job: int, deal: _Deal) -> tuple[int, int, int]:
-    start, stop = chunk_range(remainder(job, deal.chunks), deal.chunks, deal.length)
-    return quotient(job, deal.chunks), start, stop - start
+def _chunk_of(job: int, step: _Round) -> tuple[int, int, int]:
+    start, stop = chunk_range(remainder(job, step.chunks), step.chunks, step.length)
+    return quotient(job, step.chunks), start, stop - start
 
 
 class _Limits(NamedTuple):
@@ -59,11 +55,11 @@ class _Limits(NamedTuple):
 
 
 @inline
-def _limits_of(row: int, order: KeyOrder, deal: _Deal) -> _Limits:
-    at, codes, limits = row * deal.each + deal.number, on_stack(3, 64), on_stack(3, deal.pivots)
+def _limits_of(row: int, order: KeyOrder, step: _Round) -> _Limits:
+    at, codes, limits = row * step.each + step.number, on_stack(3, 64), on_stack(3, step.pivots)
     codes[0], codes[2] = (
-        code_at(deal.pivots, at - (deal.number > 0), order),
-        code_at(deal.pivots, at, order),
+        code_at(step.pivots, at - (step.number > 0), order),
+        code_at(step.pivots, at, order),
     )
     codes[1] = codes[2] - (codes[2] != 0)
     as_floats = set_limits(codes, order, limits)
@@ -72,12 +68,12 @@ def _limits_of(row: int, order: KeyOrder, deal: _Deal) -> _Limits:
 
 @inline
 def _sides(
-    bits: Vector, order: KeyOrder, left: int, limits: _Limits, deal: _Deal
+    bits: Vector, order: KeyOrder, left: int, limits: _Limits, step: _Round
 ) -> tuple[int, int, int]:
     """Masks of the lanes before, at and after the pivot, among the `left` keys that remain."""
     earlier, under, pivot, can_be_before, as_floats = limits
     keys, due = comparable(bits, order, as_floats), (1 << least(left, LANES)) - 1
-    if deal.number:
+    if step.number:
         due &= top_bits(is_above(keys, earlier, as_floats))
     before = ~top_bits(is_above(keys, under, as_floats)) & due & can_be_before
     after = top_bits(is_above(keys, pivot, as_floats)) & due
@@ -86,28 +82,28 @@ def _sides(
 
 @parallel
 @kernel
-def _count_sides(first: int, end: int, keys: Span, order: KeyOrder, deal: _Deal) -> None:
+def _count_sides(first: int, end: int, keys: Span, order: KeyOrder, step: _Round) -> None:
     for job in range(first, end):
-        row, start, size = _chunk_of(job, deal)
-        chunk, limits = part(keys, row * deal.length + start, size), _limits_of(row, order, deal)
+        row, start, size = _chunk_of(job, step)
+        chunk, limits = subspan(keys, row * step.length + start, size), _limits_of(row, order, step)
         lower, tied, higher = 0, 0, 0
         for i in range(0, size, LANES):
             prefetch(chunk, i + READ_AHEAD_KEYS)
-            a, b, c = _sides(load(chunk, i), order, size - i, limits, deal)
+            a, b, c = _sides(load(chunk, i), order, size - i, limits, step)
             lower, tied, higher = lower + bit_count(a), tied + bit_count(b), higher + bit_count(c)
-        deal.counts[3 * job], deal.counts[3 * job + 1] = lower, tied
-        deal.counts[3 * job + 2] = higher
+        step.counts[3 * job], step.counts[3 * job + 1] = lower, tied
+        step.counts[3 * job + 2] = higher
 
 
 @inline
-def _share(job: int, side: int, deal: _Deal, target: Span) -> Span:
+def _share(job: int, side: int, step: _Round, target: Span) -> Span:
     """Where one side of a job goes: before all that follows it in the row."""
-    end = (quotient(job, deal.chunks) + 1) * deal.chunks
-    place = quotient(end, deal.chunks) * deal.length
+    end = (quotient(job, step.chunks) + 1) * step.chunks
+    place = quotient(end, step.chunks) * step.length
     for later in range(side, 3):
-        for other in range(job if later == side else end - deal.chunks, end):
-            place -= deal.counts[3 * other + later]
-    return part(target, place, deal.counts[3 * job + side])
+        for other in range(job if later == side else end - step.chunks, end):
+            place -= step.counts[3 * other + later]
+    return subspan(target, place, step.counts[3 * job + side])
 
 
 @inline
@@ -115,28 +111,28 @@ def _append(target: Span, count: int, bits: Vector, mask: int, position: int) ->
     """Write the chosen keys, or their positions if that of the first lane is not negative."""
     if count < target.size:
         if position < 0:
-            store(target, count, closed_up(bits, mask))
+            store(target, count, compress(bits, mask))
         else:
-            lanes = closed_up(as_lanes(lane_numbers(), 32), mask)
+            lanes = compress(as_lanes(lane_numbers(), 32), mask)
             store(target, count, as_lanes(lanes, target) + position)
     return count + bit_count(mask)
 
 
 @parallel
 @kernel
-def _deal(
-    first: int, end: int, keys: Span, order: KeyOrder, deal: _Deal, out: Span, positions: bool
+def _write_sides(
+    first: int, end: int, keys: Span, order: KeyOrder, step: _Round, out: Span, positions: bool
 ) -> None:
     """Write the keys to `out`, or else their positions."""
     for job in range(first, end):
-        row, start, size = _chunk_of(job, deal)
-        chunk, limits = part(keys, row * deal.length + start, size), _limits_of(row, order, deal)
-        lows, ties = _share(job, 0, deal, out), _share(job, 1, deal, out)
-        highs, lower, tied, higher = _share(job, 2, deal, out), 0, 0, 0
+        row, start, size = _chunk_of(job, step)
+        chunk, limits = subspan(keys, row * step.length + start, size), _limits_of(row, order, step)
+        lows, ties = _share(job, 0, step, out), _share(job, 1, step, out)
+        highs, lower, tied, higher = _share(job, 2, step, out), 0, 0, 0
         for i in range(0, size, LANES):
             prefetch(chunk, i + READ_AHEAD_KEYS)
             bits = load(chunk, i)
-            a, b, c = _sides(bits, order, size - i, limits, deal)
+            a, b, c = _sides(bits, order, size - i, limits, step)
             at = start + i if positions else -1
             lower, higher = _append(lows, lower, bits, a, at), _append(highs, higher, bits, c, at)
             if b:
@@ -154,12 +150,16 @@ def _partition_contiguous(
     chunks = 1 if sharing == 1 else sharing * CHUNKS_PER_THREAD
     counts = empty(3 * count * chunks, np.uint64)
     for number in range(kth.size):
-        deal = _Deal(pivots, kth.size, number, rows.length, chunks, counts)
-        _count_sides(threads, count * chunks, keys, order, deal)
-        if outputs.keys.size:
-            _deal(threads, count * chunks, keys, order, deal, outputs.keys, False)
+        step = _Round(pivots, kth.size, number, rows.length, chunks, counts)
+        _count_sides.in_parallel(threads, count * chunks, keys, order, step)
+        if is_present(outputs.keys):
+            _write_sides.in_parallel(
+                threads, count * chunks, keys, order, step, outputs.keys, False
+            )
         else:
-            _deal(threads, count * chunks, keys, order, deal, outputs.positions, True)
+            _write_sides.in_parallel(
+                threads, count * chunks, keys, order, step, outputs.positions, True
+            )
 
 
 @driver
@@ -168,8 +168,8 @@ def rising_places(kth: np.ndarray, length: int) -> np.ndarray:
     places = (kth.astype(np.int64) % max(length, 1)).astype(np.uint64)
     if places.size == 1:
         return places
-    done = Outputs(places[:0], empty(places.size, np.uint64), 0)
-    sort_rows(places, UNSIGNED, Rows(places.size, 1, places[:0]), done, 1)
+    done = Outputs(absent(places), empty(places.size, np.uint64), 0)
+    sort_rows(places, UNSIGNED, rows_of_length(places.size), done, 1)
     return done.keys[mark_runs(((done.keys, UNSIGNED),), 1)[:-1]]
 
 
@@ -178,17 +178,16 @@ def partition_rows(
     keys: np.ndarray, order: KeyOrder, rows: Rows, kth: np.ndarray, outputs: Outputs, threads: int
 ) -> None:
     """`kth` is rising places, as uint64. One of the outputs is wanted."""
-    most_pivots = MAX_PIVOTS if rows.length > MAX_WINDOW_LENGTH else 1
-    if rows.length <= MAX_LENGTH_TO_SORT or not 0 < kth.size <= most_pivots or not keys.size:
+    if not suits_pivots(keys, rows.length, kth.size):
         sort_rows(keys, order, rows, outputs, threads)
         return
     threads = threads_for(keys.size, threads)
     if rows.stride == 1:
         _partition_contiguous(keys, order, rows, kth, outputs, threads)
         return
-    positions, dealt, _ = outputs
+    positions, moved, _ = outputs
     copied, lines = contiguous_rows(keys, rows, threads)
-    found = Outputs(empty(positions.size, positions.dtype), empty(dealt.size, dealt.dtype), 0)
+    found = Outputs(empty(positions.size, positions.dtype), empty(moved.size, moved.dtype), 0)
     _partition_contiguous(copied, order, lines, kth, found, threads)
     copy_rows(positions, rows, found.positions, False, threads)
-    copy_rows(dealt, rows, found.keys, False, threads)
+    copy_rows(moved, rows, found.keys, False, threads)

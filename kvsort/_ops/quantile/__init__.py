@@ -20,8 +20,10 @@ from kvsort._containers import struct_as_table
 from kvsort._encoding.nulls import NO_NULLS, Nullable
 from kvsort._encoding.rules import quantile_order
 from kvsort._grouping.distinct import labelled
+from kvsort._jit.dialect.absence import is_present
+from kvsort._jit.thread_counts import MIN_KEYS_PER_THREAD
 from kvsort._keys.by import Grouping
-from kvsort._keys.encode import RISING, encode, filled, mark_missing
+from kvsort._keys.encode import ASCENDING, encode, filled, mark_missing
 from kvsort._keys.keys import read_keys
 from kvsort._keys.layout import layout_of, with_offsets
 from kvsort._keys.options import thread_limit
@@ -37,8 +39,7 @@ from kvsort._ops.quantile.rows import (
 )
 from kvsort._ops.quantile.weighted import weighted_keys
 from kvsort._ops.results import ByGroup
-from kvsort._sort.dispatch import MIN_KEYS_PER_THREAD
-from kvsort._sort.layout import NO_OFFSETS, NO_POSITIONS, Rows
+from kvsort._sort.layout import NO_OFFSETS, NO_POSITIONS, Rows, rows_of_length
 from kvsort._sort.panels import contiguous_rows
 
 
@@ -59,7 +60,7 @@ def _by_axes(reduction: Reduction, keepdims: bool, threads: int) -> _Arrangement
         return contiguous_rows(flat, Rows(length, stride, NO_OFFSETS), threads)[0]
 
     sizes = np.broadcast_to(length, outer * stride)
-    return _Arrangement(flatten, Rows(length, 1, NO_OFFSETS), sizes, reduction.kept(keepdims))
+    return _Arrangement(flatten, rows_of_length(length), sizes, reduction.kept(keepdims))
 
 
 def _by_segments(shape: tuple[int, ...], axis: Any, offsets: object) -> _Arrangement:
@@ -102,9 +103,9 @@ def _weighted(whole: Nullable, arranged: _Arrangement, request: Request, threads
     counts = count_present(whole, arranged.rows, arranged.sizes.size, threads)
     settle_counts(arranged.rows, request.skips_nan, counts)
     weights, weighed = arranged.flatten(np.asarray(request.weights)), counts
-    if nulls.size and order.nan_limit:
+    if is_present(nulls) and order.nan_limit:
         keys = filled(keys, nulls, order.usual_nan, threads)
-    elif nulls.size:  # A key of no weight is never the answer.
+    elif is_present(nulls):  # A key of no weight is never the answer.
         weights, weighed = np.where(nulls, 0.0, weights), np.where(counts, arranged.sizes, 0)
     found = weighted_keys(keys, arranged.rows, weights, weighed, request.q.ravel(), threads).ravel()
     mark_missing_rows(order, False, counts, found)
@@ -150,7 +151,7 @@ def _of_other_keys(
     column: Column, arranged: _Arrangement, request: Request, threads: int
 ) -> np.ndarray:
     """The keys' numbers among the distinct ones stand in for them."""
-    arrays = encode(column, RISING, threads)
+    arrays = encode(column, ASCENDING, threads)
     (labels, distinct), missing = labelled(arrays, threads), mark_missing(arrays)
     nulls = None if missing is None else missing.reshape(column.shape)
     found, shares, counts = _around(labels.reshape(column.shape), nulls, arranged, request, threads)

@@ -71,7 +71,7 @@ def _blended(a: np.ndarray, q: Any, axis: Any, method: int, offsets: Any, skips_
     _, reading, wide, how, dtype = rules_for(a, q, method)
     out = empty(as_flat(q).size * counts.size, np.float64)
     if out.size:
-        blend_rows(1, counts.size, found.astype(wide), reading, shares, counts, how, out)
+        blend_rows(0, counts.size, found.astype(wide), reading, shares, counts, how, out)
     return shaped(out.astype(dtype), shape)
 
 

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 
 from kvsort._columns.times import blend_times
+from kvsort._jit.thread_counts import threads_for
 from kvsort._ops.quantile.arguments import Request
 from kvsort._ops.quantile.definition import (
     FLOAT,
@@ -19,7 +20,6 @@ from kvsort._ops.quantile.definition import (
 )
 from kvsort._ops.quantile.precision import FLOAT64, precision_of
 from kvsort._ops.quantile.rows import Around
-from kvsort._sort.dispatch import threads_for
 
 # Each row of NaNs warns, as in NumPy. Thousands of warnings would take longer than the selection.
 MAX_WARNINGS = 100
@@ -73,7 +73,7 @@ def _blend_real(around: Around, request: Request, threads: int) -> np.ndarray:
     with np.errstate(all="ignore"):
         if out.size:
             useful = threads_for(out.size, threads)
-            blend_rows(
+            blend_rows.in_parallel(
                 useful,
                 counts.size,
                 found.astype(wide, copy=False),

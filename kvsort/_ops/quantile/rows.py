@@ -5,19 +5,21 @@ from typing import NamedTuple
 import numpy as np
 
 from kvsort._encoding.codes import are_nans, is_nan_at
-from kvsort._encoding.nulls import Nullable, part_of
+from kvsort._encoding.nulls import Nullable, nullable_at
 from kvsort._encoding.rules import UNSIGNED, KeyOrder
 from kvsort._jit.declare import driver, inline, kernel
+from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.scalar import bit_count, least, most, quotient
 from kvsort._jit.dialect.simd import LANES, lane_bits, load
 from kvsort._jit.dialect.span import Span, Span64, as_items, prefetch
 from kvsort._jit.parallel import parallel
+from kvsort._jit.thread_counts import threads_for
 from kvsort._ops.quantile.definition import INVERTED, NEAREST, Question, find_places
-from kvsort._ops.selection.places import MAX_WINDOW_LENGTH, Wanted, select_places
-from kvsort._ops.selection.sliver import READ_AHEAD_KEYS
-from kvsort._sort.dispatch import threads_for
+from kvsort._ops.selection.places import Wanted, select_places
 from kvsort._sort.layout import Rows, contiguous_row, rows_before
+from kvsort._sort.strategies import MAX_QUICKSELECT_LENGTH
+from kvsort._sort.take import READ_AHEAD_KEYS
 
 
 class Around(NamedTuple):
@@ -33,7 +35,7 @@ def _count_missing(row: Nullable) -> int:
         for i in range(0, keys.size, LANES):
             prefetch(keys, i + READ_AHEAD_KEYS)
             marks = lane_bits(are_nans(load(keys, i), order))
-            marks |= lane_bits(load(nulls, i) != 0) if nulls.size else 0
+            marks |= lane_bits(load(nulls, i) != 0) if is_present(nulls) else 0
             count += bit_count(marks & ((1 << least(keys.size - i, LANES)) - 1))
         return count
     words = as_items(nulls, 64)  # The keys need not be read, and each null sets one bit.
@@ -50,7 +52,7 @@ def _count_present(start: int, stop: int, whole: Nullable, rows: Rows, counts: S
     for row in range(rows_before(start, rows), rows_before(stop, rows)):
         first, size = contiguous_row(row, rows)
         size = least(size, whole.keys.size - first)
-        counts[row] = most(size - _count_missing(part_of(whole, first, size)), 0)
+        counts[row] = most(size - _count_missing(nullable_at(whole, first, size)), 0)
 
 
 @driver
@@ -58,13 +60,16 @@ def count_present(whole: Nullable, rows: Rows, row_count: int, threads: int) -> 
     """How many keys of each contiguous row are neither NaN nor null."""
     size, threads = whole.keys.size, threads_for(whole.keys.size, threads)
     if row_count == 1 and threads > 1:
-        pieces, counts = Rows(-(-size // threads), 1, rows.offsets[:0]), np.zeros(threads, np.int64)
-        _count_present(threads, size, whole, pieces, counts)
+        pieces, counts = (
+            Rows(-(-size // threads), 1, absent(rows.offsets)),
+            np.zeros(threads, np.int64),
+        )
+        _count_present.in_parallel(threads, size, whole, pieces, counts)
         counts[0] = counts.sum()
         return counts[:1]
     counts = np.zeros(row_count, np.int64)
     if size:
-        _count_present(threads, size, whole, rows, counts)
+        _count_present.in_parallel(threads, size, whole, rows, counts)
     return counts
 
 
@@ -74,7 +79,7 @@ def settle_counts(rows: Rows, skips_nan: bool, counts: Span64) -> int:
 
     That is -1 if rows need places of their own.
     """
-    usual, are_alike = 0, not rows.offsets.size
+    usual, are_alike = 0, not is_present(rows.offsets)
     for row in range(counts.size):
         if not skips_nan and counts[row] < contiguous_row(row, rows)[1]:
             counts[row] = 0
@@ -112,7 +117,7 @@ def keys_around(
     """For contiguous rows in `quantile_order`, of which there is at least one."""
     keys, nulls, order = whole
     # A long row's last key comes with the others, in less time than a count of its NaNs takes.
-    is_long = rows.length > MAX_WINDOW_LENGTH and not rows.offsets.size
+    is_long = rows.length > MAX_QUICKSELECT_LENGTH and not is_present(rows.offsets)
     has_last = is_long and order.nan_limit != 0 and not skips_nan
     counts = count_present(
         Nullable(keys, nulls, UNSIGNED if has_last else order), rows, row_count, threads

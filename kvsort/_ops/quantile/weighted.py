@@ -12,21 +12,28 @@ from kvsort._encoding.codes import code_at, code_of
 from kvsort._encoding.nulls import without_nulls
 from kvsort._encoding.rules import KeyOrder, key_order
 from kvsort._jit.declare import inline, kernel
+from kvsort._jit.dialect.absence import absent
 from kvsort._jit.dialect.moves import as_float
 from kvsort._jit.dialect.scalar import below, chunk_range, float_bits, shift_right
 from kvsort._jit.dialect.simd import LANES, Vector, lane, load_whole, select
-from kvsort._jit.dialect.span import Span, bits_of, part
+from kvsort._jit.dialect.span import Span, bits_of, subspan
 from kvsort._jit.parallel import parallel
+from kvsort._jit.thread_counts import threads_for
 from kvsort._ops.selection.brackets import Brackets
-from kvsort._ops.selection.places import DEVIATIONS, MAX_WINDOW_LENGTH, sample_stretch
+from kvsort._ops.selection.places import DEVIATIONS, sample_stretch
 from kvsort._ops.selection.sliver import keep_sliver
-from kvsort._sort.dispatch import sort_rows, threads_for
-from kvsort._sort.layout import NO_OFFSETS, NO_POSITIONS, Outputs, Rows, contiguous_row, rows_before
+from kvsort._sort.dispatch import sort_rows
+from kvsort._sort.layout import (
+    NO_POSITIONS,
+    Outputs,
+    Rows,
+    contiguous_row,
+    rows_before,
+    rows_of_length,
+)
 from kvsort._sort.long.splitters import draw_sample
 from kvsort._sort.pairs import sort_pairs
-
-# Each quantile takes passes of its own. With more of them, one sort is quicker.
-_MAX_SELECTED = 4
+from kvsort._sort.strategies import MAX_QUICKSELECT_LENGTH, MAX_WEIGHTED_SELECTED
 
 
 @parallel
@@ -35,7 +42,7 @@ def _weigh(
     start: int, stop: int, weights: Span, rows: Rows, counts: Span, q: Span, places: Span
 ) -> None:
     for row in range(rows_before(start, rows), rows_before(stop, rows)):
-        line, total = part(weights, contiguous_row(row, rows)[0], counts[row]), 0.0
+        line, total = subspan(weights, contiguous_row(row, rows)[0], counts[row]), 0.0
         for i in range(line.size):
             total += as_float(line[i])
             line[i] = float_bits(total)
@@ -60,7 +67,9 @@ def _weighted_places(
     positive and finite gets -1.
     """
     places = np.zeros(counts.size * q.size, np.int64)
-    _weigh(threads_for(weights.size, threads), weights.size, weights, rows, counts, q, places)
+    _weigh.in_parallel(
+        threads_for(weights.size, threads), weights.size, weights, rows, counts, q, places
+    )
     return places
 
 
@@ -95,7 +104,7 @@ def _in_order(
     keys: np.ndarray, order: KeyOrder, weights: np.ndarray, threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     done = Outputs(np.empty(keys.size, np.int64), np.empty_like(keys), 0)
-    sort_rows(keys, order, Rows(keys.size, 1, NO_OFFSETS), done, threads)
+    sort_rows(keys, order, rows_of_length(keys.size), done, threads)
     return done.keys, weights[done.positions]
 
 
@@ -130,10 +139,12 @@ def _select_weighted(
         if not low:
             return None
         at = np.empty(2 * (last - first + 2) * (keys.size // size), np.int64)
-        keep_sliver(threads, keys.size, without_nulls(keys, order), brackets, keys[:0], at)
+        keep_sliver.in_parallel(
+            threads, keys.size, without_nulls(keys, order), brackets, absent(keys), at
+        )
         if not 0 < brackets.above[2] <= at.size:
             return None
-        _weigh_below(threads, threads, keys, order, weights, low, sums)
+        _weigh_below.in_parallel(threads, threads, keys, order, weights, low, sums)
         at = at[: brackets.above[2]]
         inside, own = _in_order(keys[at], order, weights[at], threads)
         reached = np.append(sums[1::2].sum(), own).cumsum() / sums[::2].sum()
@@ -164,7 +175,11 @@ def weighted_keys(
     order, reached = key_order(keys.dtype, False, "numpy"), q.astype(np.float64)
     if q.dtype.kind == "f" and q.itemsize < 8:  # A share that rounds to `q` has reached it.
         reached = (reached + np.nextafter(q, q.dtype.type(0))) / 2
-    if counts.size == 1 and counts[0] == keys.size > MAX_WINDOW_LENGTH and q.size <= _MAX_SELECTED:
+    if (
+        counts.size == 1
+        and counts[0] == keys.size > MAX_QUICKSELECT_LENGTH
+        and q.size <= MAX_WEIGHTED_SELECTED
+    ):
         with np.errstate(all="ignore"):
             found = _select_weighted(keys, order, weights, reached, threads)
         if found is not None:

@@ -8,19 +8,20 @@ from kvsort._encoding.codes import code_at, is_nan_at
 from kvsort._encoding.nulls import Nullable
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import driver, inline, kernel, unrolled
+from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.floats import float_at
 from kvsort._jit.dialect.moves import as_float, narrow_float_bits
 from kvsort._jit.dialect.scalar import float_bits, least, most, quotient
-from kvsort._jit.dialect.span import Span, Span64, allocate, bits_of, part, release
+from kvsort._jit.dialect.span import Span, Span64, allocate, bits_of, release, subspan
 from kvsort._jit.parallel import parallel
+from kvsort._jit.thread_counts import threads_for
 from kvsort._ops.quantile.definition import FLOAT, SIGNED, Blending, Question, find_places, halves
 from kvsort._ops.quantile.precision import FLOAT64
 from kvsort._ops.rolling.slides import Block, Statistic, scratch_words, slide_quantile, slide_rank
-from kvsort._sort.cached.parts import room_needed
+from kvsort._sort.cached.output_range import output_range
+from kvsort._sort.cached.parts import scratch_needed
 from kvsort._sort.cached.rows import sort_row
-from kvsort._sort.cached.window import window_of
-from kvsort._sort.dispatch import threads_for
 from kvsort._sort.layout import Outputs, Rows, contiguous_row, rows_before
 
 # A longer block sorts fewer keys twice, but thins the window's set, whose cursor then moves more.
@@ -63,7 +64,7 @@ def _copy_present(
     for i in range(ranks.size):
         at = first + i * stride
         copied[count], origins[count], ranks[i] = keys[at], i, ranks.size - 1 - (i - count)
-        is_null = nulls[at] if nulls.size else 0
+        is_null = nulls[at] if is_present(nulls) else 0
         count += (is_null == 0) & (not (has_nan & is_nan_at(copied, count, order)))
     return count
 
@@ -93,11 +94,14 @@ def _slide_blocks(
     """The range counts results: block by block, and in each the side-by-side series in turn."""
     (keys, _, order), (before, after, step), stride = whole, reach, rows.stride
     longest = least(step + before + after, rows.length)
-    own, indices = allocate(2 * longest, keys), allocate(3 * longest + room_needed(longest), 32)
+    own, indices = allocate(2 * longest, keys), allocate(3 * longest + scratch_needed(longest), 32)
     words = allocate(2 * longest + scratch_words(longest), 64)
-    origins, positions = part(indices, 0, longest), part(indices, longest, longest)
-    room, by_rank = part(indices, 3 * longest, room_needed(longest)), part(words, 0, longest)
-    scratch = part(words, 2 * longest, words.size - 2 * longest)
+    origins, positions = subspan(indices, 0, longest), subspan(indices, longest, longest)
+    room, by_rank = (
+        subspan(indices, 3 * longest, scratch_needed(longest)),
+        subspan(words, 0, longest),
+    )
+    scratch = subspan(words, 2 * longest, words.size - 2 * longest)
     lines = Rows(rows.length * stride, 1, rows.offsets)
     for line in range(most(rows_before(start + 1, lines) - 1, 0), rows_before(stop, lines)):
         origin, length = contiguous_row(line, lines)
@@ -107,8 +111,8 @@ def _slide_blocks(
             skipped, least(length, quotient(stop - origin + stride - 1, stride)), step
         ):
             count, low = least(step, length - first), most(first - before, 0)
-            ranks = part(indices, 2 * longest, least(first + count + after, length) - low)
-            results, counted = part(words, longest, count), origin + first * stride
+            ranks = subspan(indices, 2 * longest, least(first + count + after, length) - low)
+            results, counted = subspan(words, longest, count), origin + first * stride
             first_series = quotient(most(start - counted, 0) + count - 1, count)
             for series in range(
                 first_series, least(quotient(stop - counted + count - 1, count), stride)
@@ -116,10 +120,10 @@ def _slide_blocks(
                 present = _copy_present(
                     whole, origin + series + low * stride, stride, own, origins, ranks
                 )
-                in_order = part(own, longest, present)
+                in_order = subspan(own, longest, present)
                 if present:
-                    outputs = Outputs(part(positions, 0, present), in_order, 0)
-                    sort_row(part(own, 0, present), order, window_of(outputs, 0), room)
+                    outputs = Outputs(subspan(positions, 0, present), in_order, 0)
+                    sort_row(subspan(own, 0, present), order, output_range(outputs, 0), room)
                 for rank in range(present):
                     ranks[origins[positions[rank]]] = rank
                 block = Block(ranks, present, by_rank, first - before - low, first + after - low)
@@ -154,7 +158,7 @@ def quantile_statistic(q: float, blending: Blending, most_keys: int, min_count: 
 @driver
 def rank_statistic(method: int, min_count: int) -> Statistic:
     unused = Blending(0, FLOAT64, FLOAT64)
-    return Statistic(min_count, method, empty(0, np.int64), empty(0, np.float64), unused)
+    return Statistic(min_count, method, absent(np.int64), absent(np.float64), unused)
 
 
 @driver
@@ -177,4 +181,4 @@ def slide(
             (WINDOWS_IN_BLOCK * overlap + 63) // 64 * 64 + 64 * (overlap == 0), MAX_BLOCK_LENGTH
         )
         reach = Reach(ends[0], ends[1], min(length - overlap, -(-out.size // threads)))
-        _slide_blocks(threads, out.size, whole, rows, reach, statistic, decoding, out)
+        _slide_blocks.in_parallel(threads, out.size, whole, rows, reach, statistic, decoding, out)

@@ -15,7 +15,7 @@ from kvsort._jit.dialect.scalar import (
     trailing_zeros,
 )
 from kvsort._jit.dialect.simd import WIDE, as_lanes, load_whole_wide, store_whole, wide_numbers
-from kvsort._jit.dialect.span import Span, Span64, as_items, clear, on_stack, part
+from kvsort._jit.dialect.span import Span, Span64, as_items, clear, on_stack, subspan
 from kvsort._ops.quantile.definition import NAN, Blending, blend
 from kvsort._ops.rolling.bit_set import first_leaf, next_leaf, previous_leaf, toggle, words_needed
 
@@ -61,7 +61,7 @@ def slide_quantile(block: Block, statistic: Statistic, scratch: Span64, results:
     """
     ranks, present, values, first_start, first_end = block
     min_count, _, places, shares, blending = statistic
-    tree, leaves = part(scratch, 0, words_needed(ranks.size)), first_leaf(ranks.size)
+    tree, leaves = subspan(scratch, 0, words_needed(ranks.size)), first_leaf(ranks.size)
     clear(tree)
     origin, cursor, before, count = 64 * leaves, 0, 0, 0
     for i in range(least(first_end, ranks.size)):
@@ -133,7 +133,7 @@ def slide_rank(block: Block, statistic: Statistic, scratch: Span64, results: Spa
     ranks, present, first_ties, first_start, first_end = block
     min_count, method, _, _, _ = statistic
     used = (ranks.size + 63) >> 6
-    words, nodes = part(scratch, 0, used), as_items(part(scratch, used, used + 7 * WIDE), 32)
+    words, nodes = subspan(scratch, 0, used), as_items(subspan(scratch, used, used + 7 * WIDE), 32)
     clear(words)
     clear(nodes)
     levels, stored = 0, on_stack(WIDE, 32)

@@ -8,13 +8,14 @@ import numpy as np
 from kvsort._columns.arrays import column_of
 from kvsort._columns.column import Column
 from kvsort._containers import as_array
+from kvsort._jit.dialect.absence import is_present
 from kvsort._keys.encode import Direction
 from kvsort._keys.forms import is_several, named
 from kvsort._keys.keys import check_same_shapes, plain_order, read_keys
 from kvsort._keys.options import directions, flag, thread_limit
 from kvsort._keys.queries import read_queries, round_one
-from kvsort._ops.search.narrowing import places_of
 from kvsort._ops.search.numbers import BAD_SORTER
+from kvsort._ops.search.ranges import places_of
 from kvsort._sort.layout import NO_POSITIONS
 from kvsort._sort.search import search_one
 
@@ -70,8 +71,8 @@ def search(
         dtype, down = sorted_keys.dtype, flag(descending, "descending")
         order = plain_order(dtype, down, ordering)
         if order and sorted_keys.ndim == 1:
-            near, lean = round_one(queries, dtype, down, ordering, "queries")
-            right = (lean > 0) != down if lean else right
+            near, error_sign = round_one(queries, dtype, down, ordering, "queries")
+            right = (error_sign > 0) != down if error_sign else right
             return np.intp(search_one(sorted_keys, sorted_keys.strides[0], order, near, right))
     keys, asked = _read_pairs(sorted_keys, queries)
     is_compound = is_several(sorted_keys)
@@ -80,6 +81,6 @@ def search(
     positions = _read_sorter(sorter, keys[0].size)
     limit = 1 if threads is None and asked[0].size < FEW_QUERIES else thread_limit(threads)
     places = places_of(list(zip(keys, asked, each, strict=True)), positions, right, limit)
-    if positions.size and (places < 0).any():
+    if is_present(positions) and (places < 0).any():
         raise ValueError(BAD_SORTER)
     return places.reshape(asked[0].shape)[()]

@@ -99,7 +99,7 @@ def choose_brackets(
 
 
 @kernel
-def locate(
+def place_in_sliver(
     brackets: Brackets, order: KeyOrder, size: int, room: int, pending: Pending, found: Span
 ) -> tuple[int, int]:
     """Write the keys of places in ranges of one code, and make the others places in the sliver.

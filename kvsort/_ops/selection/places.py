@@ -8,36 +8,48 @@ from kvsort._encoding.codes import code_of, key_of
 from kvsort._encoding.nulls import Nullable, fill_nulls, find_last_key
 from kvsort._encoding.rules import UNSIGNED, KeyOrder
 from kvsort._jit.declare import driver, kernel
+from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.scalar import least, most
 from kvsort._jit.dialect.simd import as_lanes, lane
-from kvsort._jit.dialect.span import Span, allocate, part, release
+from kvsort._jit.dialect.span import Span, allocate, copy, release, subspan
 from kvsort._jit.parallel import parallel
-from kvsort._ops.selection.brackets import MAX_BOUNDS, Brackets, Pending, choose_brackets, locate
+from kvsort._jit.thread_counts import share_threads, threads_for, threads_in_row
+from kvsort._ops.selection.brackets import (
+    MAX_BOUNDS,
+    Brackets,
+    Pending,
+    choose_brackets,
+    place_in_sliver,
+)
 from kvsort._ops.selection.sliver import keep_sliver
-from kvsort._sort.cached.network import MAX_NETWORK_LENGTH
-from kvsort._sort.cached.parts import room_needed
-from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_in_cache, sort_row
-from kvsort._sort.cached.window import window_of
-from kvsort._sort.dispatch import share_threads, sort_rows, threads_for
-from kvsort._sort.layout import Outputs, Rows, contiguous_row, long_rows, rows_before
-from kvsort._sort.long.dispatch import threads_in_row
+from kvsort._sort.cached.output_range import output_range
+from kvsort._sort.cached.parts import scratch_needed
+from kvsort._sort.cached.rows import sort_in_cache, sort_row
+from kvsort._sort.dispatch import sort_rows
+from kvsort._sort.layout import (
+    Outputs,
+    Rows,
+    contiguous_row,
+    long_rows,
+    rows_before,
+    rows_of_length,
+)
 from kvsort._sort.long.splitters import draw_sample
+from kvsort._sort.presorted import ASCENDING, whole_trend
+from kvsort._sort.strategies import (
+    BY_BRACKETS,
+    BY_SORTING,
+    MAX_QUICKSELECT_LENGTH,
+    selection_strategy,
+)
 
-# A row that fits one network gains nothing from a window.
-MAX_LENGTH_SORTED_WHOLE = MAX_NETWORK_LENGTH
-# Segments this short on average cost less sorted eight at a time than each by a call of its own.
-MAX_MEAN_SEGMENT_SORTED_WHOLE = 16
-# From here on, a sample and one pass cost less than the splits of a window.
-MAX_WINDOW_LENGTH = MAX_CACHED_LENGTH // 2
-# A sliver is narrowed again while it is longer than this.
+# A sliver is filtered again while it is longer than this.
 MAX_FINAL_LENGTH = 1 << 15
 # A sampled key is a cache miss and must be sorted, which costs as much as this many in a sliver.
 COST_OF_SAMPLING = 12
 # A bracket reaches this many standard deviations each way, and so misses once in 2,000 times.
 DEVIATIONS = 3.5
-# A pass serves about a dozen places, so with more than this many, one sort is quicker.
-MAX_PLACES_SELECTED = 256
 # Places share a pass while their sliver is under this part of the row, which bounds the scratch.
 KEYS_PER_SLIVER_KEY = 8
 
@@ -50,23 +62,26 @@ class Wanted(NamedTuple):
 
 @parallel
 @kernel
-def _select_in_windows(
+def _quickselect_rows(
     start: int, stop: int, keys: Span, order: KeyOrder, rows: Rows, wanted: Wanted, longest: int
 ) -> None:
     """Sort the stretch from each row's lowest wanted place to its highest."""
     places, found, count = wanted
     room = least(rows.length, longest)
-    scratch, stretch = allocate(room_needed(room), 32), allocate(room, keys)
+    scratch, stretch = allocate(scratch_needed(room), 32), allocate(room, keys)
     for row in range(rows_before(start, rows), rows_before(stop, rows)):
         first, size = contiguous_row(row, rows)
         if not 0 < size <= longest:
             continue
-        own = part(places, row * count if places.size > count else 0, count)
-        low, high = size, 0
+        own = subspan(places, row * count if places.size > count else 0, count)
+        given, low, high = subspan(keys, first, size), size, 0
         for i in range(count):
             low, high = least(low, own[i]), most(high, own[i])
-        outputs = Outputs(part(places, 0, 0), part(stretch, 0, high - low + 1), 0)
-        sort_row(part(keys, first, size), order, window_of(outputs, low), scratch)
+        outputs = Outputs(absent(places), subspan(stretch, 0, high - low + 1), 0)
+        if whole_trend(given, order) == ASCENDING:
+            copy(subspan(given, low, high - low + 1), stretch)
+        else:
+            sort_row(given, order, output_range(outputs, low), scratch)
         for i in range(count):
             found[row * count + i] = stretch[own[i] - low]
     release(stretch)
@@ -106,16 +121,16 @@ def _sorted_sample(row: Nullable, size: int) -> np.ndarray:
     # An address varies from run to run, so no input can be built to defeat the sample.
     seed = int(np.int64(drawn.ctypes.data))
     draw_sample(keys, seed, drawn)
-    if nulls.size:
+    if is_present(nulls):
         drawn_nulls = empty(size, np.bool_)
         draw_sample(nulls, seed, drawn_nulls)
-        fill_nulls(1, size, drawn, drawn_nulls, find_last_key(keys, order), drawn)
-    sort_in_cache(drawn, order, Outputs(empty(0, np.uint64), in_order, 0))
+        fill_nulls(0, size, drawn, drawn_nulls, find_last_key(keys, order), drawn)
+    sort_in_cache(drawn, order, Outputs(absent(np.uint64), in_order, 0))
     return in_order
 
 
 @driver
-def _narrow(
+def _filter_once(
     row: Nullable, pending: Pending, found: np.ndarray, limit: int, threads: int
 ) -> tuple[int, Pending, np.ndarray]:
     """One pass, for the first few places. Returns how many, those left to find, and the sliver."""
@@ -131,8 +146,10 @@ def _narrow(
             Brackets(bounds[:count], kept, np.zeros(count, np.uint64)),
             empty(room, keys.dtype),
         )
-        keep_sliver(threads_in_row(size, threads), size, row, brackets, sliver, places[:0])
-        left, used = locate(
+        keep_sliver.in_parallel(
+            threads_in_row(size, threads), size, row, brackets, sliver, absent(places)
+        )
+        left, used = place_in_sliver(
             brackets, order, size, room, Pending(places[:taken], slots[:taken]), found
         )
         if left >= 0:
@@ -148,7 +165,7 @@ def _select_in_sliver(
     if pending.places.size:
         count, size = pending.places.size, sliver.size
         wanted = Wanted(pending.places, empty(count, sliver.dtype), count)
-        _select_in_windows(1, size, sliver, order, Rows(size, 1, pending.slots[:0]), wanted, size)
+        _quickselect_rows(0, size, sliver, order, rows_of_length(size), wanted, size)
         _hand_out(wanted.found, order, pending.slots, found)
 
 
@@ -156,12 +173,12 @@ def _select_in_sliver(
 def _select_some(row: Nullable, rest: Pending, found: np.ndarray, threads: int) -> int:
     """Find the keys at as many of the first places as one pass serves, and return how many."""
     size, order = row.keys.size, row.order
-    count, pending, sliver = _narrow(row, rest, found, size // KEYS_PER_SLIVER_KEY, threads)
+    count, pending, sliver = _filter_once(row, rest, found, size // KEYS_PER_SLIVER_KEY, threads)
     # With many places a sliver stops shrinking, and a sort is then the quickest way.
     while pending.places.size and MAX_FINAL_LENGTH < sliver.size < size // 2:
         rest, size = pending, sliver.size
-        taken, pending, thinner = _narrow(
-            Nullable(sliver, row.nulls[:0], order), rest, found, size // 2, threads
+        taken, pending, thinner = _filter_once(
+            Nullable(sliver, absent(row.nulls), order), rest, found, size // 2, threads
         )
         _select_in_sliver(sliver, order, Pending(rest.places[taken:], rest.slots[taken:]), found)
         sliver = thinner
@@ -199,10 +216,10 @@ def _select_in_long_rows(
 
 @driver
 def _select_in_rows_over(whole: Nullable, rows: Rows, wanted: Wanted, threads: int) -> None:
-    """In those rows that are longer than `MAX_WINDOW_LENGTH`."""
-    listed = long_rows(whole.keys.size, rows, MAX_WINDOW_LENGTH)
+    """In those rows that are longer than `MAX_QUICKSELECT_LENGTH`."""
+    listed = long_rows(whole.keys.size, rows, MAX_QUICKSELECT_LENGTH)
     outer, inner = share_threads(len(listed), threads)
-    _select_in_long_rows(outer, len(listed), whole, listed, wanted, inner)
+    _select_in_long_rows.in_parallel(outer, len(listed), whole, listed, wanted, inner)
 
 
 @driver
@@ -212,19 +229,18 @@ def select_places(whole: Nullable, rows: Rows, wanted: Wanted, threads: int) -> 
     size, length, threads = keys.size, rows.length, threads_for(keys.size, threads)
     if not size or not wanted.each:
         return
-    are_many = wanted.each > MAX_PLACES_SELECTED
-    if length > MAX_WINDOW_LENGTH and not rows.offsets.size and not are_many:
+    strategy = selection_strategy(keys, rows, wanted.each)
+    if strategy == BY_BRACKETS:
         _select_in_rows_over(whole, rows, wanted, threads)
         return
-    if nulls.size:
+    if is_present(nulls):
         keys = empty(size, keys.dtype)
-        fill_nulls(threads, size, whole.keys, nulls, find_last_key(keys, order), keys)
-    are_short = size <= MAX_MEAN_SEGMENT_SORTED_WHOLE * rows.offsets.size
-    if are_many or are_short or (length <= MAX_LENGTH_SORTED_WHOLE and not rows.offsets.size):
+        fill_nulls.in_parallel(threads, size, whole.keys, nulls, find_last_key(keys, order), keys)
+    if strategy == BY_SORTING:
         in_order = empty(size, keys.dtype)
-        sort_rows(keys, order, rows, Outputs(wanted.places[:0], in_order, 0), threads)
-        _pick(threads, size, in_order, rows, wanted)
+        sort_rows(keys, order, rows, Outputs(absent(wanted.places), in_order, 0), threads)
+        _pick.in_parallel(threads, size, in_order, rows, wanted)
         return
-    _select_in_windows(threads, size, keys, order, rows, wanted, MAX_WINDOW_LENGTH)
-    if length > MAX_WINDOW_LENGTH:
+    _quickselect_rows.in_parallel(threads, size, keys, order, rows, wanted, MAX_QUICKSELECT_LENGTH)
+    if length > MAX_QUICKSELECT_LENGTH:
         _select_in_rows_over(whole, rows, wanted, threads)

@@ -5,7 +5,8 @@ from kvsort._encoding.limits import comparable, is_above, set_limits
 from kvsort._encoding.nulls import Nullable, key_at, last_key, with_fill
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel
-from kvsort._jit.dialect.atomics import add_at_once
+from kvsort._jit.dialect.absence import is_present
+from kvsort._jit.dialect.atomics import fetch_add
 from kvsort._jit.dialect.scalar import (
     below,
     bit_count,
@@ -28,14 +29,13 @@ from kvsort._jit.dialect.span import (
     clear,
     copy,
     on_stack,
-    part,
     prefetch,
+    subspan,
 )
 from kvsort._jit.parallel import parallel
 from kvsort._ops.selection.brackets import MAX_BOUNDS, Brackets
+from kvsort._sort.take import READ_AHEAD_KEYS
 
-# The hardware's own prefetching starts anew on each page.
-READ_AHEAD_KEYS = 1024
 # A block's counts fit lanes of a byte.
 _BLOCK = 1024
 # Threads take turns to add to the sliver, this many keys or more at a time.
@@ -102,36 +102,36 @@ def keep_sliver(
         on_stack(_MARKS, 64),
         on_stack(MAX_BOUNDS, 64),
     )
-    limits = Brackets(part(on_stack(MAX_BOUNDS, keys), 0, last), kept, on_stack(_TALLIES, keys))
+    limits = Brackets(subspan(on_stack(MAX_BOUNDS, keys), 0, last), kept, on_stack(_TALLIES, keys))
     as_floats, held = set_limits(bounds, order, limits.bounds), on_stack(_ROOMY_BLOCK, 64)
     clear(totals)
     for first in range(start, stop, _BLOCK):
         end = least(first + _BLOCK, stop)
-        block = part(keys, first, (end - first) & -64)
-        if nulls.size:
+        block = subspan(keys, first, (end - first) & -64)
+        if is_present(nulls):
             for i in range(0, block.size, LANES):
                 prefetch(block, i + READ_AHEAD_KEYS)
                 store_whole(room, i, with_fill(load_whole(block, i), nulls, first + i, fill))
-            block = part(room, 0, block.size)
-        clear(part(limits.above, 0, last * LANES))
+            block = subspan(room, 0, block.size)
+        clear(subspan(limits.above, 0, last * LANES))
         if as_floats:
             _mark(block, order, limits, True, as_items(marks, 8))
         else:
             _mark(block, order, limits, False, as_items(marks, 8))
         for number in range(last):
             totals[number] += sum_of_lanes(as_lanes(load_whole(limits.above, number * LANES), 32))
-        waiting = _list_marked(part(marks, 0, block.size >> 6), first, held, waiting)
+        waiting = _list_marked(subspan(marks, 0, block.size >> 6), first, held, waiting)
         for position in range(first + block.size, end):
             code, number = lane(code_of(as_lanes(key_at(row, position, fill), keys), order), 0), 0
             while below(bounds[number], code):
                 totals[number], number = totals[number] + 1, number + 1
             held[waiting], waiting = position, waiting + (kept >> number & 1)
         if waiting >= _HANDFUL or end == stop:
-            place = add_at_once(above, last, waiting)
+            place = fetch_add(above, last, waiting)
             if place + waiting <= at.size:
-                copy(part(held, 0, waiting), part(at, place, waiting))
+                copy(subspan(held, 0, waiting), subspan(at, place, waiting))
             for i in range(waiting if place + waiting <= sliver.size else 0):
                 sliver[place + i] = key_at(row, held[i], fill)
             waiting = 0
     for number in range(last):
-        add_at_once(above, number, totals[number])
+        fetch_add(above, number, totals[number])

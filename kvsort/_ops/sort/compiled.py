@@ -6,6 +6,7 @@ import numpy as np
 
 from kvsort._encoding.rules import KeyArrays
 from kvsort._jit.declare import driver, for_each
+from kvsort._jit.dialect.absence import absent
 from kvsort._jit.dialect.arrays import as_bytes, bits_of_array, copy_fields, empty
 from kvsort._njit.forms import after, as_tuple, contiguous, in_form_of
 from kvsort._njit.keys import Arrays, Shape, check_index_dtype, checked_shape, columns_of, rows_of
@@ -36,7 +37,7 @@ def _paired(number: int, first: np.ndarray, seconds: Arrays) -> Arrays:
 def _sort_into(
     columns: KeyArrays, rows: Rows, sorted_keys: np.ndarray, sources: Arrays, targets: Arrays
 ) -> None:
-    outputs = Outputs(empty(0, np.uint64), sorted_keys, 0)
+    outputs = Outputs(absent(np.uint64), sorted_keys, 0)
     if len(sources) == 0:
         sort_columns(columns, rows, outputs, 1)
     else:
@@ -54,7 +55,7 @@ def sorted_pairs(
     if len(keys) == 1:
         _sort_into(columns, rows, bits_of_array(new_keys[0]), values, new_values)
     else:
-        _sort_into(columns, rows, columns[0][0][:0], keys + values, new_keys + new_values)
+        _sort_into(columns, rows, absent(columns[0][0]), keys + values, new_keys + new_values)
     return new_keys, new_values
 
 

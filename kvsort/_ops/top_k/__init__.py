@@ -10,20 +10,17 @@ from kvsort._columns.column import Column, Numbers
 from kvsort._columns.text import Text
 from kvsort._encoding.nulls import Nullable
 from kvsort._encoding.rules import KeyArrays, key_order
+from kvsort._jit.dialect.absence import absent
+from kvsort._jit.thread_counts import threads_for
 from kvsort._keys.by import Grouping
 from kvsort._keys.encode import Direction, encode
 from kvsort._keys.keys import Keys
 from kvsort._keys.options import check_k, index_type
 from kvsort._ops.sort import flat_positions
-from kvsort._ops.top_k.rows import (
-    select_by_threshold,
-    select_in_segments,
-    select_rows,
-    suits_threshold,
-)
+from kvsort._ops.top_k.rows import select_by_threshold, select_in_segments, select_rows
 from kvsort._sort.compound import sort_columns
-from kvsort._sort.dispatch import threads_for
-from kvsort._sort.layout import NO_OFFSETS, Outputs, Rows
+from kvsort._sort.layout import Outputs, Rows, rows_of_length
+from kvsort._sort.strategies import suits_threshold
 from kvsort._text.comparing import compare_with
 
 # A sample, and the strings that beat its `k`-th, are each about the root of `k` times the length.
@@ -42,13 +39,13 @@ def _select(arrays: KeyArrays, rows: Rows, k: int, dtype: np.dtype, threads: int
         select_rows(bits, order, rows, k, outputs, threads)
     elif size:
         ranking = empty(bits.size, dtype)
-        sort_columns(arrays, rows, Outputs(ranking, bits[:0], 0), threads)
+        sort_columns(arrays, rows, Outputs(ranking, absent(bits), 0), threads)
         outputs.positions[:] = ranking.reshape(-1, rows.length, rows.stride)[:, :k].ravel()
     return outputs
 
 
 def _first_of_column(column: Column, k: int, direction: Direction, threads: int) -> np.ndarray:
-    rows = Rows(column.size, 1, NO_OFFSETS)
+    rows = rows_of_length(column.size)
     return _select(encode(column, direction, threads), rows, k, _INT64, threads).positions
 
 
@@ -59,7 +56,7 @@ def _first_strings(text: Text, k: int, direction: Direction, threads: int) -> np
     if sample.nulls is not None and sample.nulls[kth[0]]:
         return None
     signs, useful = empty(text.size, np.int8), threads_for(text.size, threads)
-    compare_with(useful, text.size, text.strings, sample.extents(kth), text.unit, signs)
+    compare_with.in_parallel(useful, text.size, text.strings, sample.extents(kth), text.unit, signs)
     text.check()
     better = 1 if direction.descending else -1
     if text.nulls is not None:
@@ -74,7 +71,7 @@ def _first_present(
     column: Numbers, k: int, direction: Direction, threads: int
 ) -> np.ndarray | None:
     assert column.nulls is not None
-    keys, rows = column.native(), Rows(column.size, 1, NO_OFFSETS)
+    keys, rows = column.native(), rows_of_length(column.size)
     outputs = Outputs(empty(k, int64), empty(k, keys.dtype), 0)
     whole = Nullable(keys, column.nulls, key_order(keys.dtype, *direction[:2]))
     select_by_threshold(whole, rows, k, outputs, threads_for(keys.size, threads))

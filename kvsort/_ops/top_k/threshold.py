@@ -1,14 +1,15 @@
 """Top-k by a threshold that one pass finds, so that only about `k` keys need sorting.
 
-Deal a row's keys into `2 * k` groups. The `k`-th lowest of the groups' lowest codes is no lower
+Spread a row's keys over `2 * k` groups. The `k`-th lowest of the groups' lowest codes is no lower
 than the row's own `k`-th, and for most rows it is close. Unlike a running threshold, it is as good
 on rising keys as on random ones.
 """
 
 from kvsort._encoding.codes import code_of
-from kvsort._encoding.nulls import Nullable, key_at, last_key, part_of, with_fill
+from kvsort._encoding.nulls import Nullable, key_at, last_key, nullable_at, with_fill
 from kvsort._encoding.rules import UNSIGNED, KeyOrder
 from kvsort._jit.declare import inline, kernel
+from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.scalar import below, least, quotient, remainder, trailing_zeros
 from kvsort._jit.dialect.simd import (
     LANES,
@@ -21,20 +22,19 @@ from kvsort._jit.dialect.simd import (
     select,
     store_whole,
 )
-from kvsort._jit.dialect.span import Span, allocate, part, prefetch, release
+from kvsort._jit.dialect.span import Span, allocate, prefetch, release, subspan
 from kvsort._jit.parallel import parallel
-from kvsort._sort.cached.parts import room_needed
+from kvsort._sort.cached.output_range import output_range
+from kvsort._sort.cached.parts import scratch_needed
 from kvsort._sort.cached.rows import sort_row
-from kvsort._sort.cached.window import window_of
 from kvsort._sort.layout import Outputs
+from kvsort._sort.take import READ_AHEAD_KEYS
 
 # The first pass leaves a vector of minima for each block, and the second reads only the blocks that
 # those let through. Larger blocks leave fewer minima, but cost more to read for one candidate.
 BLOCK = 8 * LANES
 # More groups give a closer threshold, but have to be sorted. Two let through about 1.4 * k keys.
 GROUPS_PER_WANTED = 2
-# The hardware's own prefetching starts anew on each page, and idles while a row is being finished.
-READ_AHEAD_KEYS = 1024
 # For `select_best`. A longer stretch takes fewer reductions across lanes, but longer to read again.
 _STRETCH = 32 * LANES
 
@@ -66,7 +66,7 @@ def _find_candidates(piece: Nullable, minima: Span, threshold: int, k: int, foun
         at = quotient(start, BLOCK) * LANES
         if start + BLOCK <= row.size and not lane_bits(load_whole(minima, at) <= threshold):
             continue
-        block, passed = part(row, start, least(BLOCK, row.size - start)), 0
+        block, passed = subspan(row, start, least(BLOCK, row.size - start)), 0
         for i in range(0, block.size, LANES):
             codes = with_fill(code_of(load(block, i), order), nulls, start + i, -1)
             passed |= lane_bits(codes <= threshold) << i
@@ -97,28 +97,28 @@ def select_in_pieces(
     size, fill = quotient(length, pieces), last_key(keys, order)
     longest, group_count = size + pieces, (GROUPS_PER_WANTED * k + LANES - 1) & -LANES
     codes, indices = allocate(2 * longest + group_count + 1, keys), allocate(longest + k, 64)
-    minima, chosen = part(codes, 0, longest), part(codes, longest, longest)
-    groups, threshold = part(codes, 2 * longest, group_count), part(codes, codes.size - 1, 1)
-    found, ranking = part(indices, 0, longest), part(indices, longest, k)
-    scratch = allocate(room_needed(longest), 32)
+    minima, chosen = subspan(codes, 0, longest), subspan(codes, longest, longest)
+    groups, threshold = subspan(codes, 2 * longest, group_count), subspan(codes, codes.size - 1, 1)
+    found, ranking = subspan(indices, 0, longest), subspan(indices, longest, k)
+    scratch = allocate(scratch_needed(longest), 32)
     for number in range(start, stop):
         piece = remainder(number, pieces)
         origin = piece * size
         first = quotient(number, pieces) * length + origin
-        row = part_of(whole, first, size if piece + 1 < pieces else length - origin)
-        if nulls.size:
+        row = nullable_at(whole, first, size if piece + 1 < pieces else length - origin)
+        if is_present(nulls):
             _find_minima(row, True, minima, groups)
         else:
             _find_minima(row, False, minima, groups)
-        kth = Outputs(part(ranking, 0, 0), threshold, 0)
-        sort_row(groups, UNSIGNED, window_of(kth, k - 1), scratch)
+        kth = Outputs(absent(ranking), threshold, 0)
+        sort_row(groups, UNSIGNED, output_range(kth, k - 1), scratch)
         count = _find_candidates(row, minima, threshold[0], k, found)
         while count < k:  # Only if another thread is changing the keys.
             found[count], count = 0, count + 1
         for i in range(count):
             chosen[i] = key_at(row, found[i], fill)
-        best = Outputs(ranking, part(values, number * k, k), 0)
-        sort_row(part(chosen, 0, count), order, window_of(best, 0), scratch)
+        best = Outputs(ranking, subspan(values, number * k, k), 0)
+        sort_row(subspan(chosen, 0, count), order, output_range(best, 0), scratch)
         for i in range(k):
             positions[number * k + i] = origin + found[ranking[i]]
     release(scratch)
@@ -144,7 +144,7 @@ def keep_first(
         for i in range(k):
             index = ranking[row * length + i]
             values[row * k + i] = keys[row * length + index]
-            positions[row * k + i] = origins[row * length + index] if origins.size else index
+            positions[row * k + i] = origins[row * length + index] if is_present(origins) else index
 
 
 @parallel
@@ -155,7 +155,7 @@ def select_best(
     """The first key of each row's sort. One pass finds its stretch, and a second reads that."""
     positions, values, _ = outputs
     for number in range(start, stop):
-        row, lowest, best = part(keys, number * length, length), -1, 0
+        row, lowest, best = subspan(keys, number * length, length), -1, 0
         for first in range(0, length, _STRETCH):
             lows = as_lanes(-1, row)
             for i in range(first, least(first + _STRETCH, length), LANES):

@@ -1,6 +1,7 @@
 """One counting pass, by the *digit* that a prefix begins with."""
 
 from kvsort._jit.declare import inline, routine
+from kvsort._jit.dialect.histograms import counting_scatter, histogram
 from kvsort._jit.dialect.scalar import bit_length, least, most
 from kvsort._jit.dialect.simd import (
     LANES,
@@ -15,21 +16,20 @@ from kvsort._jit.dialect.simd import (
     store,
     store_whole,
 )
-from kvsort._jit.dialect.span import Span, clear, part
-from kvsort._jit.dialect.tallies import deal, tally
+from kvsort._jit.dialect.span import Span, clear, subspan
 from kvsort._jit.dialect.tuning import counts_quickly
 from kvsort._jit.target import REGISTER_LANES
 
 # With more, the counters and the places written outgrow the first-level cache.
 DIGIT_BITS = 11
 DIGITS = 1 << DIGIT_BITS
-# Counting takes two scalar passes. Splits are quicker for fewer values.
+# Counting takes two scalar passes, so partitions are quicker for fewer values than this.
 MIN_VALUES_TO_COUNT = 9
 # Fewer keys than this, or than there are values, take less time as words.
 MIN_LENGTH_TO_COUNT = 384
 # In a longer part, the index would take too much of a word.
 MAX_LENGTH_FOR_DIGITS = 1 << 15
-# A pass by digits stands for several levels of splits, which wider registers make cheaper.
+# A pass by digits stands for several levels of partitions, which wider registers make cheaper.
 MIN_LENGTH_FOR_DIGITS = 256 * REGISTER_LANES
 # A part looks evenly spread if each side of its pivot has at least this share of its values.
 VALUES_PER_SMALLER_SIDE = 5
@@ -44,7 +44,7 @@ def is_one_digit(size: int, values: int) -> bool:
 
 @inline
 def digits_pay() -> bool:
-    """With 16 lanes, only a CPU that counts quickly beats splits at any length."""
+    """With 16 lanes, only a CPU that counts quickly beats partitions at any length."""
     return (REGISTER_LANES < 16) | counts_quickly()
 
 
@@ -74,7 +74,7 @@ def place_digits(prefixes: Span, low: int, shift: int, digits: Span, places: Spa
         some = ((load_whole_wide(prefixes, least(i, last)) - low) >> shift) & mask
         store_whole(digits, least(i, last), some)
     clear(places)
-    tally(part(digits, 0, prefixes.size), places)
+    histogram(subspan(digits, 0, prefixes.size), places)
     before, largest = as_lanes(0, places), as_lanes(0, places)
     for digit in range(0, places.size, LANES):
         counts = load_whole(places, digit)
@@ -87,7 +87,7 @@ def place_digits(prefixes: Span, low: int, shift: int, digits: Span, places: Spa
 @routine
 def scatter_by_digits(items: Span, digits: Span, places: Span, target: Span) -> None:
     """Each digit's place moves on to its end."""
-    deal(items, 4, part(digits, 0, items.size), places, target, 0)
+    counting_scatter(items, 4, subspan(digits, 0, items.size), places, target, 0)
 
 
 @routine

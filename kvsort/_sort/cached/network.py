@@ -16,7 +16,7 @@ from kvsort._jit.dialect.registers import REGISTER, constant_register, register_
 from kvsort._jit.dialect.span import INT64, Span, call_llvm
 from kvsort._jit.target import REGISTER_LANES
 
-# With twice as many, the padding costs what one more level of splits does.
+# With twice as many, the padding costs what one more level of partitions does.
 MAX_NETWORK_LENGTH = 16 * REGISTER_LANES
 _LANE_BITS = REGISTER_LANES.bit_length() - 1
 # Eight registers leave AVX2 as many for work.

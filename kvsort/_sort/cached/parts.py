@@ -1,16 +1,22 @@
-"""A *part* of a row in cache: keys, as prefixes and indices, whose places are neighbours."""
+"""A *part* is one of quicksort's subproblems: the keys for a stretch of the result's places.
+
+They lie at those same places, as prefixes and indices, in one half of the `Buffers`.
+"""
 
 from typing import NamedTuple
 
 from kvsort._jit.declare import inline
-from kvsort._jit.dialect.span import Span, part
+from kvsort._jit.dialect.span import Span, subspan
 from kvsort._sort.cached.words import SLACK
 
-# A part's state: which buffer it is in; whether it is reversed; whether its prefixes have lost
-# bits; whether they must be made anew; whether its indices are 0, 1, 2... Above these is the count
-# of lopsided splits that led to it.
-SIDE, REVERSED, CUT, STALE, UNMOVED = (1 << bit for bit in range(5))
-STRIKES_SHIFT = 5
+# The flags of a part's state.
+SIDE = 1  # It is in the second half of the buffers.
+REVERSED = 2  # Its keys are in the reverse of their input order.
+CUT = 4  # Its prefixes have lost low bits, so equal ones may stand for different keys.
+STALE = 8  # Its prefixes are all equal, and must be made anew from the keys.
+UNMOVED = 16  # Its indices are still 0, 1, 2 and so on.
+# Above the flags is the count of bad pivots in a row that led to it.
+BAD_PIVOTS_SHIFT = 5
 
 
 class Part(NamedTuple):
@@ -21,28 +27,39 @@ class Part(NamedTuple):
     state: int
 
 
-class Room(NamedTuple):
+class Buffers(NamedTuple):
     """Scratch. The first two each have two halves, with `SLACK` after a row's keys."""
 
     prefixes: Span
     indices: Span
-    waiting: Span  # A count, and a stack of parts. They do not overlap, and have over 16 keys each.
+    # A count, and then a stack of parts. All but the top one are disjoint and have over 16 keys.
+    waiting: Span
 
 
 _FIELDS = len(Part._fields)
 
 
 @inline
-def room_needed(size: int) -> int:
+def scratch_needed(size: int) -> int:
     """In 32-bit words: about 17 bytes a key."""
     return 4 * (size + SLACK) + _FIELDS * ((size >> 4) + 2)
 
 
 @inline
-def room_in(scratch: Span, size: int) -> Room:
+def buffers_in(scratch: Span, size: int) -> Buffers:
     both = 2 * (size + SLACK)
     rest = scratch.size - 2 * both
-    return Room(part(scratch, 0, both), part(scratch, both, both), part(scratch, 2 * both, rest))
+    return Buffers(
+        subspan(scratch, 0, both), subspan(scratch, both, both), subspan(scratch, 2 * both, rest)
+    )
+
+
+@inline
+def halves_of(both: Span, current: Part, extra: int) -> tuple[Span, Span]:
+    """A part's items, and the same places in the other half, each with up to `SLACK` more."""
+    half, size = both.size >> 1, current.size + extra
+    here = subspan(both, current.start + (current.state & SIDE) * half, size)
+    return here, subspan(both, current.start + (~current.state & SIDE) * half, size)
 
 
 @inline

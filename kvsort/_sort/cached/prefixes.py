@@ -3,6 +3,7 @@
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, routine
+from kvsort._jit.dialect.absence import is_present
 from kvsort._jit.dialect.scalar import bit_length, least, most
 from kvsort._jit.dialect.simd import (
     WIDE,
@@ -32,7 +33,7 @@ def cut_codes(
     lows = highs - 1
     for i in range(0, prefixes.size, WIDE):
         at = least(i, last)
-        bits = gather(keys, load_wide(indices, at)) if indices.size else load_wide(keys, at)
+        bits = gather(keys, load_wide(indices, at)) if is_present(indices) else load_wide(keys, at)
         some = as_lanes((code_of(bits, order) - base) >> cut, 32)
         store(prefixes, at, some)
         lows, highs = minimum(lows, some), maximum(highs, some)

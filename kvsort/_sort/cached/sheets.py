@@ -9,6 +9,7 @@ from typing import NamedTuple
 from kvsort._encoding.codes import decodes_exactly, has_tied_code
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel, routine, unrolled
+from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.scalar import (
     bit_length,
     least,
@@ -28,22 +29,28 @@ from kvsort._jit.dialect.simd import (
     store_whole,
     wide_numbers,
 )
-from kvsort._jit.dialect.span import Bytes, Span, bits_of, on_stack, part
+from kvsort._jit.dialect.span import Bytes, Span, bits_of, on_stack, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.target import REGISTER_LANES
 from kvsort._sort.cached.network import MAX_NETWORK_LENGTH
 from kvsort._sort.cached.outliers import clamp, usual_range
+from kvsort._sort.cached.output_range import (
+    OutputRange,
+    output_range,
+    prefetch_outputs,
+    write_decoded,
+    write_part,
+)
 from kvsort._sort.cached.prefixes import write_prefixes
 from kvsort._sort.cached.ties import MAX_PACKED_LENGTH, TILE, TWO_TILES, settle_ties, ties_at
-from kvsort._sort.cached.window import Window, ask_for_places, window_of, write_decoded, write_part
-from kvsort._sort.cached.words import sort_words
-from kvsort._sort.layout import Outputs, part_of_outputs
-from kvsort._sort.presorted import FALLING, UNORDERED, whole_trend, write_run
-from kvsort._sort.take import ask_for, fetch_items
+from kvsort._sort.cached.words import sort_all_words
+from kvsort._sort.layout import Outputs, outputs_at
+from kvsort._sort.presorted import DESCENDING, UNORDERED, whole_trend, write_run
+from kvsort._sort.take import fetch_items, prefetch_items
 
 # Keys that carry nothing fill their words, which takes a network for each row. That of a shorter
 # row would be mostly padding.
-_MIN_LENGTH_OF_BARE_ROWS = 3 * REGISTER_LANES
+_MIN_LENGTH_OF_WORD_ROWS = 3 * REGISTER_LANES
 _ROOM = MAX_PACKED_LENGTH + TWO_TILES
 
 
@@ -81,23 +88,23 @@ def _pattern_for(length: int, size: int, words: Span) -> _Pattern:
 
 @routine
 def _sort_groups(
-    room: Span, step: int, keys: Span, window: Window, items: _Items, words: Span
+    room: Span, step: int, keys: Span, wanted: OutputRange, items: _Items, words: Span
 ) -> None:
     """Sort the words in `room`, `step` at a time. Meanwhile memory fetches what is used next."""
     for first in range(0, keys.size, step):
         count = least(step, keys.size - first)
-        ask_for(keys, keys.size + first, count, bits_of(keys) >> 3)
-        ask_for_places(window, first, count)
-        ask_for(items.source, first, count, items.size)
-        ask_for(items.target, first, count, items.size)
-        sort_words(part(room, first, TWO_TILES), count, 0, count, part(words, first, TILE - first))
+        prefetch_items(keys, keys.size + first, count, bits_of(keys) >> 3)
+        prefetch_outputs(wanted, first, count)
+        prefetch_items(items.source, first, count, items.size)
+        prefetch_items(items.target, first, count, items.size)
+        sort_all_words(subspan(room, first, TWO_TILES), count, subspan(words, first, TILE - first))
 
 
 @inline
 def _settle_stretches(
     keys: Span, order: KeyOrder, pattern: _Pattern, exact: int, words: Span, found: Span, room: Span
 ) -> None:
-    """Find the words that tie. Prefixes from 1 to `exact` do so only if their keys do."""
+    """Settle each stretch of words that tie. Prefixes from 1 to `exact` need no second look."""
     _, _, bits, prefix_bits, _ = pattern
     mask, start, end = (1 << bits) - 1, 0, 0
     for i in range(0, keys.size + WIDE, WIDE):
@@ -108,29 +115,59 @@ def _settle_stretches(
         if tied:
             start, end = start if end else i + trailing_zeros(tied), i + bit_length(tied) + 1
         elif end and (exact or i >= keys.size):
-            rest, indices = part(words, start, TILE - start), part(found, start, TILE - start)
+            rest, indices = subspan(words, start, TILE - start), subspan(found, start, TILE - start)
             settle_ties(keys, order, rest, end - start, mask, indices, room)
             end = 0
+
+
+@inline
+def _write_sheet(
+    keys: Span, order: KeyOrder, pattern: _Pattern, found: Span, wanted: OutputRange, items: _Items
+) -> None:
+    """`found` has, for each place, where in the sheet its key is. It is overwritten."""
+    size, mask = keys.size, (1 << pattern.index_bits) - 1
+    indices, no_words = subspan(found, 0, size), absent(found)
+    if items.size:
+        fetch_items(items.source, indices, items.size, items.target)
+    if is_present(wanted.keys):
+        write_part(
+            keys, order, indices, no_words, 0, OutputRange(0, size, no_words, wanted.keys, 0)
+        )
+    if is_present(wanted.positions):
+        numbers = wide_numbers()
+        for i in range(0, size, WIDE):  # Positions count from the start of their own row.
+            row_starts = numbers - (load_whole_wide(pattern.words, i) & mask)
+            store_whole(found, i, load_whole_wide(found, i) - row_starts)
+            numbers += WIDE
+        alone = OutputRange(0, size, wanted.positions, absent(keys), 0)
+        write_part(keys, order, indices, no_words, 0, alone)
 
 
 @unrolled
 @routine
 def _sort_sheet(
-    keys: Span, order: KeyOrder, pattern: _Pattern, window: Window, items: _Items
+    keys: Span, order: KeyOrder, pattern: _Pattern, wanted: OutputRange, items: _Items
 ) -> None:
-    """Sort whole rows, of `MAX_PACKED_LENGTH` keys at most in all."""
+    """Sort whole rows, of `MAX_PACKED_LENGTH` keys at most in all.
+
+    So every span on the stack has `SLACK` to spare, which the loops over whole vectors run into.
+    """
     room, words, found = on_stack(_ROOM, 32), on_stack(TILE, 32), on_stack(TILE, 32)
-    size, nothing, prefixes = keys.size, part(room, 0, 0), part(room, 0, keys.size)
-    usual, length, bits, prefix_bits, together = pattern
-    low, high, base, lost = write_prefixes(keys, order, nothing, 0, -1, prefixes)
-    bare = not window.positions.size | items.size | lost
-    bare = bare and (length >= _MIN_LENGTH_OF_BARE_ROWS or length == size)
-    if bare and has_tied_code(keys, order, base + low, base + high):
-        bare = decodes_exactly(keys, order)
-    if bare:
-        _sort_groups(room, length, keys, window, items, words)
-        write_decoded(words, base, order, window.keys)
+    size, prefixes = keys.size, subspan(room, 0, keys.size)
+    templates, length, bits, prefix_bits, together = pattern
+    low, high, base, lost = write_prefixes(keys, order, absent(room), 0, -1, prefixes)
+
+    # If nothing goes with the keys and the prefixes decode to them exactly, those are the words.
+    are_words = not (is_present(wanted.positions) or items.size or lost)
+    are_words = are_words and (length >= _MIN_LENGTH_OF_WORD_ROWS or length == size)
+    if are_words and has_tied_code(keys, order, base + low, base + high):
+        are_words = decodes_exactly(keys, order)
+    if are_words:
+        _sort_groups(room, length, keys, wanted, items, words)
+        write_decoded(words, base, order, wanted.keys)
         return
+
+    # Otherwise a word has only `prefix_bits` for a prefix, which outliers must not use up.
     is_clamped = False
     if (lost or bit_length(high - low) > prefix_bits) and size >= 2 * LANES:
         start, end = usual_range(prefixes, low, high, prefix_bits - lost)
@@ -141,35 +178,20 @@ def _sort_sheet(
             low, high, is_clamped = 0, shift_right(top - base, lost), True
     cut, mask = most(bit_length(high - low) - prefix_bits, 0), (1 << bits) - 1
     for i in range(0, size, WIDE):
-        store_whole(
-            room, i, (load_whole_wide(room, i) - low) >> cut << bits | load_whole_wide(usual, i)
-        )
-    _sort_groups(room, together, keys, window, items, words)
+        leading = (load_whole_wide(room, i) - low) >> cut
+        store_whole(room, i, leading << bits | load_whole_wide(templates, i))
+    _sort_groups(room, together, keys, wanted, items, words)
+
+    # A word stays within its row, so its key is at the row's start plus the word's index.
     numbers = wide_numbers()
     for i in range(0, size, WIDE):
-        store_whole(
-            found,
-            i,
-            numbers + (load_whole_wide(words, i) & mask) - (load_whole_wide(usual, i) & mask),
-        )
+        row_starts = numbers - (load_whole_wide(templates, i) & mask)
+        store_whole(found, i, row_starts + (load_whole_wide(words, i) & mask))
         numbers += WIDE
     if cut | lost | is_clamped:
         exact = 0 if cut | lost else high - 1
         _settle_stretches(keys, order, pattern, exact, words, found, room)
-    indices = part(found, 0, size)
-    if items.size:
-        fetch_items(items.source, indices, items.size, items.target)
-    if window.keys.size:
-        write_part(keys, order, indices, nothing, 0, Window(0, size, nothing, window.keys, 0))
-    if window.positions.size:
-        numbers = wide_numbers()
-        for i in range(0, size, WIDE):
-            store_whole(
-                found, i, load_whole_wide(found, i) - numbers + (load_whole_wide(usual, i) & mask)
-            )
-            numbers += WIDE
-        alone = Window(0, size, window.positions, part(keys, 0, 0), 0)
-        write_part(keys, order, indices, nothing, 0, alone)
+    _write_sheet(keys, order, pattern, found, wanted, items)
 
 
 @parallel
@@ -184,19 +206,19 @@ def sort_sheets(
     source: Bytes,
     target: Bytes,
 ) -> None:
-    """The range counts keys. `target`, unless it is empty, gets `source` in the keys' order."""
+    """The range counts keys. `target`, if it is present, gets `source` in the keys' order."""
     first, item = quotient(start + length - 1, length) * length, quotient(target.size, keys.size)
     longest = least(quotient(MAX_PACKED_LENGTH, length) * length, keys.size)
     end = quotient(stop + length - 1, length) * length
     pattern = _pattern_for(length, longest, on_stack(TILE, 32))
     while first < end:
-        shape = UNORDERED if item else whole_trend(part(keys, first, length), order)
+        shape = UNORDERED if item else whole_trend(subspan(keys, first, length), order)
         size = least(longest, end - first) if shape == UNORDERED else length
-        given, results = part(keys, first, size), part_of_outputs(outputs, first, size, 0)
+        given, results = subspan(keys, first, size), outputs_at(outputs, first, size, 0)
         if shape == UNORDERED:
             at, count = first * item, size * item
-            items = _Items(part(source, at, count), item, part(target, at, count))
-            _sort_sheet(given, order, pattern, window_of(results, 0), items)
+            items = _Items(subspan(source, at, count), item, subspan(target, at, count))
+            _sort_sheet(given, order, pattern, output_range(results, 0), items)
         else:
-            write_run(1, size, given, shape == FALLING, results)
+            write_run(0, size, given, shape == DESCENDING, results)
         first += size

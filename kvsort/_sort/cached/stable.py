@@ -1,13 +1,13 @@
-"""The stable sort in cache: each key is a 32-bit prefix and a 32-bit index, in two buffers.
+"""The stable quicksort in cache. Each key is a 32-bit prefix, with its index as the payload.
 
-They are split together until a part is short enough, or evenly enough spread, to be finished as
-words. A split keeps the order of one side and reverses the other, so a part is always in input
-order, or in its reverse. Keys that their prefixes or words cannot tell apart become a part again.
+A partition keeps the order of one side and reverses the other. So a part's keys are always in their
+input order or in its reverse, and ties can be settled by where the keys lie.
 """
 
 from kvsort._encoding.codes import has_tied_code
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import routine
+from kvsort._jit.declare import inline, routine
+from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.scalar import bit_length, most
 from kvsort._jit.dialect.simd import (
     WIDE,
@@ -15,7 +15,7 @@ from kvsort._jit.dialect.simd import (
     mirrored,
     store_whole,
 )
-from kvsort._jit.dialect.span import Span, bits_of, on_stack, part
+from kvsort._jit.dialect.span import Span, bits_of, on_stack, subspan
 from kvsort._sort.cached.counting import (
     DIGITS,
     digit_bits,
@@ -25,24 +25,25 @@ from kvsort._sort.cached.counting import (
     suits_digits,
     write_values,
 )
+from kvsort._sort.cached.output_range import OutputRange, write_part
 from kvsort._sort.cached.packed import Digits, sort_packed
+from kvsort._sort.cached.partition import bad_pivots_after, choose_pivot, partition_words
 from kvsort._sort.cached.parts import (
+    BAD_PIVOTS_SHIFT,
     CUT,
     REVERSED,
     SIDE,
     STALE,
-    STRIKES_SHIFT,
+    Buffers,
     Part,
-    Room,
+    halves_of,
     pop,
     push,
 )
 from kvsort._sort.cached.prefixes import write_prefixes
-from kvsort._sort.cached.split import choose_pivot, split, strikes_after
 from kvsort._sort.cached.ties import MAX_PACKED_LENGTH
-from kvsort._sort.cached.window import Window, write_part
 
-# One split finishes keys of two values, such as bools, sooner than a network of this size.
+# One partition finishes keys of two values, such as bools, sooner than a network of this size.
 MAX_PACKED_LENGTH_OF_TWO = 48
 
 
@@ -55,60 +56,103 @@ def _reverse(indices: Span, target: Span) -> None:
         target[i] = indices[indices.size - 1 - i]
 
 
+@inline
+def _finish_by_counting(
+    keys: Span,
+    order: KeyOrder,
+    buffers: Buffers,
+    current: Part,
+    counters: Span,
+    wanted: OutputRange,
+) -> None:
+    """For a part whose prefixes have lost no bits, and have no more values than `counters`."""
+    start, _, low, high, state = current
+    prefixes, spare = halves_of(buffers.prefixes, current, 0)
+    indices, moved = halves_of(buffers.indices, current, 0)
+    if state & REVERSED:  # Both move to the other half, in their input order.
+        _reverse(prefixes, spare)
+        _reverse(indices, moved)
+        prefixes, indices, spare, moved = spare, moved, prefixes, indices
+    decodes = bits_of(keys) <= 32 and is_present(wanted.keys)
+    decodes = decodes and not has_tied_code(keys, order, low, high)
+    if low < high:
+        places = subspan(counters, 0, 1 << bit_length(high - low))
+        place_digits(prefixes, low, 0, spare, places)
+        scatter_by_digits(indices, spare, places, moved)
+        indices = moved
+        if decodes:
+            write_values(places, low, prefixes)
+    write_part(keys, order, indices, prefixes if decodes else absent(prefixes), start, wanted)
+
+
+@inline
+def _count_digits(buffers: Buffers, current: Part, counters: Span) -> Digits:
+    """The part's digits. Their places are absent if one digit has too many keys to be packed."""
+    _, size, low, high, _ = current
+    shift = most(bit_length(high - low) - digit_bits(size), 0)
+    places = subspan(counters, 0, 1 << digit_bits(size))
+    prefixes = halves_of(buffers.prefixes, current, 0)[0]
+    largest = place_digits(prefixes, low, shift, halves_of(buffers.indices, current, 0)[1], places)
+    return Digits(places, shift) if largest <= MAX_PACKED_LENGTH else Digits(absent(places), 0)
+
+
+@inline
+def _partition(buffers: Buffers, current: Part, pivot: int) -> None:
+    """Move a part to the other half of the buffers, and leave its two sides waiting."""
+    start, size, low, high, state = current
+    prefixes, spare = halves_of(buffers.prefixes, current, 0)
+    indices, moved = halves_of(buffers.indices, current, 0)
+    border = partition_words(prefixes, indices, pivot, spare, moved)
+    bad_pivots = bad_pivots_after(state >> BAD_PIVOTS_SHIFT, border, size)
+    state = (state ^ SIDE) & (SIDE | REVERSED | CUT) | bad_pivots << BAD_PIVOTS_SHIFT
+    left = Part(start, border, low, pivot, state)
+    right = Part(start + border, size - border, pivot + 1, high, state ^ REVERSED)
+    # The shorter side is taken first, so that only long parts stay on the stack.
+    push(buffers.waiting, right if 2 * border < size else left)
+    push(buffers.waiting, left if 2 * border < size else right)
+
+
 @routine
-def sort_parts(keys: Span, order: KeyOrder, room: Room, whole: Part, window: Window) -> None:
-    """Sort the prefixes and indices in the first halves of `room`, as far as the window needs."""
-    half, places, nothing = room.prefixes.size >> 1, on_stack(DIGITS, 32), part(room.waiting, 0, 0)
-    room.waiting[0] = 0
-    push(room.waiting, whole)
-    while room.waiting[0]:
-        start, size, low, high, state = pop(room.waiting)
-        if not size or start >= window.end or start + size <= window.first:
+def sort_parts(
+    keys: Span, order: KeyOrder, buffers: Buffers, whole: Part, wanted: OutputRange
+) -> None:
+    """Sort the prefixes and indices in the first halves of `buffers`, as far as they are wanted.
+
+    Every index is within `keys`. The parts that wait are disjoint stretches of `whole`, so each has
+    its own places in both halves of the buffers, and they can be finished in any order.
+    """
+    counters, waiting = on_stack(DIGITS, 32), buffers.waiting
+    waiting[0] = 0
+    push(waiting, whole)
+    while waiting[0]:
+        current = pop(waiting)
+        start, size, low, high, state = current
+        if not size or start >= wanted.end or start + size <= wanted.first:
             continue
-        here, there = start + (state & SIDE) * half, start + (~state & SIDE) * half
-        prefixes, indices = part(room.prefixes, here, size), part(room.indices, here, size)
-        spare, moved = part(room.prefixes, there, size), part(room.indices, there, size)
-        if state & STALE:
+        prefixes = halves_of(buffers.prefixes, current, 0)[0]
+        if state & STALE:  # Within this part's own range, new prefixes keep more bits.
+            indices = halves_of(buffers.indices, current, 0)[0]
             low, high, _, cut = write_prefixes(keys, order, indices, 0, -1, prefixes)
             state = state & (SIDE | REVERSED) | (CUT if cut else 0)
-        counted, pivot = not state & CUT and is_one_digit(size, high - low + 1), 0
-        is_long = size > (MAX_PACKED_LENGTH if high - low > 1 else MAX_PACKED_LENGTH_OF_TWO)
-        if is_long and not counted and low < high:
-            pivot, low, high = choose_pivot(prefixes, low, high, state >> STRIKES_SHIFT)
-        current, digits = Part(start, size, low, high, state), Digits(nothing, 0)
 
-        if low == high and state & CUT and size > 1:  # The prefixes tell nothing.
-            push(room.waiting, Part(start, size, 0, 0, state | STALE))
-            continue
-        if low == high or counted:
-            if state & REVERSED:  # Both move to the other buffer, in their input order.
-                _reverse(prefixes, spare)
-                _reverse(indices, moved)
-                prefixes, indices, spare, moved = spare, moved, prefixes, indices
-            decodes = bits_of(keys) <= 32 and window.keys.size > 0
-            codes = prefixes if decodes and not has_tied_code(keys, order, low, high) else nothing
-            if counted:
-                used = part(places, 0, 1 << bit_length(high - low))
-                place_digits(prefixes, low, 0, spare, used)
-                scatter_by_digits(indices, spare, used, moved)
-                if codes.size:
-                    write_values(used, low, codes)
-            write_part(keys, order, moved if counted else indices, codes, start, window)
-            continue
-        is_wanted = (window.first <= start) & (start + size <= window.end)
-        if is_long & is_wanted & suits_digits(size, low, pivot, high):
-            shift = most(bit_length(high - low) - digit_bits(size), 0)
-            used = part(places, 0, 1 << digit_bits(size))
-            if place_digits(prefixes, low, shift, moved, used) <= MAX_PACKED_LENGTH:
-                digits, is_long = Digits(used, shift), False
-        if not is_long:
-            sort_packed(keys, order, room, current, digits, window)
-            continue
-        border = split(prefixes, indices, pivot, spare, moved)
-        strikes = strikes_after(state >> STRIKES_SHIFT, border, size)
-        state = (state ^ SIDE) & (SIDE | REVERSED | CUT) | strikes << STRIKES_SHIFT
-        left = Part(start, border, low, pivot, state)
-        right = Part(start + border, size - border, pivot + 1, high, state ^ REVERSED)
-        # The shorter goes first, so that only long parts wait.
-        push(room.waiting, right if 2 * border < size else left)
-        push(room.waiting, left if 2 * border < size else right)
+        # Choosing a pivot may bring the bounds closer, even until they are equal.
+        has_few_values, pivot = not state & CUT and is_one_digit(size, high - low + 1), 0
+        is_long = size > (MAX_PACKED_LENGTH if high - low > 1 else MAX_PACKED_LENGTH_OF_TWO)
+        if is_long and not has_few_values and low < high:
+            pivot, low, high = choose_pivot(prefixes, low, high, state >> BAD_PIVOTS_SHIFT)
+        current = Part(start, size, low, high, state)
+
+        if low == high and state & CUT and size > 1:  # Only the lost bits can tell these apart.
+            push(waiting, Part(start, size, 0, 0, state | STALE))
+        elif low == high or has_few_values:
+            _finish_by_counting(keys, order, buffers, current, counters, wanted)
+        else:
+            # In a long part that is evenly spread, one counting pass replaces several partitions.
+            digits = Digits(absent(counters), 0)
+            is_all_wanted = (wanted.first <= start) & (start + size <= wanted.end)
+            if is_long & is_all_wanted & suits_digits(size, low, pivot, high):
+                digits = _count_digits(buffers, current, counters)
+            if is_long and not is_present(digits.places):
+                _partition(buffers, current, pivot)
+            else:
+                sort_packed(keys, order, buffers, current, digits, wanted)

@@ -20,12 +20,12 @@ from kvsort._jit.dialect.simd import (
     select,
     store_whole,
 )
-from kvsort._jit.dialect.span import Span, as_items, copy, on_stack, part
-from kvsort._sort.cached.words import SLACK, sort_words
+from kvsort._jit.dialect.span import Span, as_items, copy, on_stack, subspan
+from kvsort._sort.cached.words import SLACK, sort_all_words
 
 # Two vectors. Counting takes quadratic time, and passes the cost of a network about here.
 MAX_FEW = 2 * LANES
-# With more, too many words of a row of floats tie. With fewer, more levels of splits move two
+# With more, too many words of a row of floats tie. With fewer, more levels of partitions move two
 # words for a key in place of one.
 MAX_PACKED_LENGTH = 1024
 TILE = MAX_PACKED_LENGTH + SLACK
@@ -67,7 +67,7 @@ def _sort_many(codes: Span, words: Span, indices: Span, room: Span) -> int:
         at = least(i, last)
         prefix = as_lanes((load_whole(codes, at) - low) >> cut, 32)
         store_whole(room, at, prefix << bits | as_lanes(lane_numbers(), 32) + at)
-    sort_words(room, size, 0, size, in_order)
+    sort_all_words(room, size, in_order)
     copy(indices, room)
     for i in range(size):
         words[i], indices[i] = in_order[i], room[in_order[i] & mask]
@@ -78,37 +78,47 @@ def _sort_many(codes: Span, words: Span, indices: Span, room: Span) -> int:
     return mask if cut else 0
 
 
+@inline
+def _fetch_tied_codes(
+    keys: Span, order: KeyOrder, words: Span, size: int, mask: int, indices: Span, codes: Span
+) -> None:
+    """In a long row each key is a trip to memory, so only those whose words tie are fetched."""
+    tied_before = 0
+    for i in range(0, size, LANES):
+        tied = ties_at(words, i, least(i + LANES + 1, size), mask)
+        if tied | tied_before:
+            is_tied = as_lanes(tied | tied << 1 | tied_before, 32) >> as_lanes(lane_numbers(), 32)
+            # The other lanes, and those past `size`, read the first key again.
+            found = gather(keys, select((is_tied & 1) != 0, load_whole(indices, i), indices[0]))
+            store_whole(codes, i, code_of(found, order))
+        tied_before = tied >> (LANES - 1)
+
+
 @routine
 def settle_ties(
     keys: Span, order: KeyOrder, words: Span, size: int, mask: int, indices: Span, room: Span
 ) -> None:
     """Reorder `indices` within the runs of sorted `words` that tie above `mask`.
 
-    Both have room past `size`. The words are overwritten, and so are the `TWO_TILES` of `room`.
+    Both have `SLACK` past `size`. The words are overwritten, and so are the `TWO_TILES` of `room`.
+    A run is in input order already, so it needs work only if its codes descend somewhere. If its
+    new words tie again, it waits on the stack as a start, a stop and their mask.
     """
     codes, waiting, depth = on_stack(TILE, keys), on_stack(_STACK, 32), 3
-    # In a long row each key is a trip to memory, so only those that tie are fetched, and no branch
-    # waits for them.
-    tied_before = 0
-    for i in range(0, size, LANES):
-        tied = ties_at(words, i, least(i + LANES + 1, size), mask)
-        if tied | tied_before:
-            wanted = as_lanes(tied | tied << 1 | tied_before, 32) >> as_lanes(lane_numbers(), 32)
-            found = gather(keys, select((wanted & 1) != 0, load_whole(indices, i), indices[0]))
-            store_whole(codes, i, code_of(found, order))
-        tied_before = tied >> (LANES - 1)
+    _fetch_tied_codes(keys, order, words, size, mask, indices, codes)
     waiting[0], waiting[1], waiting[2] = 0, size, mask
     while depth:
         depth -= 3
         end, stop, mask = waiting[depth], waiting[depth + 1], waiting[depth + 2]
         for i in range(end, stop - 1, WIDE):
-            falls = lane_bits(load_whole_wide(codes, i + 1) < load_whole_wide(codes, i))
-            falls &= ties_at(words, i, stop, mask)
-            while falls:
-                start, done = i + trailing_zeros(falls), end
-                falls &= falls - 1
-                if start < done:
+            descents = lane_bits(load_whole_wide(codes, i + 1) < load_whole_wide(codes, i))
+            descents &= ties_at(words, i, stop, mask)
+            while descents:
+                start, done = i + trailing_zeros(descents), end
+                descents &= descents - 1
+                if start < done:  # It is in the run that has just been sorted.
                     continue
+                # Widen the pair to its whole run.
                 word, end = words[start], start + 2
                 while start > done and words[start - 1] ^ word <= mask:
                     start -= 1
@@ -118,9 +128,10 @@ def settle_ties(
                 if count == 2:  # The commonest by far.
                     indices[start], indices[start + 1] = indices[start + 1], indices[start]
                 elif count <= MAX_FEW:
-                    _sort_few(part(codes, start, MAX_FEW), count, part(indices, start, MAX_FEW))
+                    few = subspan(codes, start, MAX_FEW)
+                    _sort_few(few, count, subspan(indices, start, MAX_FEW))
                 else:
-                    run, moved = part(codes, start, count), part(indices, start, count)
-                    waiting[depth + 2] = _sort_many(run, part(words, start, count), moved, room)
+                    run, moved = subspan(codes, start, count), subspan(indices, start, count)
+                    waiting[depth + 2] = _sort_many(run, subspan(words, start, count), moved, room)
                     waiting[depth], waiting[depth + 1] = start, end
                     depth += 3 if waiting[depth + 2] else 0

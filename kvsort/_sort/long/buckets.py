@@ -1,4 +1,4 @@
-"""Finishing a partitioned row: each bucket is sorted while it is in cache.
+"""Finishing the sample sort: each bucket is sorted while it is in cache.
 
 Each kernel takes the buckets that begin in its range of the output.
 """
@@ -16,14 +16,14 @@ from kvsort._jit.dialect.simd import (
     minimum,
     store_whole,
 )
-from kvsort._jit.dialect.span import Bytes, Span, allocate, copy, part, release
+from kvsort._jit.dialect.span import Bytes, Span, allocate, copy, release, subspan
 from kvsort._jit.parallel import parallel
-from kvsort._sort.cached.parts import CUT, Part, room_in, room_needed
+from kvsort._sort.cached.output_range import output_range
+from kvsort._sort.cached.parts import CUT, Part, buffers_in, scratch_needed
 from kvsort._sort.cached.rows import sort_between
 from kvsort._sort.cached.stable import sort_parts
-from kvsort._sort.cached.window import window_of
-from kvsort._sort.layout import Outputs, part_of_outputs
-from kvsort._sort.long.scatter import Partition
+from kvsort._sort.layout import Outputs, outputs_at
+from kvsort._sort.long.scatter import Classification
 from kvsort._sort.long.splitters import cut_of
 from kvsort._sort.take import fetch_items
 
@@ -54,14 +54,14 @@ def sort_pair_buckets(
     stop: int,
     keys: Span,
     order: KeyOrder,
-    partition: Partition,
+    classified: Classification,
     pairs: Span,
     outputs: Outputs,
 ) -> None:
     """Sort what `scatter_pairs` wrote into the outputs, whose positions may be `pairs` itself."""
-    bounds, _, _, starts = partition
+    bounds, _, _, starts = classified
     longest = most(_longest_bucket(start, stop, bounds, starts), _TIED_AT_ONCE)
-    scratch = allocate(room_needed(longest), 32)
+    scratch = allocate(scratch_needed(longest), 32)
     for bucket in range(starts.size - 1):
         first, end, step = starts[bucket], starts[bucket + 1], longest
         if bounds[bucket] + 1 == bounds[bucket + 1]:
@@ -70,18 +70,18 @@ def sort_pair_buckets(
         elif not _needs_sorting(start, stop, bounds, starts, bucket):
             continue
         while first < end:
-            run = part(pairs, first, least(step, end - first))
-            room, lows, highs = room_in(scratch, run.size), as_lanes(-1, 32), as_lanes(0, 32)
+            run = subspan(pairs, first, least(step, end - first))
+            buffers, lows, highs = buffers_in(scratch, run.size), as_lanes(-1, 32), as_lanes(0, 32)
             for i in range(0, run.size, LANES):
                 both = load(run, i)
                 prefixes = as_lanes(both >> 32, 32)
-                store_whole(room.prefixes, i, prefixes)
-                store_whole(room.indices, i, both)
+                store_whole(buffers.prefixes, i, prefixes)
+                store_whole(buffers.indices, i, both)
                 lows, highs = minimum(lows, prefixes), maximum(highs, prefixes)
             state = CUT if cut_of(bounds, bucket) else 0
             whole = Part(0, run.size, lowest_lane(lows), highest_lane(highs), state)
-            results = part_of_outputs(outputs, first, run.size, outputs.origin)
-            sort_parts(keys, order, room, whole, window_of(results, 0))
+            results = outputs_at(outputs, first, run.size, outputs.origin)
+            sort_parts(keys, order, buffers, whole, output_range(results, 0))
             first += run.size
     release(scratch)
 
@@ -89,34 +89,38 @@ def sort_pair_buckets(
 @parallel
 @kernel
 def sort_key_buckets(
-    start: int, stop: int, keys: Span, order: KeyOrder, partition: Partition, moves: Span
+    start: int, stop: int, keys: Span, order: KeyOrder, classified: Classification, moves: Span
 ) -> None:
-    """Sort scattered keys in place. `moves`, unless empty, gets where in its bucket each was."""
-    bounds, _, _, starts = partition
+    """Sort scattered keys in place. `moves`, if present, gets where in its bucket each was."""
+    bounds, _, _, starts = classified
     longest = _longest_bucket(start, stop, bounds, starts)
-    scratch, spare = allocate(room_needed(longest), 32), allocate(longest, keys)
+    scratch, spare = allocate(scratch_needed(longest), 32), allocate(longest, keys)
     for bucket in range(starts.size - 1):
         if _needs_sorting(start, stop, bounds, starts, bucket):
             first, size = starts[bucket], starts[bucket + 1] - starts[bucket]
-            results = part_of_outputs(Outputs(moves, keys, 0), first, size, 0)
+            results = outputs_at(Outputs(moves, keys, 0), first, size, 0)
             copy(results.keys, spare)
             low, high = bounds[bucket] + 1, bounds[bucket + 1]
-            sort_between(part(spare, 0, size), order, low, high, window_of(results, 0), scratch)
+            sort_between(
+                subspan(spare, 0, size), order, low, high, output_range(results, 0), scratch
+            )
     release(spare)
     release(scratch)
 
 
 @parallel
 @kernel
-def repeat_moves(start: int, stop: int, partition: Partition, moves: Span, items: Bytes) -> None:
+def repeat_moves(
+    start: int, stop: int, classified: Classification, moves: Span, items: Bytes
+) -> None:
     """Rearrange scattered items as `sort_key_buckets` did their keys."""
-    bounds, _, _, starts = partition
+    bounds, _, _, starts = classified
     size = quotient(items.size, moves.size)
     spare = allocate(_longest_bucket(start, stop, bounds, starts) * size, 8)
     for bucket in range(starts.size - 1):
         if _needs_sorting(start, stop, bounds, starts, bucket):
             first, count = starts[bucket], starts[bucket + 1] - starts[bucket]
-            run = part(items, first * size, count * size)
+            run = subspan(items, first * size, count * size)
             copy(run, spare)
-            fetch_items(spare, part(moves, first, count), size, run)
+            fetch_items(spare, subspan(moves, first, count), size, run)
     release(spare)

@@ -5,11 +5,12 @@ import numpy as np
 from kvsort._encoding.codes import key_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import driver, kernel, unrolled
+from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.histograms import histogram
 from kvsort._jit.dialect.scalar import least, most, quotient
 from kvsort._jit.dialect.simd import LANES, as_lanes, store
-from kvsort._jit.dialect.span import Span, bits_of, on_stack, part, prefetch
-from kvsort._jit.dialect.tallies import tally
+from kvsort._jit.dialect.span import Span, bits_of, on_stack, prefetch, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._sort.layout import Outputs
 from kvsort._sort.long.scatter import (
@@ -35,7 +36,7 @@ def count_codes(
     for chunk in range(first_chunk, end_chunk):
         first, end, line = chunk_of(chunk, keys.size, counts, buckets)
         for start in range(first, end, BLOCK):
-            tally(part(codes, 0, code_block(keys, start, end, order, codes)), line)
+            histogram(subspan(codes, 0, code_block(keys, start, end, order, codes)), line)
 
 
 @parallel
@@ -86,7 +87,7 @@ def repeat_keys(start: int, stop: int, order: KeyOrder, starts: Span, sorted_key
             key = key_of(as_lanes(code, sorted_keys), order)
             for i in range(first, end, LANES):
                 # Lanes past `end` are written again by the next codes.
-                store(part(sorted_keys, 0, stop), i, key)
+                store(subspan(sorted_keys, 0, stop), i, key)
 
 
 @driver
@@ -95,13 +96,15 @@ def sort_by_counting(keys: np.ndarray, order: KeyOrder, outputs: Outputs, thread
     buckets = 1 << (8 * keys.itemsize)
     threads = max(1, min(threads, keys.size // (MIN_KEYS_PER_OWN_COUNTER * buckets)))
     counts, starts = np.zeros(threads * buckets, np.uint64), empty(buckets + 1, np.uint64)
-    count_codes(threads, threads, keys, order, counts)
+    count_codes.in_parallel(threads, threads, keys, order, counts)
     counts_to_places(counts, starts)
-    if positions.size:
+    if is_present(positions):
         cursors = counts.copy()
-        scatter_positions(threads, threads, keys, order, cursors, outputs)
+        scatter_positions.in_parallel(threads, threads, keys, order, cursors, outputs)
         if not filled_exactly(counts, cursors, buckets):
             # Another thread changed the keys. Any order will do, but positions serve as addresses.
-            write_run(threads, keys.size, keys, False, Outputs(positions, sorted_keys[:0], origin))
-    if sorted_keys.size:
-        repeat_keys(threads, keys.size, order, starts, sorted_keys)
+            write_run.in_parallel(
+                threads, keys.size, keys, False, Outputs(positions, absent(sorted_keys), origin)
+            )
+    if is_present(sorted_keys):
+        repeat_keys.in_parallel(threads, keys.size, order, starts, sorted_keys)

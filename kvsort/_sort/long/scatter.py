@@ -8,6 +8,8 @@ from typing import NamedTuple
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel, routine
+from kvsort._jit.dialect.absence import is_present
+from kvsort._jit.dialect.histograms import counting_scatter, histogram
 from kvsort._jit.dialect.scalar import below, chunk_range, least, quotient, shift_right
 from kvsort._jit.dialect.simd import (
     LANES,
@@ -26,10 +28,9 @@ from kvsort._jit.dialect.span import (
     bits_of,
     copy,
     on_stack,
-    part,
     prefetch,
+    subspan,
 )
-from kvsort._jit.dialect.tallies import deal, tally
 from kvsort._jit.parallel import parallel
 from kvsort._sort.long.cells import Cells, cell_of
 from kvsort._sort.long.splitters import MAX_BUCKETS, cut_of
@@ -37,11 +38,11 @@ from kvsort._sort.long.splitters import MAX_BUCKETS, cut_of
 # Codes are made by vector code a block at a time, and used by scalar code while in the first-level
 # cache. A block whose keys all go to one bucket, as in nearly sorted rows, is moved whole.
 BLOCK = 256
-# Hardware follows a few dozen write streams at most, so each asks for its own next cache line.
+# Hardware follows a few dozen write streams at most, so each prefetches its own next cache line.
 WRITE_AHEAD_BYTES = 64
 
 
-class Partition(NamedTuple):
+class Classification(NamedTuple):
     bounds: Span  # See `splitters`.
     labels: Span  # Each key's bucket.
     places: Span  # For each chunk and bucket, its count of keys, and then where they go.
@@ -52,13 +53,13 @@ class Partition(NamedTuple):
 def chunk_of(chunk: int, size: int, places: Span, buckets: int) -> tuple[int, int, Span]:
     """A chunk's start and end, and its line of `places`."""
     first, end = chunk_range(chunk, quotient(places.size, buckets), size)
-    return first, end, part(places, chunk * buckets, buckets)
+    return first, end, subspan(places, chunk * buckets, buckets)
 
 
 @routine
 def code_block(keys: Span, start: int, stop: int, order: KeyOrder, codes: Span) -> int:
     """Code up to `BLOCK` keys from `start`, and return how many."""
-    block = part(keys, start, least(BLOCK, stop - start))
+    block = subspan(keys, start, least(BLOCK, stop - start))
     for i in range(0, block.size, LANES):
         # Hardware does not run ahead of reads that come in bursts, with scalar work in between.
         prefetch(block, i + BLOCK)
@@ -83,17 +84,17 @@ def label_keys(
     order: KeyOrder,
     cells: Cells,
     table: Span,
-    partition: Partition,
+    classified: Classification,
 ) -> None:
-    bounds, labels, counts, starts = partition
+    bounds, labels, counts, starts = classified
     codes, numbers = on_stack(BLOCK, keys), on_stack(BLOCK, 32)
     previous = 0
     for chunk in range(first_chunk, end_chunk):
         first, end, line = chunk_of(chunk, keys.size, counts, starts.size - 1)
         for start in range(first, end, BLOCK):
             size = code_block(keys, start, end, order, codes)
-            block = part(labels, start, size)
-            if _all_within(part(codes, 0, size), bounds[previous] + 1, bounds[previous + 1]):
+            block = subspan(labels, start, size)
+            if _all_within(subspan(codes, 0, size), bounds[previous] + 1, bounds[previous + 1]):
                 for i in range(0, size, LANES):
                     store(block, i, previous)
                 line[previous] += size
@@ -108,7 +109,7 @@ def label_keys(
                     bucket = block[i]
                     block[i] = bucket + (below(bounds[bucket + (1 << level)], codes[i]) << level)
             # In a loop with the reads of the table, the counts would take twice as long.
-            tally(block, line)
+            histogram(block, line)
             previous = block[size - 1]
 
 
@@ -132,25 +133,30 @@ def _scatter_block(items: Bytes, labels: Span, cursors: Span, size: int, target:
     bucket = labels[0]
     if _all_within(labels, bucket, bucket):
         count = labels.size * size
-        copy(part(items, 0, count), part(target, cursors[bucket] * size, count))
+        copy(subspan(items, 0, count), subspan(target, cursors[bucket] * size, count))
         cursors[bucket] += labels.size
     elif size == 8:
-        deal(items, 8, labels, cursors, target, WRITE_AHEAD_BYTES)
+        counting_scatter(items, 8, labels, cursors, target, WRITE_AHEAD_BYTES)
     elif size == 4:
-        deal(items, 4, labels, cursors, target, WRITE_AHEAD_BYTES)
+        counting_scatter(items, 4, labels, cursors, target, WRITE_AHEAD_BYTES)
     elif size == 2:
-        deal(items, 2, labels, cursors, target, WRITE_AHEAD_BYTES)
+        counting_scatter(items, 2, labels, cursors, target, WRITE_AHEAD_BYTES)
     else:
-        deal(items, 1, labels, cursors, target, WRITE_AHEAD_BYTES)
+        counting_scatter(items, 1, labels, cursors, target, WRITE_AHEAD_BYTES)
 
 
 @parallel
 @kernel
 def scatter_items(
-    first_chunk: int, end_chunk: int, items: Bytes, origin: int, partition: Partition, target: Bytes
+    first_chunk: int,
+    end_chunk: int,
+    items: Bytes,
+    origin: int,
+    classified: Classification,
+    target: Bytes,
 ) -> None:
     """Move `items` to their buckets. If there are none, move positions, counted from `origin`."""
-    _, labels, places, starts = partition
+    _, labels, places, starts = classified
     cursors, positions = on_stack(MAX_BUCKETS, 64), on_stack(BLOCK, 64)
     size = quotient(target.size, labels.size)
     for chunk in range(first_chunk, end_chunk):
@@ -158,8 +164,8 @@ def scatter_items(
         copy(line, cursors)
         for start in range(first, end, BLOCK):
             count, block = least(BLOCK, end - start), as_items(positions, 8)
-            if items.size:
-                block = part(items, start * size, count * size)
+            if is_present(items):
+                block = subspan(items, start * size, count * size)
             else:
                 for i in range(0, count, LANES):
                     numbers = lane_numbers() + (origin + start + i)
@@ -167,19 +173,24 @@ def scatter_items(
                         store_whole(positions, i, numbers)
                     else:
                         store_whole(as_items(positions, 32), i, numbers)
-            _scatter_block(block, part(labels, start, count), cursors, size, target)
+            _scatter_block(block, subspan(labels, start, count), cursors, size, target)
 
 
 @parallel
 @kernel
 def scatter_pairs(
-    first_chunk: int, end_chunk: int, keys: Span, order: KeyOrder, partition: Partition, pairs: Span
+    first_chunk: int,
+    end_chunk: int,
+    keys: Span,
+    order: KeyOrder,
+    classified: Classification,
+    pairs: Span,
 ) -> None:
     """Move each key's prefix and position to its bucket, in the halves of 64 bits.
 
     The prefixes of 64-bit keys count from their bucket's lowest code.
     """
-    bounds, labels, places, starts = partition
+    bounds, labels, places, starts = classified
     codes, made = on_stack(BLOCK, keys), on_stack(BLOCK, 64)
     cursors, cuts = on_stack(MAX_BUCKETS, 64), on_stack(MAX_BUCKETS, 8)
     for bucket in range(starts.size - 1):
@@ -188,7 +199,7 @@ def scatter_pairs(
         first, end, line = chunk_of(chunk, keys.size, places, starts.size - 1)
         copy(line, cursors)
         for start in range(first, end, BLOCK):
-            block = part(labels, start, code_block(keys, start, end, order, codes))
+            block = subspan(labels, start, code_block(keys, start, end, order, codes))
             if bits_of(keys) <= 32:
                 for i in range(0, block.size, LANES):
                     prefix = as_lanes(load_whole(codes, i), 64)

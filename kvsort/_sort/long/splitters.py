@@ -27,7 +27,7 @@ MAX_BUCKETS = 2 * MAX_SAMPLED_BUCKETS  # Each bound may bring a bucket of one co
 SAMPLES_PER_BUCKET = 32
 # How far, in samples, a bound may move to reach a round number, which `cells` likes.
 _LEEWAY = SAMPLES_PER_BUCKET // 4
-# A word has ten bits fewer than a prefix, and splits have settled about four.
+# A word has ten bits fewer than a prefix, and partitions have settled about four.
 _BITS_LOST_IN_WORDS = 6
 
 
@@ -51,7 +51,7 @@ def _add_bound(bounds: Span, count: int, start: int) -> int:
 
 @driver
 def bounds_for(buckets: int) -> np.ndarray:
-    """Room for twice as many bounds as there can be, since the search may look past the last."""
+    """Buffers for twice as many bounds as there can be, since the search may look past the last."""
     return empty(4 * buckets + 1, np.uint64)
 
 

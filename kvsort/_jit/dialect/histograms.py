@@ -1,4 +1,4 @@
-"""Counting small numbers, and dealing items out by them.
+"""Histograms of small numbers, and the scatter of a counting sort.
 
 A read may have to wait until the addresses of earlier writes are known. So both go in batches,
 whose reads come first: that takes half the time of one number after another.
@@ -39,7 +39,7 @@ def _in_batches(
 
 
 @intrinsic
-def tally(typing: Any, numbers: Any, counts: Any) -> Any:
+def histogram(typing: Any, numbers: Any, counts: Any) -> Any:
     """`counts[number] += 1` for each number."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -50,12 +50,12 @@ def tally(typing: Any, numbers: Any, counts: Any) -> Any:
 
 
 @literal_intrinsic
-def deal(
+def counting_scatter(
     typing: Any, items: Any, size: Any, numbers: Any, places: Any, target: Any, ahead: Any
 ) -> Any:
     """Copy each item, of a constant `size` in bytes, to its number's place, which then moves on.
 
-    Unless the constant `ahead` is 0, it asks for the memory that many bytes past each write.
+    Unless the constant `ahead` is 0, it prefetches the memory that many bytes past each write.
     """
     if not isinstance(size, types.IntegerLiteral) or not isinstance(ahead, types.IntegerLiteral):
         return None

@@ -1,10 +1,12 @@
-"""Sorting a long row by partition: one scatter into buckets that fit in cache, then each one."""
+"""The sample sort of a long row: one scatter makes buckets, and each is then sorted in cache."""
 
 import numpy as np
 
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import driver
+from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.thread_counts import CHUNKS_PER_THREAD
 from kvsort._sort.cached.rows import sort_in_cache
 from kvsort._sort.layout import Outputs, copy_bytes
 from kvsort._sort.long.buckets import repeat_moves, sort_key_buckets, sort_pair_buckets
@@ -17,7 +19,7 @@ from kvsort._sort.long.cells import (
     find_centre,
 )
 from kvsort._sort.long.scatter import (
-    Partition,
+    Classification,
     counts_to_places,
     label_keys,
     scatter_items,
@@ -37,8 +39,6 @@ BUCKET_LENGTH = 1 << 14
 # A larger table of cells saves steps of binary search, but has to be filled first.
 MIN_KEYS_PER_CELL = 2
 MAX_CELLS = 1 << 22
-# Spare chunks let a thread that started late catch up; each adds a line of counters to sum.
-CHUNKS_PER_THREAD = 4
 # Fetching one key in this many again costs as much as moving all keys apart from their positions.
 KEYS_PER_NEAR_TIE = 8
 # A position shares 64 bits with a prefix.
@@ -63,7 +63,7 @@ def _choose_cells(bounds: np.ndarray, buckets: int, count: int) -> tuple[Cells, 
 @driver
 def draw_sorted(keys: np.ndarray, order: KeyOrder, size: int) -> np.ndarray:
     drawn = empty(size, keys.dtype)
-    outputs = Outputs(empty(0, np.uint64), empty(size, keys.dtype), 0)
+    outputs = Outputs(absent(np.uint64), empty(size, keys.dtype), 0)
     # An address varies from run to run, so no input can be built to defeat the sample.
     draw_sample(keys, int(np.int64(drawn.ctypes.data)), drawn)
     sort_in_cache(drawn, order, outputs)
@@ -77,43 +77,45 @@ def sorted_sample(keys: np.ndarray, order: KeyOrder) -> np.ndarray:
 
 
 @driver
-def plan_partition(
+def classify_keys(
     keys: np.ndarray, order: KeyOrder, sample: np.ndarray, threads: int
-) -> Partition:
+) -> Classification:
     bounds = bounds_for(sample.size // SAMPLES_PER_BUCKET)
     buckets = choose_bounds(sample, order, bounds)
     cells, table = _choose_cells(bounds, buckets, keys.size)
     chunks = 1 if threads == 1 else threads * CHUNKS_PER_THREAD
     counts, starts = np.zeros(chunks * buckets, np.uint64), empty(buckets + 1, np.uint64)
-    partition = Partition(bounds, empty(keys.size, np.uint16), counts, starts)
-    label_keys(threads, chunks, keys, order, cells, table, partition)
+    classified = Classification(bounds, empty(keys.size, np.uint16), counts, starts)
+    label_keys.in_parallel(threads, chunks, keys, order, cells, table, classified)
     counts_to_places(counts, starts)
-    return partition
+    return classified
 
 
 @driver
-def _chunks(partition: Partition) -> int:
-    return partition.places.size // (partition.starts.size - 1)
+def _chunks(classified: Classification) -> int:
+    return classified.places.size // (classified.starts.size - 1)
 
 
 @driver
 def _suits_pairs(
-    partition: Partition, sample: np.ndarray, order: KeyOrder, outputs: Outputs
+    classified: Classification, sample: np.ndarray, order: KeyOrder, outputs: Outputs
 ) -> bool:
     """Whether prefixes can stand for the keys, or too many would have to be fetched again."""
-    size = partition.labels.size
-    if not outputs.positions.size or size > MAX_LENGTH_FOR_PAIRS:
+    size = classified.labels.size
+    if not is_present(outputs.positions) or size > MAX_LENGTH_FOR_PAIRS:
         return False
     if sample.itemsize < 8 or outputs.positions.size < size:
         return True
     # A pair of near ties has a chance of `share ** 2` to be sampled.
-    share, ties = sample.size / size, count_near_ties(sample, order, partition.bounds)
-    return not outputs.keys.size and (ties < 2 or ties * KEYS_PER_NEAR_TIE <= size * share * share)
+    share, ties = sample.size / size, count_near_ties(sample, order, classified.bounds)
+    return not is_present(outputs.keys) and (
+        ties < 2 or ties * KEYS_PER_NEAR_TIE <= size * share * share
+    )
 
 
 @driver
 def sort_keys_apart(
-    partition: Partition,
+    classified: Classification,
     keys: np.ndarray,
     order: KeyOrder,
     sorted_keys: np.ndarray,
@@ -121,13 +123,13 @@ def sort_keys_apart(
     threads: int,
 ) -> None:
     """Sort the keys. With the 32-bit `moves`, if not empty, `carry` makes anything follow them."""
-    scatter_items(threads, _chunks(partition), keys, 0, partition, sorted_keys)
-    sort_key_buckets(threads, keys.size, sorted_keys, order, partition, moves)
+    scatter_items.in_parallel(threads, _chunks(classified), keys, 0, classified, sorted_keys)
+    sort_key_buckets.in_parallel(threads, keys.size, sorted_keys, order, classified, moves)
 
 
 @driver
 def carry(
-    partition: Partition,
+    classified: Classification,
     moves: np.ndarray,
     items: np.ndarray,
     origin: int,
@@ -135,31 +137,33 @@ def carry(
     threads: int,
 ) -> None:
     """Put `items` in their keys' order. Empty `items` stand for the positions from `origin` on."""
-    scatter_items(threads, _chunks(partition), items, origin, partition, target)
-    repeat_moves(threads, moves.size, partition, moves, target)
+    scatter_items.in_parallel(threads, _chunks(classified), items, origin, classified, target)
+    repeat_moves.in_parallel(threads, moves.size, classified, moves, target)
 
 
 @driver
-def sort_by_partition(keys: np.ndarray, order: KeyOrder, outputs: Outputs, threads: int) -> None:
+def sample_sort(keys: np.ndarray, order: KeyOrder, outputs: Outputs, threads: int) -> None:
     """Takes 2 bytes of scratch a key for labels, and up to 12 more where pairs do not serve."""
     positions, sorted_keys, origin = outputs
     size, sample = keys.size, sorted_sample(keys, order)
-    partition = plan_partition(keys, order, sample, threads)
-    if _suits_pairs(partition, sample, order, outputs):
+    classified = classify_keys(keys, order, sample, threads)
+    if _suits_pairs(classified, sample, order, outputs):
         # They are made in the output's own memory, if that is large enough.
         pairs = (
             positions.view(np.uint64) if positions.nbytes == 8 * size else empty(size, np.uint64)
         )
-        scatter_pairs(threads, _chunks(partition), keys, order, partition, pairs)
-        sort_pair_buckets(threads, positions.size, keys, order, partition, pairs, outputs)
+        scatter_pairs.in_parallel(threads, _chunks(classified), keys, order, classified, pairs)
+        sort_pair_buckets.in_parallel(
+            threads, positions.size, keys, order, classified, pairs, outputs
+        )
         return
     moved = sorted_keys if sorted_keys.size == size else empty(size, keys.dtype)
-    moves = empty(size if positions.size else 0, np.uint32)
-    sort_keys_apart(partition, keys, order, moved, moves, threads)
+    moves = empty(size if is_present(positions) else 0, np.uint32)
+    sort_keys_apart(classified, keys, order, moved, moves, threads)
     if 0 < sorted_keys.size < size:
         copy_bytes(moved[: sorted_keys.size], sorted_keys)
-    if positions.size:
+    if is_present(positions):
         found = positions if positions.size == size else empty(size, positions.dtype)
-        carry(partition, moves, positions[:0], origin, found, threads)
+        carry(classified, moves, absent(positions), origin, found, threads)
         if positions.size < size:
             copy_bytes(found[: positions.size], positions)

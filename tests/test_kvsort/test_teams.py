@@ -8,7 +8,7 @@ import pytest
 
 from kvsort._host import threads as host
 from kvsort._jit.declare import kernel
-from kvsort._jit.dialect.atomics import add_at_once, read_at_once
+from kvsort._jit.dialect.atomics import atomic_load, fetch_add
 from kvsort._jit.dialect.foreign import address_of
 from kvsort._jit.dialect.span import Span64, allocate, release
 from kvsort._jit.parallel import parallel
@@ -18,18 +18,18 @@ from kvsort._jit.parallel import parallel
 @kernel
 def visit(start: int, stop: int, visits: Span64) -> None:
     for i in range(start, stop):
-        add_at_once(visits, i, 1)
+        fetch_add(visits, i, 1)
 
 
 @parallel
 @kernel
 def meet_and_allocate(start: int, stop: int, arrived: Span64, sizes: Span64) -> None:
     """Every piece waits for the others, so each has a thread of its own."""
-    turn = add_at_once(arrived, 0, 1)
-    while read_at_once(arrived, 0) < sizes.size:
+    turn = fetch_add(arrived, 0, 1)
+    while atomic_load(arrived, 0) < sizes.size:
         pass
     scratch = allocate(sizes[turn], 8)
-    add_at_once(arrived, 1, 1)
+    fetch_add(arrived, 1, 1)
     arrived[2] = address_of(scratch)  # Or the allocation would be optimized away.
     release(scratch)
 
@@ -38,7 +38,7 @@ def meet_and_allocate(start: int, stop: int, arrived: Span64, sizes: Span64) -> 
 def test_each_number_is_visited_once_by_the_time_a_call_returns(threads, total):
     visits = np.zeros(total, np.int64)
     for count in range(1, 200):
-        visit(threads, total, visits)
+        visit.in_parallel(threads, total, visits)
         assert (visits == count).all()
 
 
@@ -48,7 +48,7 @@ def test_callers_at_once_keep_their_steps_apart(monkeypatch):
     def call(total):
         visits = np.zeros(total, np.int64)
         for _ in range(300):
-            visit(3, total, visits)
+            visit.in_parallel(3, total, visits)
         return set(visits)
 
     with ThreadPoolExecutor(4) as pool:
@@ -61,15 +61,15 @@ def test_either_threads_failure_is_the_calls(monkeypatch, sizes):
     # With so many items, the call releases the GIL.
     arrived = np.zeros(1 << 20, np.int64)
     with pytest.raises(MemoryError):
-        meet_and_allocate(2, 2, arrived, np.int64(sizes))
+        meet_and_allocate.in_parallel(2, 2, arrived, np.int64(sizes))
     assert arrived[:2].tolist() == [2, 1]
 
 
 def test_helpers_go_back_to_sleep(monkeypatch):
     monkeypatch.setattr(host, "usable_cpus", lambda: 4)
-    visit(4, 99, np.zeros(99, np.int64))
+    visit.in_parallel(4, 99, np.zeros(99, np.int64))
     deadline = time.monotonic() + 60  # This only turns a hang into a failure.
-    while any(crew.size for crew in host._pool.idle_crews):
+    while any(team.size for team in host._pool.idle_teams):
         assert time.monotonic() < deadline
         time.sleep(0.001)
-    assert host._pool.idle_crews
+    assert host._pool.idle_teams

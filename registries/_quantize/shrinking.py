@@ -31,7 +31,7 @@ _LEAST_FRACTION = 2.0**-6
 _MIN_VALUES_PER_THREAD = 2**13
 
 
-def narrow(
+def shrink_ranges(
     rows: np.ndarray, lows: np.ndarray, highs: np.ndarray, levels: Levels, threads: int | None
 ) -> None:
     """Narrow each row's range in place. Threads share the rows, whose results do not depend on it.
