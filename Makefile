@@ -3,9 +3,10 @@ PYTHON ?= python3
 VENV ?= .venv
 QUICK = (test_core and (long_row and 32 or sort_by_key or rows and 256)) or (random_keys and float32) \
     or (arrow_text and words) or argsort_table
+OLDEST_FRAMES = pandas==2.2.2 polars==1.31.0 pyarrow==17.0.0
 RUN = $(VENV)/bin/python -m
 
-.PHONY: demo wheel test test-slow test-numba test-wheel test-arm test-windows lint vqsort bench \
+.PHONY: demo wheel test test-slow test-numba test-oldest test-wheel test-arm test-windows lint vqsort bench sweep \
     bench-quick bench-avx2 report clean
 
 demo: $(VENV)/installed
@@ -32,7 +33,14 @@ test-numba:
 	    $(MAKE) VENV=$(VENV)/$$end test || exit; \
 	done
 
-# That wheel, installed outside the checkout. It is built for the Numba that the tests have.
+# The matrix of operations, keys and containers, with the oldest pandas, Polars and pyarrow supported.
+test-oldest:
+	$(MAKE) VENV=$(VENV)/frames $(VENV)/frames/installed
+	$(VENV)/frames/bin/python -m pip install --quiet pytest hypothesis $(OLDEST_FRAMES)
+	$(VENV)/frames/bin/python -m pytest tests/test_kvsort/test_matrix.py tests/test_kvsort/test_columns.py \
+	    tests/test_registries/test_stored_columns.py
+
+# The wheel, installed outside the checkout. It is built for the Numba that the tests have.
 test-wheel: $(VENV)/installed-test
 	$(MAKE) wheel NUMBA=$$($(VENV)/bin/python -c "import numba; print(numba.__version__)")
 	KVSORT_WHEEL=$$(ls dist/kvsort-*.whl) $(RUN) pytest tests/test_kvsort/test_build.py
@@ -64,6 +72,10 @@ bench: $(VENV)/installed-bench
 # The headline cases, in a few minutes and with no model to download.
 bench-quick:
 	$(MAKE) bench ONLY=" -k '$(QUICK)'"
+
+# Random cases beside their fastest peers. `make sweep SWEEP="--seed 7 --cases 500"` repeats some.
+sweep: $(VENV)/installed-bench
+	$(RUN) tests.benchmarks.sweep $(SWEEP)
 
 # Both kvsort and vqsort with AVX2 alone, on a CPU that has more.
 bench-avx2:

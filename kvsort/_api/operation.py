@@ -89,12 +89,13 @@ WARM_UPS: dict[str, functools.partial[object]] = {}
 
 def operation(
     *,
-    warm_up: Callable[[Any, np.ndarray], object],
+    warm_up: Callable[[Any, np.ndarray], object] | None = None,
     compiled: Callable[..., Any] | None = None,
     constant: tuple[str, dict[Any, Callable[..., Any]]] = ("", {}),
     by_types: Callable[[Kinds], Callable[..., Any]] | None = None,
 ) -> Callable[[Function], Function]:
     """`warm_up(function, keys)` makes each kind of call, along the first axis, for `--compile`.
+    An operation that has no kernels of its own needs none.
 
     `compiled` is the driver that `@njit` callers get, with the arguments that it names.
     `constant` names an argument, and drivers that take over for its constant values.
@@ -110,7 +111,8 @@ def operation(
             value = getattr(kinds.get(constant[0]), "literal_value", None)
             return constant[1].get(value, compiled)
 
-        WARM_UPS[function.__name__] = functools.partial(warm_up, function)
+        if warm_up:
+            WARM_UPS[function.__name__] = functools.partial(warm_up, function)
         text = string.Template(inspect.cleandoc(function.__doc__ or ""))
         function.__doc__ = text.substitute(_PARAMETERS)
         if compiled:

@@ -13,7 +13,7 @@ Fields = str | list[str] | tuple[str, ...] | None
 
 
 def _warm_up(call: Any, keys: np.ndarray) -> None:
-    call(keys, [0, 1], 0)
+    call(keys, 1, 0), call(keys, [0, 1], 0)
 
 
 @operation(

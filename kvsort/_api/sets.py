@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kvsort._api.operation import operation
-from kvsort._keys.options import choice, thread_limit
+from kvsort._keys.options import choice
 from kvsort._ops import isin as membership
 from kvsort._ops import unique as distinct
 
@@ -94,5 +94,5 @@ def isin(
     """
     if kind is not None:
         choice(kind, "kind", ("sort", "table"))
-    found = membership.isin(element, test_elements, thread_limit(threads))
+    found = membership.isin(element, test_elements, threads)
     return np.logical_not(found, found) if invert else found

@@ -40,7 +40,7 @@ def _answer(a: Any, request: Request, axis: Any, out: Any, keepdims: Any, *optio
 
 
 def _warm_up_quantile(call: Any, keys: np.ndarray) -> None:
-    call(keys, 0.5, 0)
+    call(keys, 0.5, 0), call(keys, [0.1, 0.5, 0.9], 0)
     for q in 0, 0.3:
         call(keys, q, 0, method="inverted_cdf", weights=np.ones(len(keys)))
 

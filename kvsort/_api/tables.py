@@ -13,15 +13,7 @@ Frame = TypeVar("Frame")
 Nulls = Literal["last", "first"] | Sequence[Literal["last", "first"]]
 
 
-def _warm_up(call: Any, keys: np.ndarray) -> None:
-    """Every kind of key that is not its own column, once."""
-    if keys.dtype == np.uint32 and keys.ndim == 1 and keys.size < 100:
-        many = np.random.default_rng(0).integers(0, 10**9, 1 << 19)
-        for dtype in "U9", "S9", "T", "c16":
-            call({"key": many.astype(dtype), "null": np.ma.masked_less(many, 9)}, ["null", "key"])
-
-
-@operation(warm_up=_warm_up)
+@operation()
 def argsort_table(
     table: Any,
     by: Hashable | list[Any],
@@ -54,7 +46,7 @@ def argsort_table(
     return table_order(read_table(table), by, descending, nulls, index_dtype, threads)
 
 
-@operation(warm_up=lambda call, keys: None)
+@operation()
 def sort_table(
     table: Frame,
     by: Hashable | list[Any],

@@ -16,7 +16,7 @@ from kvsort._ops.top_k import compiled, first_keys, first_of_groups
 
 def _warm_up(call: Any, keys: np.ndarray) -> None:
     for index_dtype in np.int32, np.int64:
-        call(keys, 2, 0, index_dtype=index_dtype)
+        call(keys, 1, 0, index_dtype=index_dtype), call(keys, 2, 0, index_dtype=index_dtype)
     call(keys.ravel(), 2, offsets=[0, 1, keys.size])
 
 

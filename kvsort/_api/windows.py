@@ -59,7 +59,6 @@ def rolling_median(
 @operation(
     compiled=compiled.rolling_quantile,
     by_types=compiled.form_of(compiled.rolling_quantile),
-    warm_up=lambda call, keys: None,
 )
 def rolling_quantile(
     a: ArrayLike,

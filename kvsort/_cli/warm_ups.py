@@ -6,14 +6,19 @@ Each operation declares its own calls, with `@operation(warm_up=...)`. This supp
 import contextlib
 import functools
 import inspect
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
 
-from kvsort._api import isin, rank, sort
+from kvsort._api import argsort, isin, nanmedian, rank, searchsorted, sort, top_k, unique
 from kvsort._api.operation import WARM_UPS
+from kvsort._columns.arrays import column_of
+from kvsort._columns.column import Categories
+from kvsort._encoding.codes import decode
+from kvsort._encoding.rules import UNSIGNED
 from kvsort._jit.compiler.callers import compile_form
 from kvsort._jit.parallel import CompiledTeam
 from kvsort._sort.cached.rows import MAX_CACHED_LENGTH
@@ -48,16 +53,47 @@ def _inputs(dtype: np.dtype) -> list[np.ndarray]:
     return [spread, crowded, rising[::-1], falling, appended, appended[: 2 * size + 9], *rows]
 
 
+def _call_on_columns(keys: np.ndarray) -> None:
+    """Nulls, groups and dictionaries, in whose kernels the keys' width counts too."""
+    width, labels = keys.itemsize, np.arange(keys.size) % 3
+    floats = keys.astype("?" if width == 1 else np.float32).astype(
+        "?" if width == 1 else f"f{width}"
+    )
+    for each in np.ma.masked_equal(keys, keys[0]), np.ma.masked_equal(keys & 7, 0), floats:
+        argsort(each), rank(each), isin(each, each[:2]), unique(each, equal_nan=False)
+        top_k(each, 2), nanmedian(each), searchsorted(each, each[:2])
+        for by in labels, keys & 1, np.arange(keys.size):
+            nanmedian(each, by=by), top_k(each, 2, by=by), rank(each, by=by)
+    for count in 9, 999:
+        entries = column_of(np.arange(count).astype(str), "keys")
+        column: Any = Categories(shape=keys.shape, indices=keys & 7, dictionary=entries)
+        argsort(column), unique(column), isin(column, ["1"])
+    decode(np.zeros(1, np.uint64), UNSIGNED, keys[:1].copy())  # For Dask's quantiles.
+
+
+def _call_on_text() -> None:
+    """Few strings and many, that are all distinct or that repeat."""
+    numbers = np.random.default_rng(0).integers(0, 10**9, MIN_LENGTH_TO_CARRY)
+    for each in numbers[:9], numbers[:99_999] % 99, numbers[:99_999] % 999, numbers:
+        text = each.astype(str)
+        isin(text, text[:2]), top_k(text, 2), searchsorted(text, text[:2]), sort(text)
+    for kind in "T", "O":
+        argsort(text[:9].astype(kind))
+    column_of(text[:9], "keys").replace(source=None).items()
+
+
 def _call_from_python(bits: int) -> None:
     inputs = _inputs(np.dtype(f"uint{bits}"))
+    warnings.simplefilter("ignore", RuntimeWarning)  # About groups of nulls, and infinities.
     for warm_up in WARM_UPS.values():
         for keys in inputs:
             warm_up(keys)
     sort(inputs[0], offsets=[0, 1, inputs[0].size])
     sort(np.resize(inputs[0], MAX_CHUNKED_LENGTH + 1))
-    # Unsigned keys have no NaNs or nulls, so only other keys are searched for them.
-    records = np.zeros(2, "?,f2,f4,f8")
-    isin(records, records), rank(np.ma.masked_equal([0, 1], 0))
+    for keys in inputs[0], *(each for each in inputs if each.shape in ((9,), (9999,))):
+        _call_on_columns(keys)
+    if bits == 8:  # The step that has least to do.
+        _call_on_text()
     CompiledTeam()  # What threads share, even if this process has one CPU.
     if bits >= 32:
         _calibrate(np.random.default_rng(0).standard_normal((1000, 1000)).astype(f"float{bits}"))

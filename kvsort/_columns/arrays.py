@@ -1,11 +1,10 @@
 """NumPy's arrays as columns. Only objects and `StringDType` have to be read for that."""
 
-import dataclasses
 import math
 
 import numpy as np
 
-from kvsort._columns.column import Column, Complex, Records, if_any, is_masked, numbers
+from kvsort._columns.column import Column, Complex, Numbers, Records, if_any, is_masked, numbers
 from kvsort._columns.objects import read_objects
 from kvsort._columns.text import Text, text_at_offsets, text_in
 from kvsort._encoding.rules import NUMBERS, is_number
@@ -65,4 +64,6 @@ def column_of(keys: np.ndarray | Column, name: str) -> Column:
     if isinstance(keys, Column):
         return keys
     flat = keys.reshape(-1)
-    return dataclasses.replace(_typed(flat, name), shape=keys.shape, source=flat.__getitem__)
+    if type(flat) is np.ndarray and is_number(flat.dtype):
+        return Numbers(shape=keys.shape, values=flat, source=flat.__getitem__)
+    return _typed(flat, name).replace(shape=keys.shape, source=flat.__getitem__)

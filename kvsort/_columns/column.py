@@ -15,9 +15,13 @@ Source: TypeAlias = Callable[[Positions], np.ndarray]
 ALL = slice(None)
 
 
-@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
-class Column(abc.ABC):
-    """Keys of one kind, held flat in C's order. Making one reads the keys at most once."""
+@dataclasses.dataclass(eq=False, kw_only=True)
+class Column:
+    """Keys of one kind, held flat in C's order. Making one reads the keys at most once.
+
+    A column is never changed. It is not a frozen dataclass or an `ABC`, since those would double
+    the time of a call on a few keys.
+    """
 
     shape: tuple[int, ...]
     # A contiguous mask, or None if no key is null. What lies under a null is arbitrary.
@@ -29,14 +33,18 @@ class Column(abc.ABC):
     def size(self) -> int:
         return math.prod(self.shape)
 
+    def replace(self, **changes: object) -> Self:
+        new = object.__new__(type(self))
+        new.__dict__ = self.__dict__ | changes
+        return new
+
     def items(self, positions: Positions = ALL) -> np.ndarray:
         """The keys at some positions, as a result holds them."""
         return self.source(positions) if self.source else self._items(positions)
 
     def take(self, positions: np.ndarray) -> Self:
         """The column of the keys at some positions, in time that follows their count."""
-        return dataclasses.replace(
-            self._take(positions),
+        return self._take(positions).replace(
             shape=positions.shape,
             nulls=self.nulls_at(positions),
             source=self.source and (lambda at: self.items(positions[at])),
@@ -46,7 +54,7 @@ class Column(abc.ABC):
         return None if self.nulls is None else self.nulls[positions]
 
     def with_nulls(self, more: np.ndarray | None) -> Self:
-        return self if more is None else dataclasses.replace(self, nulls=either(self.nulls, more))
+        return self if more is None else self.replace(nulls=either(self.nulls, more))
 
     @abc.abstractmethod
     def _items(self, positions: Positions) -> np.ndarray: ...
@@ -55,7 +63,7 @@ class Column(abc.ABC):
     def _take(self, positions: np.ndarray) -> Self: ...
 
 
-@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+@dataclasses.dataclass(eq=False, kw_only=True)
 class Numbers(Column):
     """Bools, integers, floats or times, of any stride and byte order."""
 
@@ -75,10 +83,10 @@ class Numbers(Column):
         return nulls_as_nan(masked(self.values[positions], self.nulls_at(positions)))
 
     def _take(self, positions: np.ndarray) -> Self:
-        return dataclasses.replace(self, values=self.values[positions])
+        return self.replace(values=self.values[positions])
 
 
-@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+@dataclasses.dataclass(eq=False, kw_only=True)
 class Scalars(Column):
     """Python's numbers or times that no one dtype holds exactly, as objects."""
 
@@ -89,10 +97,10 @@ class Scalars(Column):
         return self.values[positions]
 
     def _take(self, positions: np.ndarray) -> Self:
-        return dataclasses.replace(self, values=self.values[positions])
+        return self.replace(values=self.values[positions])
 
 
-@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+@dataclasses.dataclass(eq=False, kw_only=True)
 class Categories(Column):
     """Indices into a dictionary. Those that are not null are checked to be in range."""
 
@@ -109,9 +117,7 @@ class Categories(Column):
         indices = self.indices if self.nulls is None else np.where(self.nulls, 0, self.indices)
         keys = self.dictionary.take(indices.astype(np.int64))
         is_numbers = isinstance(keys, Numbers) and holds_numbers(keys)
-        return dataclasses.replace(
-            keys, nulls=self.nulls, source=None if is_numbers else self.items
-        )
+        return keys.replace(nulls=self.nulls, source=None if is_numbers else self.items)
 
     def _items(self, positions: Positions) -> np.ndarray:
         indices, nulls = self.indices[positions], self.nulls_at(positions)
@@ -126,10 +132,10 @@ class Categories(Column):
         return put_nulls(found, nulls, self.null_item)
 
     def _take(self, positions: np.ndarray) -> Self:
-        return dataclasses.replace(self, indices=self.indices[positions])
+        return self.replace(indices=self.indices[positions])
 
 
-@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+@dataclasses.dataclass(eq=False, kw_only=True)
 class Records(Column):
     """Keys that compare field by field."""
 
@@ -161,14 +167,14 @@ class Records(Column):
         return records
 
     def _take(self, positions: np.ndarray) -> Self:
-        return dataclasses.replace(self, fields=tuple(each.take(positions) for each in self.fields))
+        return self.replace(fields=tuple(each.take(positions) for each in self.fields))
 
 
 class Complex(Records):
     """The real parts, and then the imaginary ones."""
 
 
-@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+@dataclasses.dataclass(eq=False, kw_only=True)
 class Decimals(Records):
     """Arrow's decimals: integers in parts of up to 64 bits, the highest and signed one first."""
 

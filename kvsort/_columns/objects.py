@@ -1,7 +1,6 @@
 """Python's objects as text, numbers or times, with their nulls set apart."""
 
 import contextlib
-import dataclasses
 import datetime
 import decimal
 import numbers as abstract
@@ -92,7 +91,7 @@ def _typed(items: list[Any], kinds: set[type], name: str) -> Column:
         zoned, times = is_zoned(items, kinds, name), time_array(items, kinds) if is_time else None
         if times is None:
             return Scalars(shape=shape, values=np.fromiter(items, object), is_zoned=zoned)
-        return dataclasses.replace(numbers(times), is_zoned=zoned)
+        return numbers(times).replace(is_zoned=zoned)
     if _all_are(kinds, *REAL_NUMBERS) and np.timedelta64 not in kinds:
         array = _real_array(items, kinds)
         return (
@@ -106,7 +105,7 @@ def _typed(items: list[Any], kinds: set[type], name: str) -> Column:
         return Complex(shape=shape, names=("real", "imag"), fields=fields)
     if _all_are(kinds, *_from_pandas("Period")) and len({x.freqstr for x in items}) == 1:
         ordinals = numbers(np.array([item.ordinal for item in items], np.int64))
-        return dataclasses.replace(ordinals, period=items[0].freqstr)
+        return ordinals.replace(period=items[0].freqstr)
     if _all_are(kinds, dict) and all(item.keys() == items[0].keys() for item in items):
         each = {key: np.fromiter((item[key] for item in items), object) for key in items[0]}
         fields = tuple(read_objects(each[key], f"field {key!r} of {name}") for key in each)

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from kvsort._columns.column import Column, Positions, put_nulls
-from kvsort._encoding.nulls import NO_NULLS
+from kvsort._encoding.nulls import NO_NULLS, fill_nulls
 from kvsort._grouping import hashing
 from kvsort._jit.thread_counts import threads_for
 from kvsort._text import extents as layouts
@@ -19,7 +19,7 @@ from kvsort._text.sorting import Located, number_strings
 _ENCODINGS = {1: "utf-8", 4: "utf-32-le"}
 
 
-@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+@dataclasses.dataclass(eq=False, kw_only=True)
 class Text(Column):
     pieces: np.ndarray  # A `piece_table`.
     owners: object  # Whatever keeps the strings' memory.
@@ -53,9 +53,7 @@ class Text(Column):
         count = extents.size // 2
         pieces = layouts.piece_table([Piece(count, layouts.EXTENTS, extents.ctypes.data, 0, 0)])
         kept = self.owners, extents, owners
-        return dataclasses.replace(
-            self, shape=(count,), pieces=pieces, owners=kept, nulls=None, source=None
-        )
+        return self.replace(shape=(count,), pieces=pieces, owners=kept, nulls=None, source=None)
 
     def _take(self, positions: np.ndarray) -> Self:
         return self.at_extents(self.extents(positions))
@@ -63,17 +61,13 @@ class Text(Column):
     def strings_at(self, positions: Positions) -> list[Any]:
         """As `str` or `bytes`. A null is an empty one."""
         offsets, data = packed(self.extents(positions), self.unit)
-        count, raw = offsets.size - 1, data.tobytes()
-        whole: Any = raw if self.is_bytes else raw.decode(_ENCODINGS[self.unit], "surrogatepass")
+        count, raw, encoding = offsets.size - 1, data.tobytes(), _ENCODINGS[self.unit]
+        whole: Any = raw if self.is_bytes else raw.decode(encoding, "surrogatepass")
         # A NUL follows each string. Splitting there is several times quicker than slicing.
         if len(found := whole.split(b"\0" if self.is_bytes else "\0")) == count + 1:
             return found[:-1]
         each = [raw[start : end - self.unit] for start, end in itertools.pairwise(offsets.tolist())]
-        return (
-            each
-            if self.is_bytes
-            else [s.decode(_ENCODINGS[self.unit], "surrogatepass") for s in each]
-        )
+        return each if self.is_bytes else [s.decode(encoding, "surrogatepass") for s in each]
 
     def _items(self, positions: Positions) -> np.ndarray:
         found = self.strings_at(positions)
@@ -84,7 +78,7 @@ class Text(Column):
         if unit == self.unit:
             return self
         converted = text_of(self.strings_at(slice(None)), False, self.name, unit)
-        return dataclasses.replace(converted, shape=self.shape, nulls=self.nulls)
+        return converted.replace(shape=self.shape, nulls=self.nulls)
 
     def sample(self, count: int) -> "Text":
         """One string from a random place in each of `count` equal stretches."""
@@ -121,11 +115,10 @@ class Text(Column):
     def order_numbers(self, threads: int) -> tuple[np.ndarray, int]:
         """Numbers from 1 that compare as the strings do, and the highest. Nulls get the next."""
         is_long = self.size >= hashing.MIN_LENGTH_TO_HASH
-        numbers, count = (is_long and self._hashed_numbers(threads)) or self._sorted_numbers(
-            threads
-        )
+        hashed = self._hashed_numbers(threads) if is_long else None
+        numbers, count = hashed or self._sorted_numbers(threads)
         if self.nulls is not None:
-            np.putmask(numbers, self.nulls, count + 1)
+            fill_nulls(0, self.size, numbers, self.nulls, count + 1, numbers)
         return numbers, count
 
 

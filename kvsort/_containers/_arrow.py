@@ -1,7 +1,6 @@
 """Any column that exports Arrow's C interface. Its buffers are read where they lie."""
 
 import ctypes
-import dataclasses
 from typing import Any, NamedTuple
 
 import nanoarrow  # type: ignore[import-untyped]
@@ -78,9 +77,8 @@ class _Slice(NamedTuple):
         )[skipped:].view(np.bool_)
 
     def nulls(self) -> np.ndarray | None:
-        return (
-            if_any(self.bits(0, 0xFF)) if self.view.null_count and self.chunk.buffers[0] else None
-        )
+        has_mask = self.view.null_count and self.chunk.buffers[0]
+        return if_any(self.bits(0, 0xFF)) if has_mask else None
 
     def field(self, number: int) -> "_Slice":
         child = self.chunk.child(number)
@@ -137,14 +135,16 @@ def _times(slices: list[_Slice], form: str) -> Numbers:
     stored, is_instant = "i4" if form in ("tdD", "tts", "ttm") else "i8", form[1] in "ds"
     ticks = _joined([rows.items(stored) for rows in slices], stored).astype(np.int64, copy=False)
     times = numbers(ticks.view(f"{'M' if is_instant else 'm'}8[{_UNITS[form[2]]}]"))
-    return dataclasses.replace(times, is_zoned=len(form) > len("tsu:") if is_instant else None)
+    return times.replace(is_zoned=len(form) > len("tsu:") if is_instant else None)
 
 
 def _categories(schema: Any, slices: list[_Slice], name: str) -> Column:
     dictionaries, parts, before = [rows.dictionary() for rows in slices], [], 0
     for rows, dictionary in zip(slices, dictionaries, strict=True):
         indices = rows.items(_NUMBERS[schema.format])
-        if indices.min() < 0 or indices.max() >= dictionary.length:
+        # As unsigned numbers, negative indices are higher than any that a dictionary could have.
+        limit = min(dictionary.length, np.iinfo(indices.dtype).max + 1)
+        if indices.view(f"u{indices.itemsize}").max() >= limit:
             outside, own = (indices < 0) | (indices >= dictionary.length), rows.nulls()
             if own is None or (outside > own).any():
                 raise ValueError(f"{name} is damaged: its codes point outside its dictionary")
@@ -213,7 +213,7 @@ def with_objects(column: Column, objects: Source | None) -> Column:
     """Let a library make the dicts of its own structs, so that fields have its usual types."""
     values = column.dictionary if isinstance(column, Categories) else column
     has_dicts = type(values) is Records and values.has_dicts
-    return dataclasses.replace(column, source=objects) if has_dicts else column
+    return column.replace(source=objects) if has_dicts else column
 
 
 def _slices(exported: Exported, name: str) -> list[_Slice]:

@@ -7,7 +7,6 @@ in less time than NumPy takes to guess a dtype.
 import collections
 import contextlib
 import copy
-import dataclasses
 import itertools
 from typing import Any
 
@@ -109,7 +108,7 @@ def read_keys(value: Any, name: str) -> np.ndarray | Column:
     column = load("kvsort._columns.arrays").column_of(array, name)
     is_numbers = isinstance(column, Numbers) and column.values.dtype.kind in "biuf"
     # Numbers with None among them give results as another library's nullable column does.
-    return dataclasses.replace(column, source=None) if is_numbers and not column.period else column
+    return column.replace(source=None) if is_numbers and not column.period else column
 
 
 def read_table(value: Any) -> Table | None:

@@ -1,6 +1,5 @@
 """pandas' columns and frames, from their own arrays: its export to Arrow needs pyarrow."""
 
-import dataclasses
 import functools
 from typing import Any
 
@@ -74,11 +73,10 @@ def read_keys(value: Any, name: str) -> np.ndarray | Column:
         return numbers(column._data, if_any(column._mask))
     if isinstance(column, pd.arrays.DatetimeArray):
         times = numbers(column.asi8.view(f"M8[{column.unit}]"))
-        return dataclasses.replace(times, is_zoned=column.tz is not None)
+        return times.replace(is_zoned=column.tz is not None)
     if isinstance(column, pd.arrays.PeriodArray):
         ordinals = numbers(column.asi8, if_any(column.isna()))
-        return dataclasses.replace(
-            ordinals,
+        return ordinals.replace(
             period=pd.Period(ordinal=0, freq=column.freq).freqstr,
             source=lambda at: np.asarray(column[at]),
         )

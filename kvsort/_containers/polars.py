@@ -1,6 +1,5 @@
 """Polars' series and frames."""
 
-import dataclasses
 from typing import Any
 
 import numpy as np
@@ -62,9 +61,7 @@ def _column(series: pl.Series, name: str) -> Column:
     if isinstance(dtype, pl.Enum) and isinstance(column, Categories) and not column.declared:
         # Before 1.41, Polars does not tell Arrow that the order is declared.
         count = len(dtype.categories)
-        return dataclasses.replace(
-            column, declared=(count,) * (column.dictionary.size // (count or 1))
-        )
+        return column.replace(declared=(count,) * (column.dictionary.size // (count or 1)))
     return column
 
 

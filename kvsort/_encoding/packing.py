@@ -59,13 +59,11 @@ def code_range(keys: np.ndarray, order: KeyOrder, threads: int) -> tuple[int, in
 @parallel
 @kernel
 def pack_column(
-    start: int, stop: int, keys: Span, order: KeyOrder, low: int, shift: int, packed: Span
+    start: int, stop: int, keys: Span, order: KeyOrder, low: int, bits: int, used: int, packed: Span
 ) -> None:
-    """Put the keys' codes, less `low`, below what `packed` holds, which moves up by `shift`.
-
-    With no shift, it holds nothing yet.
-    """
+    """Put the keys' codes, less `low`, in that many `bits` below the `used` ones of `packed`."""
     source, target = subspan(keys, start, stop - start), subspan(packed, start, stop - start)
+    mask = (1 << bits) - 1 if bits < 64 else -1  # Another thread may be changing the keys.
     for i in range(0, source.size, LANES):
-        field = as_lanes(code_of(load(source, i), order) - low, 64)
-        store(target, i, field | load(target, i) << shift if shift else field)
+        field = as_lanes(code_of(load(source, i), order) - low, target) & mask
+        store(target, i, field | load(target, i) << bits if used else field)

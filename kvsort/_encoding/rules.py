@@ -31,6 +31,7 @@ class KeyOrder(NamedTuple):
 
 
 UNSIGNED = KeyOrder()
+_CACHED_ORDERS = 1024
 
 # Keys as drivers take them: flat, contiguous and in native byte order. Perhaps the user's memory.
 KeyArray = tuple[np.ndarray, KeyOrder]
@@ -122,6 +123,7 @@ def _as_int64(order: KeyOrder) -> KeyOrder:
     return KeyOrder(*((field + 2**63) % 2**64 - 2**63 for field in order))
 
 
+@functools.lru_cache(_CACHED_ORDERS)
 def numbered_order(item_bytes: int, count: int, descending: bool, ordering: str) -> KeyOrder:
     """The rules for unsigned numbers from 1 to `count`, where the next is a null, and so +NaN."""
     ones, null = (1 << 8 * item_bytes) - 1, count + 1
@@ -130,6 +132,7 @@ def numbered_order(item_bytes: int, count: int, descending: bool, ordering: str)
     return _as_int64(KeyOrder(0, 0, 0, direction, ones, ones ^ null, ones - 1, code, code, null))
 
 
+@functools.lru_cache(_CACHED_ORDERS)
 def order_with_null(order: KeyOrder, item_bytes: int, code: int) -> tuple[KeyOrder, int]:
     """The rules for integers among which the one with this code is a null, and that one's bits."""
     ones = (1 << 8 * item_bytes) - 1

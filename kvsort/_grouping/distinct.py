@@ -115,9 +115,7 @@ def _packed(arrays: KeyArrays, threads: int) -> np.ndarray:
         if packed.size:
             low, bits = int(ranges[at, 0]), int(ranges[at, 1])
             if bits or not used:
-                pack_column.in_parallel(
-                    threads, size, each[0], each[1], low, bits if used else 0, packed
-                )
+                pack_column.in_parallel(threads, size, each[0], each[1], low, bits, used, packed)
             used, at = used + bits, at + 1
     return packed
 

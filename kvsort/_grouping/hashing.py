@@ -36,7 +36,7 @@ BLOCK = 128
 BLOCK_WORDS = BLOCK * RECORD_WORDS
 GOLDEN_RATIO = -0x61C8864680B583EB  # 2**64 over the golden ratio, whose multiples spread well.
 # A second probe is a mispredicted branch, so a table is sparse for as long as it stays in cache.
-_SPARSE_SLOTS_PER_KEY, _MAX_SPARSE_SLOTS, _MIN_SLOTS_PER_KEY = 32, 1 << 15, 4
+_SPARSE_SLOTS_PER_KEY, MAX_SPARSE_SLOTS, _MIN_SLOTS_PER_KEY = 64, 1 << 15, 3
 
 # A sample of this size estimates how many keys are distinct. Shorter rows are simply sorted.
 MAX_SAMPLE_LENGTH = 1 << 12
@@ -56,16 +56,16 @@ class HashTable(NamedTuple):
 
 
 @kernel
-def _slots_for(count: int) -> int:
-    sparse = least(count * _SPARSE_SLOTS_PER_KEY, _MAX_SPARSE_SLOTS)
+def slots_for(count: int) -> int:
+    sparse = least(count * _SPARSE_SLOTS_PER_KEY, MAX_SPARSE_SLOTS)
     return 1 << bit_length(most(count * _MIN_SLOTS_PER_KEY, sparse) - 1)
 
 
 @driver
 def new_tables(count: int, capacity: int) -> HashTable:
-    """Buffers for `count` tables side by side, of `capacity` keys each. It is touched only as used."""
+    """Room for `count` tables of `capacity` keys each. Its pages are touched only as needed."""
     room = capacity + BLOCK + 1
-    slots = empty(count * _slots_for(room), np.uint32)
+    slots = empty(count * slots_for(room), np.uint32)
     return HashTable(slots, empty(count * room * RECORD_WORDS, np.uint64))
 
 
@@ -123,9 +123,9 @@ def _make_room(table: HashTable) -> bool:
     count, size = records[_COUNT] + BLOCK, records[_SLOT_COUNT]
     if (count + 1) * RECORD_WORDS > records.size:
         return False
-    if size >= _slots_for(count):
+    if size >= slots_for(count):
         return True
-    size = records[_SLOT_COUNT] = _slots_for(count)
+    size = records[_SLOT_COUNT] = slots_for(count)
     clear(subspan(slots, 0, size))
     for number in range(1, records[_COUNT] + 1):
         hashed = _hash(records, number * RECORD_WORDS, records[_SEED])
@@ -152,7 +152,7 @@ def look_up(keys: Span, table: HashTable, adds: bool, numbers: Span) -> bool:
     for i in range(numbers.size):
         homes[i] = shift_right(_hash(keys, i * RECORD_WORDS, seed), shift)
         prefetch(slots, homes[i])
-    for i in range(numbers.size if size > _MAX_SPARSE_SLOTS else 0):
+    for i in range(numbers.size if size > MAX_SPARSE_SLOTS else 0):
         prefetch(records, slots[homes[i]] * RECORD_WORDS)
     # Most searches end at their first slot, which is tried without a branch.
     for i in range(numbers.size):

@@ -1,15 +1,16 @@
 """Bringing each group's rows together, in their given order, by one counting scatter.
 
-A row's *label* is its group's number. Each chunk of the rows has a cursor for each group, which
-begins where the chunk's first row of that group goes.
+Each chunk of the rows has a cursor for each label, which begins where the chunk's first row with
+that label goes. The labels are our own array, so the scatter meets just those that were counted.
 """
 
 import numpy as np
 
 from kvsort._jit.declare import driver, kernel, unrolled
 from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.histograms import histogram
 from kvsort._jit.dialect.scalar import chunk_range, least, quotient
-from kvsort._jit.dialect.span import Span, Span64, clear, prefetch, subspan
+from kvsort._jit.dialect.span import CACHE_LINE, Span, Span64, clear, prefetch, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import threads_for
 
@@ -17,10 +18,11 @@ from kvsort._jit.thread_counts import threads_for
 _ROWS_AHEAD = 24
 # With fewer groups than this, the cache line at each cursor stays in the first-level cache.
 _MIN_GROUPS_TO_PREFETCH = 64
+# Unused labels keep the cursors of two threads out of one cache line.
+_GAP = CACHE_LINE // 8
 
 
 @parallel
-@unrolled
 @kernel
 def _count_labels(first: int, end: int, labels: Span, chunks: int, cursors: Span64) -> None:
     groups = quotient(cursors.size, chunks)
@@ -28,8 +30,7 @@ def _count_labels(first: int, end: int, labels: Span, chunks: int, cursors: Span
         start, stop = chunk_range(chunk, chunks, labels.size)
         counts = subspan(cursors, chunk * groups, groups)
         clear(counts)
-        for i in range(start, stop):
-            counts[labels[i]] += 1
+        histogram(subspan(labels, start, stop - start), counts)
 
 
 @kernel
@@ -46,10 +47,10 @@ def _start_cursors(cursors: Span64, offsets: Span64) -> None:
 def cursors_for(labels: np.ndarray, groups: int, threads: int) -> tuple[np.ndarray, np.ndarray]:
     """A line of cursors for each chunk, and where each group starts. Labels are below `groups`."""
     chunks = max(min(threads_for(labels.size, threads), labels.size // max(groups, 1)), 1)
-    cursors, offsets = empty((chunks, groups), np.int64), empty(groups + 1, np.int64)
+    cursors, offsets = empty((chunks, groups + _GAP), np.int64), empty(groups + _GAP + 1, np.int64)
     _count_labels.in_parallel(chunks, chunks, labels, chunks, cursors)
     _start_cursors(cursors, offsets)
-    return cursors, offsets
+    return cursors, offsets[: groups + 1]
 
 
 SCATTER_ITEMS, SCATTER_POSITIONS, GATHER_ITEMS = range(3)

@@ -19,6 +19,8 @@ from kvsort._jit.thread_counts import threads_for
 # Each thread clears and reads a table of its own, which pays only with this many keys to an entry.
 MIN_KEYS_PER_CODE = 2
 _BLOCK = 512
+# With fewer, the counters that two threads use most would share a cache line.
+_MIN_CODES = 64
 
 
 class Distinct(NamedTuple):
@@ -105,7 +107,7 @@ def tally(
     keys: np.ndarray, order: KeyOrder, low: int, bits: int, inverse: np.ndarray, threads: int
 ) -> Distinct:
     """For codes from `low` that `suits_tally`. It fills `inverse`, if that is present."""
-    size, threads = 1 << bits, threads_for(keys.size, threads)
+    size, threads = max(1 << bits, _MIN_CODES), threads_for(keys.size, threads)
     chunks = max(min(threads, keys.size // (MIN_KEYS_PER_CODE * size)), 1)
     tallies, numbers = empty(2 * size * chunks, np.uint64), empty(size, np.uint32)
     _count_codes.in_parallel(chunks, chunks, keys, order, low, chunks, tallies)

@@ -1,10 +1,12 @@
 """The argument `by`: a label for each place along an axis, which turns groups into segments."""
 
+import functools
 import math
 
 import numpy as np
 
-from kvsort._grouping.distinct import labelled
+from kvsort._encoding.nulls import NO_NULLS
+from kvsort._grouping.labels import first_positions, labels_of
 from kvsort._grouping.scatter import (
     GATHER_ITEMS,
     SCATTER_ITEMS,
@@ -23,15 +25,24 @@ class Grouping:
     def __init__(self, by: object, length: int, offsets: object, threads: int) -> None:
         if offsets is not None:
             raise TypeError("by cannot go with offsets: pass one or the other")
+        self._threads = threads
         self._by = Keys(by, None, False, "numpy", None, threads, name="by")
         if self._by.shape != (length,):
             raise ValueError(
                 f"by must be 1-D, with a label for each of the {length} places along the axis, "
                 f"not of shape {self._by.shape}"
             )
-        self._labels, distinct = labelled(self._by.encoded, threads)
-        self._firsts, self.count = distinct.firsts, distinct.firsts.size
-        self._cursors, self._offsets = cursors_for(self._labels, self.count, threads)
+        self.labels, self.bound = labels_of(self._by.encoded, threads)
+
+    @functools.cached_property
+    def _places(self) -> tuple[np.ndarray, np.ndarray]:
+        """The cursors of a scatter, and the offsets of the groups that have any rows."""
+        cursors, offsets = cursors_for(self.labels, self.bound, self._threads)
+        return cursors, offsets[np.append(offsets[:-1] < offsets[1:], True)]
+
+    @property
+    def count(self) -> int:
+        return self._places[1].size - 1
 
     @classmethod
     def of_keys(cls, by: object, keys: Keys) -> "Grouping":
@@ -41,29 +52,31 @@ class Grouping:
         )
 
     def keys(self) -> object:
-        return self._by.like_given(self._by.items(self._firsts))
+        firsts = first_positions(self.labels, NO_NULLS, self.bound, self.count)
+        return self._by.like_given(self._by.items(firsts))
 
     def rows(self, size: int) -> Rows:
         """The segments of a grouped array of that size."""
-        length = self._labels.size
-        starts = self._offsets[:-1] + np.arange(0, size, length or 1)[:, None]
+        length = self.labels.size
+        starts = self._places[1][:-1] + np.arange(0, size, length or 1)[:, None]
         return Rows(size, 1, np.append(starts, size).view(np.uint64))
 
     def _move(self, move: int, rows: np.ndarray, grouped: np.ndarray) -> None:
-        chunks = len(self._cursors)
-        move_by_label.in_parallel(
-            chunks, chunks, self._labels, chunks, self._cursors.copy(), move, rows, grouped
-        )
+        cursors = self._places[0].copy()
+        chunks = len(cursors)
+        move_by_label.in_parallel(chunks, chunks, self.labels, chunks, cursors, move, rows, grouped)
 
     def positions(self) -> np.ndarray:
         """The labels' stable argsort."""
-        positions = np.empty(self._labels.size, np.int64)
+        positions = np.empty(self.labels.size, np.int64)
         self._move(SCATTER_POSITIONS, positions, positions)
         return positions
 
     def gathered(self, array: np.ndarray, axis: int) -> np.ndarray:
         """An array of numbers in grouped order."""
-        if array.size != self._labels.size:
+        if self.count == 1:
+            return np.moveaxis(array, axis, -1).ravel()
+        if array.size != self.labels.size:
             return np.moveaxis(array, axis, -1).take(self.positions(), -1).reshape(-1)
         grouped = np.empty(array.size, array.dtype)
         self._move(SCATTER_ITEMS, array.ravel(), grouped)
@@ -72,7 +85,7 @@ class Grouping:
     def restored(self, grouped: np.ndarray, shape: tuple[int, ...], axis: int) -> np.ndarray:
         """Undo `gathered`."""
         result = np.empty(shape, grouped.dtype)
-        if math.prod(shape) == self._labels.size:
+        if math.prod(shape) == self.labels.size:
             self._move(GATHER_ITEMS, result, grouped)
         else:
             lines = np.moveaxis(result, axis, -1)

@@ -5,7 +5,6 @@ numbers of one dtype, or text of one encoding. A query that had to be rounded to
 *lean*: the sign of the query less what it became.
 """
 
-import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +25,7 @@ from kvsort._columns.column import (
 from kvsort._columns.objects import spell_numbers
 from kvsort._columns.text import Text
 from kvsort._columns.times import TIMES, exact_time
+from kvsort._encoding.codes import mark_nans
 from kvsort._encoding.rules import KeyArrays, key_order
 from kvsort._grouping.distinct import labelled
 from kvsort._keys.encode import (
@@ -34,7 +34,6 @@ from kvsort._keys.encode import (
     by_dictionary,
     declared_numbers,
     encode,
-    mark_missing,
     nan_classes,
 )
 from kvsort._keys.queries import rounded
@@ -162,7 +161,7 @@ def _match_records(keys: Records, queries: Records, direction: Direction, name: 
 
 
 def joint_arrays(fields: list[Field], threads: int) -> KeyArrays:
-    """The keys followed by the queries, encoded together. It takes no account of the error signs."""
+    """The keys followed by the queries, encoded together, whatever their error signs."""
     arrays: KeyArrays = ()
     for field in fields:
         keys, queries = field.keys, field.queries
@@ -180,17 +179,17 @@ def joint_arrays(fields: list[Field], threads: int) -> KeyArrays:
 
 def matchable(fields: list[Field]) -> np.ndarray:
     """Which queries can equal a key: those that lost nothing, and hold no NaN or null."""
-    can_match = np.ones(fields[0].queries.size, np.bool_)
+    cannot = np.zeros(fields[0].queries.size, np.bool_)
     for field in fields:
         if field.queries.nulls is not None:
-            can_match &= ~field.queries.nulls
+            cannot |= field.queries.nulls
         if isinstance(field, NumberField):
             values = field.queries.values
-            nans = mark_missing(((values, key_order(values.dtype, False, "numpy")),))
-            can_match &= (
-                field.error_signs == 0 if nans is None else (field.error_signs == 0) & ~nans
-            )
-    return can_match
+            if (order := key_order(values.dtype, False, "numpy")).nan_limit:
+                mark_nans(values, order, cannot)
+            if np.count_nonzero(field.error_signs):
+                cannot |= field.error_signs != 0
+    return ~cannot
 
 
 def _match_declared(
@@ -245,7 +244,7 @@ def matched(keys: Column, queries: Column, direction: Direction, name: str) -> l
         )
         return [NumberField(keys, absent, NOT_ROUNDED, direction)]
     keys, queries = (
-        dataclasses.replace(each, nulls=np.ones(each.size, np.bool_)) if is_blank else each
+        each.replace(nulls=np.ones(each.size, np.bool_)) if is_blank else each
         for each, is_blank in zip((keys, queries), blanks, strict=True)
     )
     return [_presence(keys, queries, direction)]

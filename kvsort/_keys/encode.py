@@ -24,6 +24,7 @@ from kvsort._encoding.rules import (
     UNSIGNED,
     KeyArray,
     KeyArrays,
+    KeyOrder,
     key_order,
     numbered_order,
     order_with_null,
@@ -69,6 +70,19 @@ def null_flags(nulls: np.ndarray, direction: Direction) -> KeyArray:
     return numbered(np.add(nulls, 1, dtype=np.uint8), 1, direction)
 
 
+def _with_null_code(
+    integers: np.ndarray, nulls: np.ndarray, order: KeyOrder, direction: Direction, threads: int
+) -> KeyArray | None:
+    """Nulls take a code just outside the keys' range, if there is one. The range stays small."""
+    low, bits = code_range(integers, order, threads_for(integers.size, threads))
+    low, are_first = low % 2**64, direction.descending and direction.ordering == "total"
+    code = low - 1 if are_first else low + (1 << bits)
+    if not 0 <= code < 1 << 8 * integers.itemsize:
+        return None
+    order, null = order_with_null(order, integers.itemsize, code)
+    return filled(integers, nulls, null, threads), order
+
+
 def _encode_numbers(column: Numbers, direction: Direction, threads: int) -> KeyArrays:
     values, nulls = column.native(), column.nulls
     order = key_order(values.dtype, *direction[:2])
@@ -79,17 +93,14 @@ def _encode_numbers(column: Numbers, direction: Direction, threads: int) -> KeyA
         is_apart = direction.nulls_after_nans and values.dtype.kind not in "mM"
         return (null_flags(nulls, direction), as_nan) if is_apart else (as_nan,)
     if values.dtype.kind == "b":
-        return (
-            numbered(filled(np.add(values, 1, dtype=np.uint8), nulls, 3, threads), 2, direction),
-        )
-    # Nulls take a code just outside the keys' range, if there is one, which keeps the range small.
-    low, bits = code_range(values, order, threads_for(values.size, threads))
-    low, are_first = low % 2**64, direction.descending and direction.ordering == "total"
-    code = low - 1 if are_first else low + (1 << bits)
-    if 0 <= code < 1 << 8 * values.itemsize:
-        order, null = order_with_null(order, values.itemsize, code)
-        return ((filled(values, nulls, null, threads), order),)
+        from_one = np.add(values, 1, dtype=np.uint8)
+        return (numbered(filled(from_one, nulls, 3, threads), 2, direction),)
+    if marked := _with_null_code(values, nulls, order, direction, threads):
+        return (marked,)
+    # What lies under the nulls may have taken that room.
     tied = filled(values, nulls, int(values[np.argmin(nulls)]), threads)
+    if marked := _with_null_code(tied, nulls, order, direction, threads):
+        return (marked,)
     return null_flags(nulls, direction), (tied, order)
 
 

@@ -17,12 +17,10 @@ from kvsort._jit.thread_counts import MIN_KEYS_PER_THREAD, threads_for
 from kvsort._keys.encode import ASCENDING, Direction, encode, mark_missing, numbered
 from kvsort._keys.forms import is_several, named_values
 from kvsort._keys.layout import Layout, layout_of, with_offsets
-from kvsort._keys.options import ORDERINGS, choice, directions, flag, thread_limit
+from kvsort._keys.options import CACHED_CALLS, ORDERINGS, choice, directions, flag, thread_limit
 from kvsort._sort.layout import rows_of_length
 from kvsort._sort.take import take
 
-# Checking a call takes longer than sorting a hundred keys, and loops repeat their calls.
-_CACHED_CALLS = 1024
 _NO_DTYPE = np.dtype(object)
 
 
@@ -71,13 +69,13 @@ def items_at(array: ndarray, positions: Positions, threads: int) -> ndarray:
     return items
 
 
-@functools.lru_cache(_CACHED_CALLS)
+@functools.lru_cache(CACHED_CALLS)
 def plain_order(dtype: np.dtype, descending: bool, ordering: str) -> KeyOrder | None:
     """The rules for an array that kernels can take as it is, or None."""
     return key_order(dtype, descending, ordering) if is_number(dtype) and dtype.isnative else None
 
 
-@functools.lru_cache(_CACHED_CALLS, typed=True)
+@functools.lru_cache(CACHED_CALLS, typed=True)
 def _plan(
     dtype: np.dtype,
     shape: tuple[int, ...],
@@ -93,6 +91,12 @@ def _plan(
     thread_limit(threads)
     is_alone = threads == 1 or math.prod(shape) < MIN_KEYS_PER_THREAD
     return layout_of(shape, is_fortran, axis), order, is_alone
+
+
+def _is_plain(keys: ndarray | Column) -> bool:
+    if isinstance(keys, Numbers):
+        return keys.nulls is keys.source is None and keys.values.dtype.isnative
+    return type(keys) is ndarray
 
 
 class Keys:
@@ -144,32 +148,20 @@ class Keys:
         layout, order, is_alone = plan
         self.layout = layout if offsets is None else with_offsets(layout, offsets, shape)
         self.threads = 1 if is_alone else thread_limit(threads)
-        if order and not several:
+        if order and not several:  # The usual call, which must take few steps.
             flat = layout.flat(keys, len(shape)) if is_fortran else keys.ravel()
             self._parts, self.encoded = [(flat, descending, ordering)], ((flat, order),)
             self.is_plain = True
             return
-        self._parts, self.is_plain = (
-            [(self._flat(keys, descending, ordering, name), descending, ordering)],
-            False,
-        )
+        self._parts = [(self._flat(keys, descending, ordering, name), descending, ordering)]
         if several:
             for at in range(len(given) - 2, -1, -1) if primary else range(1, len(given)):
-                keys = (
-                    given[at]
-                    if type(given[at]) is ndarray
-                    else read_keys(given[at], f"{name}[{at}]")
-                )
+                keys = given[at]
+                keys = keys if type(keys) is ndarray else read_keys(keys, f"{name}[{at}]")
                 if keys.shape != shape:
                     check_same_shapes([self, keys], name)
                 self._parts.append((self._flat(keys, each[at], ordering, name), each[at], ordering))
-        if len(self._parts) == 1:
-            first = self._parts[0][0]
-            self.is_plain = type(first) is ndarray or (
-                isinstance(first, Numbers)
-                and first.nulls is first.source is None
-                and first.values.dtype.isnative
-            )
+        self.is_plain = len(self._parts) == 1 and _is_plain(self._parts[0][0])
 
     def _flat(
         self, keys: ndarray | Column, descending: bool, ordering: str, name: str
@@ -177,9 +169,8 @@ class Keys:
         if isinstance(keys, Column):
             if not self.layout.transposed:
                 return keys
-            return keys.take(
-                self.layout.flat(np.arange(keys.size).reshape(keys.shape), len(keys.shape))
-            )
+            positions = np.arange(keys.size).reshape(keys.shape)
+            return keys.take(self.layout.flat(positions, positions.ndim))
         flat = self.layout.flat(keys, keys.ndim) if keys.ndim > 1 else keys.ravel()
         is_plain = type(flat) is ndarray and plain_order(flat.dtype, descending, ordering)
         return flat if is_plain else column_of(flat, name)

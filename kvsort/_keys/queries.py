@@ -88,7 +88,7 @@ def round_one(query: Any, dtype: np.dtype, descending: bool, ordering: str, name
 def rounded(
     queries: np.ndarray, dtype: np.dtype, descending: bool, ordering: str, name: str
 ) -> Rounded:
-    """Flat numbers, times or exact objects in a native dtype, with an error sign each or one for all."""
+    """Flat numbers, times or objects in a native dtype, with an error sign each or one for all."""
     if not queries.size:
         return np.empty(0, dtype), np.zeros(1, np.int8)
     if queries.dtype.kind == "O":

@@ -7,14 +7,17 @@ import numpy as np
 from numba import types
 from numpy.lib.array_utils import normalize_axis_index
 
-from kvsort._columns.column import Column, Complex, Records
+from kvsort._columns.column import Categories, Column, Complex, Records
+from kvsort._columns.text import Text
+from kvsort._encoding.nulls import NO_NULLS
 from kvsort._encoding.rules import KeyArrays
 from kvsort._grouping.distinct import distinct_keys, distinct_rows
+from kvsort._grouping.labels import first_positions
 from kvsort._grouping.runs import describe_runs, sorted_runs
 from kvsort._grouping.tally import Distinct
 from kvsort._jit.compiler.callers import Kinds
 from kvsort._jit.declare import driver
-from kvsort._jit.dialect.absence import absent
+from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import bits_of_array, empty
 from kvsort._keys.encode import mark_missing
 from kvsort._keys.keys import Keys, read_keys
@@ -72,6 +75,15 @@ def _distinct_slices(keys: Keys, axis: int, inverse: np.ndarray) -> Distinct:
     )
 
 
+def _one_of_each_entry(column: Categories) -> Categories:
+    """A short column with the same distinct keys."""
+    entries, nulls = column.dictionary.size, NO_NULLS if column.nulls is None else column.nulls
+    firsts = first_positions(np.ascontiguousarray(column.indices), nulls, entries, entries)
+    if is_present(nulls):
+        firsts = np.append(firsts, np.argmax(nulls))
+    return column.take(firsts)
+
+
 def unique(
     ar: object,
     wanted: tuple[bool, bool, bool],
@@ -80,7 +92,11 @@ def unique(
     threads: int | None,
 ) -> Any:
     """`wanted` asks for the firsts, the inverse and the counts."""
-    keys = Keys(read_keys(ar, "ar"), None, False, "numpy", None, threads, name="ar")
+    given = read_keys(ar, "ar")
+    is_plain_call = not any(wanted) and equal_nan and len(given.shape) == 1
+    if is_plain_call and isinstance(given, Categories) and isinstance(given.dictionary, Text):
+        given = _one_of_each_entry(given)
+    keys = Keys(given, None, False, "numpy", None, threads, name="ar")
     if axis is not None:
         axis = normalize_axis_index(integer(axis, "axis"), len(keys.shape))
     if axis is None or len(keys.shape) == 1:

@@ -117,7 +117,7 @@ def _sort_compound(columns: KeyArrays, rows: Rows, positions: np.ndarray, thread
                 used, is_settled = 0, not ties.places.size
             if not is_settled and (bits or not used):
                 pack_column.in_parallel(
-                    threads, size, column[0], column[1], low, bits if used else 0, packed
+                    threads, size, column[0], column[1], low, bits, used, packed
                 )
             used += bits
     if not is_settled:

@@ -84,7 +84,7 @@ def whole_trend(keys: Span, order: KeyOrder) -> int:
 @parallel
 @kernel
 def mark_descents(first: int, end: int, keys: Span, order: KeyOrder, marks: Span) -> None:
-    """Fill words of `marks`: bit i is set if key i + 1 is a descent. There are over `LANES` keys."""
+    """Set bit i of `marks` if key i + 1 is a descent. There are over `LANES` keys."""
     last = keys.size - LANES - 1
     for word in range(first, end):
         descents = 0
@@ -119,8 +119,8 @@ def _overlap(keys: Span, order: KeyOrder, kept_end: int, start: int, longest: in
 def keep_runs(keys: Span, order: KeyOrder, marks: Span, runs: Span) -> tuple[int, int]:
     """Choose runs that rise throughout. Returns the length used of `runs`, and the count of strays.
 
-    A descent takes the last key kept with it, since one of the two must be a stray. It gives up once
-    there are too many. `runs` has room for two numbers a descent, and two more.
+    A descent is dropped with the last key that was kept, since one of the two must be a stray. It
+    gives up once there are too many. `runs` has room for two numbers a descent, and two more.
     """
     used, strays, start, word, descents = 0, 0, 0, 0, marks[0]
     while start < keys.size and strays * KEYS_PER_STRAY <= keys.size:

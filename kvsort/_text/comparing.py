@@ -22,15 +22,19 @@ def _characters(address: int, count: int, unit: int) -> int:
 
 
 @inline
+def _lead(address: int, length: int, unit: int) -> int:
+    """Where the leads of two strings differ, the strings compare as those do."""
+    return _characters(address, least(length, 8), unit) if length else 0
+
+
+@inline
 def _compare(address: int, length: int, other: Span, unit: int) -> int:
     """-1, 0 or 1, as the string comes before the `other` extent's, equals it or comes after it."""
     shared = least(length, other[1])
     for at in range(0, shared, 8):
         count = least(shared - at, 8)
-        ours, theirs = (
-            _characters(address + at, count, unit),
-            _characters(other[0] + at, count, unit),
-        )
+        ours = _characters(address + at, count, unit)
+        theirs = _characters(other[0] + at, count, unit)
         if ours != theirs:
             return 1 - 2 * below(ours, theirs)
     return (length > other[1]) - (length < other[1])
@@ -42,12 +46,17 @@ def compare_with(
     start: int, stop: int, strings: Strings, threshold: Span64, unit: int, signs: Bytes
 ) -> None:
     """Write how each string compares with the one whose extent is `threshold`."""
-    extents = on_stack(_EXTENT_WORDS, 64)
+    extents, lead = on_stack(_EXTENT_WORDS, 64), _lead(threshold[0], threshold[1], unit)
     for first in range(start, stop, _BLOCK):
         size = least(_BLOCK, stop - first)
         locate(strings, first, subspan(extents, 0, 2 * size))
         for i in range(size):
-            signs[first + i] = _compare(extents[2 * i], extents[2 * i + 1], threshold, unit)
+            address, length = extents[2 * i], extents[2 * i + 1]
+            own = _lead(address, length, unit)
+            if own == lead:
+                signs[first + i] = _compare(address, length, threshold, unit)
+            else:  # As nearly always, and with no branch on the string's length.
+                signs[first + i] = 1 - 2 * below(own, lead)
 
 
 @parallel

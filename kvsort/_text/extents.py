@@ -46,10 +46,11 @@ _DAMAGED = -1
 
 
 def piece_table(pieces: list[Piece]) -> np.ndarray:
-    table = np.array([*(field for piece in pieces for field in piece), 0], np.int64)
-    ends = table[:_DAMAGED:_PIECE_WORDS]
-    np.cumsum(ends, out=ends)
-    return table
+    fields, end = [], 0
+    for size, *others in pieces:
+        end += size
+        fields += [end, *others]
+    return np.array([*fields, 0], np.int64)
 
 
 def is_damaged(strings: Strings) -> bool:

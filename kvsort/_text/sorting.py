@@ -35,6 +35,8 @@ from kvsort._sort.take import PREFETCH_DISTANCE
 
 # A run of ties up to this long is finished by one thread, while its strings stay in cache.
 MAX_RUN_FOR_ONE_THREAD = 1 << 16
+# Up to here, the Python between the steps of a long run would take much of the time.
+MAX_STRINGS_IN_ONE_CALL = 1 << 13
 # Insertion beats the calls that a sort takes up to here.
 MAX_RUN_TO_INSERT = 12
 _GOES_ON = 255  # In a fragment, in place of the count, if more characters follow.
@@ -215,6 +217,26 @@ def _write_numbers(first: int, end: int, done: Run, before: Span, numbers: Span)
             numbers[done.positions[i]] = number
 
 
+@kernel
+def _number_few(strings: Located, numbers: Span) -> int:
+    """As `number_strings`, on one thread. There is at least one string."""
+    size = numbers.size
+    room, scratch = allocate(5 * size, 64), allocate(scratch_needed(size), 32)
+    whole = Run(allocate(size, numbers), allocate(size, 8), 0)
+    for i in range(size):
+        whole.positions[i], whole.starts[i] = i, False
+    _finish_run(strings, whole, room, scratch)
+    count = 0
+    for i in range(size):
+        count += whole.starts[i]
+        numbers[whole.positions[i]] = count
+    release(whole.starts)
+    release(whole.positions)
+    release(scratch)
+    release(room)
+    return count
+
+
 def number_strings(strings: Located, threads: int) -> tuple[np.ndarray, int]:
     """Each string's number among the distinct ones in order, from 1, and how many those are.
 
@@ -222,8 +244,11 @@ def number_strings(strings: Located, threads: int) -> tuple[np.ndarray, int]:
     """
     size = strings.extents.size // 2
     dtype = label_dtype(size)
+    if size <= MAX_STRINGS_IN_ONE_CALL:
+        numbers = np.empty(size, dtype)
+        return numbers, _number_few(strings, numbers) if size else 0
     whole = Run(np.arange(size, dtype=dtype), np.zeros(size, np.bool_), 0)
-    waiting = [whole] if size else []
+    waiting = [whole]
     while waiting:
         waiting += _sort_long_run(strings, waiting.pop(), threads)
     pieces, numbers = threads_for(size, threads), np.empty(size, dtype)

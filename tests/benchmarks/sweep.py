@@ -136,13 +136,11 @@ def quantile(rng, keys):
             expected,
         )
 
-    return (
-        f"{q.size} q",
-        keys.ours("nanquantile", q, -1, method="lower"),
-        check,
-        peers,
-        keys.by_sort(),
-    )
+    def by_sort():
+        in_order = kvsort.sort(keys.given, ordering="numpy", threads=keys.threads)
+        return np.take_along_axis(in_order, np.floor((present - 1) * q).astype(int), -1)
+
+    return f"{q.size} q", keys.ours("nanquantile", q, -1, method="lower"), check, peers, by_sort
 
 
 def rank(rng, keys):

@@ -107,7 +107,7 @@ WATCH = """
 """
 SWEEP = """
     import os, warnings
-    import ml_dtypes, pyarrow as pa
+    import dask.array as da, ml_dtypes, pyarrow as pa
     from kvsort._host import threads
     from registries import Calibrator
     from tests import patterns
@@ -151,6 +151,15 @@ SWEEP = """
             for column in text.cast(kind), text.dictionary_encode(), pa.array(numbers):
                 kvsort.sort(column), kvsort.unique(column), kvsort.isin(column, column[:2])
                 kvsort.rank(column), kvsort.top_k(column, 2), kvsort.group(column)
+                kvsort.searchsorted(column, column[:2]), kvsort.median(numbers, by=column)
+        for width in 1, 2, 4, 8:
+            holed = pa.array(numbers.astype(f"i{width}"), mask=numbers < 1)
+            coded = pa.DictionaryArray.from_arrays((numbers % 4).astype(f"i{width}"), text[:300])
+            for column in holed, coded:
+                kvsort.argsort(column), kvsort.unique(column), kvsort.isin(column, column[:2])
+                kvsort.top_k(column, 1), kvsort.nanquantile(column, 0.5, method="lower")
+            kvsort.rolling_median(holed, 3, by=coded), kvsort.rank(holed, by=holed)
+            kvsort.median(da.from_array(numbers.astype(f"i{width}"), size // 3)).compute()
 """
 
 

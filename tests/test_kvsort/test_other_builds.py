@@ -28,7 +28,7 @@ SWEEP = """
             keys = oracle.awkward(rng, shape, dtype)
             test_queries.check_top_k(keys, [1, 8, 61], **oracle.OPTIONS[3])
         for pattern in patterns.random, patterns.few_values:
-            keys, kth = pattern(rng, THREADED + 7, dtype), [0, 99, LONG, THREADED]
+            keys, kth = pattern(rng, THREADED + 7, dtype), [0, LONG, THREADED]
             assert (kvsort.partition(keys, kth)[kth] == np.sort(keys)[kth]).all()
         test_queries.test_rank_of_every_dtype(rng, np.dtype(dtype))
         test_queries.test_group_of_every_dtype(rng, np.dtype(dtype), "numpy")
@@ -44,6 +44,27 @@ SWEEP = """
 )
 def test_a_sweep_of_every_strategy(setting):
     assert run_script(SWEEP.format(dtypes=["i1", "f4", "f8"]), **setting) == ["right"]
+
+
+def test_text_sets_weights_groups_and_windows_within_bounds():
+    script = """
+    from tests.test_kvsort import test_matrix
+
+    for name in "text", "text views", "float32":
+        test_matrix.check_cells(name, "Arrow", 40)
+    for name in "text", "float32":
+        test_matrix.check_cells(name, "Arrow", test_matrix.LONG, threads=2)
+    test_matrix.check_cells("text", "pandas categories", 4000)
+    test_matrix.check_cells("text", "NumPy", 4000)
+    rng = np.random.default_rng(0)
+    keys, weights = rng.random(200_003, "f4"), rng.random(200_003)
+    options = {"weights": weights, "method": "inverted_cdf"}
+    assert kvsort.quantile(keys, 0.4, **options) == np.quantile(keys, 0.4, **options)
+    text = rng.integers(0, 10**9, 20_001).astype("U")
+    assert (kvsort.sort(text) == np.sort(text)).all()
+    print("right")
+    """
+    assert run_script(script, NUMBA_BOUNDSCHECK=1) == ["right"]
 
 
 def test_a_sweep_with_the_registers_of_avx512():

@@ -15,16 +15,15 @@ from kvsort._jit.target import REGISTER_LANES
 _BYTE, _INT32 = ir.IntType(8), ir.IntType(32)
 
 
-def _chosen_lanes(builder: Any, mask: Any) -> Any:
-    """From a table, the numbers of the mask's set bits, and then those of the others."""
+def _chosen_line(builder: Any, mask: Any) -> Any:
+    """Point at eight bytes: the numbers of the mask's set bits, and then those of the others."""
     if "chosen" not in builder.module.globals:
         line = llvm_vector(8)
         orders = (sorted(range(LANES), key=lambda i: ~bits >> i & 1) for bits in range(1 << LANES))
         table = ir.GlobalVariable(builder.module, ir.ArrayType(line, 1 << LANES), "chosen")
         table.linkage, table.global_constant = "internal", True
         table.initializer = table.value_type([line([*map(_BYTE, each)]) for each in orders])
-    lanes = builder.load(builder.gep(builder.module.globals["chosen"], [INT64(0), mask]))
-    return builder.zext(lanes, llvm_vector(32))
+    return builder.gep(builder.module.globals["chosen"], [INT64(0), mask])
 
 
 @intrinsic
@@ -32,7 +31,8 @@ def compress(typing: Any, vector: Any, mask: Any) -> Any:
     """The lanes whose bits are set in `mask`, in order, followed by the others."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        given, sources = arguments[0], _chosen_lanes(builder, arguments[1])
+        given = arguments[0]
+        sources = builder.zext(builder.load(_chosen_line(builder, arguments[1])), llvm_vector(32))
         if REGISTER_LANES >= 8 and vector.bits <= 32:
             words = resize(builder, given, sources.type)
             words = call_llvm(builder, "llvm.x86.avx2.permd", words.type, words, sources)
@@ -102,13 +102,23 @@ def nth_set_bit(typing: Any, word: Any, number: Any) -> Any:
                 builder, "llvm.x86.bmi.pdep.64", INT64, builder.shl(INT64(1), left), bits
             )
             return builder.cttz(bit, ir.IntType(1)(0))
-        place = INT64(0)
-        for width in 32, 16, 8, 4, 2, 1:
-            lower = builder.ctpop(builder.and_(builder.lshr(bits, place), INT64((1 << width) - 1)))
-            is_above = builder.sext(builder.icmp_unsigned(">=", left, lower), INT64)
-            left = builder.sub(left, builder.and_(is_above, lower))
-            place = builder.add(place, builder.and_(is_above, INT64(width)))
-        return place
+        # Vigna's broadword selection. Each byte of `sums` counts the set bits up to its own end.
+        ones, tops = INT64(0x0101010101010101), INT64(-0x7F7F7F7F7F7F7F80)
+        counts = bits
+        for width, mask in (1, 0x55), (2, 0x33), (4, 0x0F):
+            fields = INT64(mask * 0x0101010101010101)
+            upper = builder.and_(builder.lshr(counts, INT64(width)), fields)
+            counts = builder.add(builder.and_(counts, fields), upper)
+        sums = builder.mul(counts, ones)
+        passed = builder.and_(builder.sub(builder.or_(builder.mul(left, ones), tops), sums), tops)
+        place = builder.shl(builder.ctpop(passed), INT64(3))
+        byte, before = (
+            builder.and_(builder.lshr(each, place), INT64(0xFF))
+            for each in (bits, builder.shl(sums, INT64(8)))
+        )
+        line = _chosen_line(builder, byte)
+        bit = builder.gep(builder.bitcast(line, _BYTE.as_pointer()), [builder.sub(left, before)])
+        return builder.add(place, builder.zext(builder.load(bit), INT64))
 
     return types.int64(types.int64, types.int64), generate
 

@@ -13,6 +13,7 @@ from kvsort._jit.declare import driver
 from kvsort._jit.dialect.arrays import bits_of_array
 from kvsort._keys.compare import Field, NumberField, joint_arrays, matchable, matched
 from kvsort._keys.encode import ASCENDING, by_dictionary
+from kvsort._keys.options import threads_for_keys
 from kvsort._keys.queries import read_queries
 from kvsort._njit.checks import require_comparable
 from kvsort._njit.forms import as_flat, rounded_to
@@ -25,7 +26,7 @@ def _mark_in_field(field: Field, can_match: np.ndarray, found: np.ndarray, threa
     """What lies under a null is looked up like any key, which is quicker than skipping it."""
     if isinstance(field, NumberField):
         keys, order = field.keys.native(), key_order(field.queries.values.dtype, False, "numpy")
-        codes = field.queries.values if can_match.all() else field.queries.values[can_match]
+        codes = field.queries.values[can_match]
         mark_codes(keys, codes, order, found, threads)
     else:
         text = field.queries if can_match.all() else field.queries.take(np.flatnonzero(can_match))
@@ -51,15 +52,16 @@ def _are_among(keys: Column, candidates: Column, threads: int) -> np.ndarray:
         is_member = np.zeros(distinct.counts.size, np.bool_)
         is_member[labels[keys.size :][can_match]] = True
         return is_member[labels[: keys.size]]
-    if can_match.any():
+    if np.count_nonzero(can_match):
         _mark_in_field(fields[0], can_match, found, threads)
     return found
 
 
-def isin(element: object, test_elements: object, threads: int) -> np.ndarray:
+def isin(element: object, test_elements: object, threads: Any) -> np.ndarray:
     keys = column_of(read_queries(element, "element"), "element")
     candidates = column_of(read_queries(test_elements, "test_elements"), "test_elements")
-    return _are_among(keys, candidates, threads).reshape(keys.shape)
+    limit = threads_for_keys(threads, keys.size + candidates.size)
+    return _are_among(keys, candidates, limit).reshape(keys.shape)
 
 
 @driver

@@ -10,9 +10,10 @@ import numpy as np
 
 from kvsort._encoding.codes import code_at, code_of
 from kvsort._encoding.rules import KeyOrder
-from kvsort._grouping.hashing import GOLDEN_RATIO
+from kvsort._grouping.hashing import GOLDEN_RATIO, MAX_SPARSE_SLOTS, slots_for
 from kvsort._jit.declare import driver, inline, kernel
 from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.foreign import address_of
 from kvsort._jit.dialect.scalar import bit_length, least, trailing_zeros
 from kvsort._jit.dialect.simd import (
     LANES,
@@ -28,26 +29,22 @@ from kvsort._jit.dialect.span import Bytes, Span, on_stack, prefetch, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import threads_for
 
-# A second probe is a mispredicted branch, so a table is sparse for as long as it stays in cache.
-SPARSE_SLOTS_PER_KEY = 64
-MAX_SPARSE_SLOTS = 1 << 15
-MIN_SLOTS_PER_KEY = 3
-# This many keys ask for their slots together, so that their cache misses overlap.
+# This many keys prefetch their slots together, so that their cache misses overlap.
 _BLOCK = 64
 
 
 class CodeSet(NamedTuple):
     slots: Span  # Codes. Their count is a power of two.
     vacant: int
-    seed: int
 
 
 @inline
 def _hash_block(keys: Span, order: KeyOrder, table: CodeSet, codes: Span, homes: Span) -> None:
-    shift = 65 - bit_length(table.slots.size)
+    # An address varies from run to run, so no input can be built to collide.
+    shift, seed = 65 - bit_length(table.slots.size), address_of(table.slots)
     for i in range(0, keys.size, LANES):
         code = as_lanes(code_of(load(keys, i), order), 64)
-        mixed = (code ^ table.seed) * GOLDEN_RATIO
+        mixed = (code ^ seed) * GOLDEN_RATIO
         store_whole(codes, i, code)
         store_whole(homes, i, ((mixed ^ (mixed >> 32)) * GOLDEN_RATIO) >> shift)
     for i in range(keys.size if table.slots.size > MAX_SPARSE_SLOTS else 0):
@@ -62,9 +59,9 @@ def _slot_of(code: int, slot: int, table: CodeSet) -> int:
 
 
 @kernel
-def _fill(keys: Span, order: KeyOrder, slots: Span, seed: int) -> int:
+def _fill(keys: Span, order: KeyOrder, slots: Span) -> int:
     codes, homes = on_stack(_BLOCK, 64), on_stack(_BLOCK, 64)
-    table = CodeSet(slots, code_at(keys, 0, order), seed)
+    table = CodeSet(slots, code_at(keys, 0, order))
     for i in range(0, slots.size, LANES):
         store_whole(slots, i, table.vacant)
     for first in range(0, keys.size, _BLOCK):
@@ -102,11 +99,6 @@ def mark_codes(
     keys: np.ndarray, members: np.ndarray, order: KeyOrder, found: np.ndarray, threads: int
 ) -> None:
     """Write whether each key is among the `members`, of which there is at least one."""
-    size, sparse = LANES, min(members.size * SPARSE_SLOTS_PER_KEY, MAX_SPARSE_SLOTS)
-    while size < max(members.size * MIN_SLOTS_PER_KEY, sparse):
-        size *= 2
-    slots = empty(size, keys.dtype)
-    # An address varies from run to run, so no input can be built to collide.
-    seed = int(np.int64(slots.ctypes.data))
-    table = CodeSet(slots, _fill(members, order, slots, seed), seed)
+    slots = empty(slots_for(members.size), keys.dtype)
+    table = CodeSet(slots, _fill(members, order, slots))
     _look_up.in_parallel(threads_for(keys.size, threads), keys.size, keys, order, table, found)

@@ -8,7 +8,7 @@ from kvsort._columns.arrays import column_of
 from kvsort._columns.column import Column, Records
 from kvsort._jit.dialect.absence import absent
 from kvsort._keys.keys import Keys, read_keys
-from kvsort._ops.partition.rows import partition_rows, rising_places
+from kvsort._ops.partition.rows import partition_rows
 from kvsort._ops.sort import flat_positions
 from kvsort._sort.layout import NO_POSITIONS, Outputs
 
@@ -42,10 +42,11 @@ def _read(a: object, kth: Any, axis: Any, order: Any, threads: Any) -> tuple[Key
         raise ValueError(f"kth must be an integer or a 1-D sequence of them, not {kth!r}")
     if given.dtype.kind not in "iu":
         raise TypeError(f"kth must be integers of up to 64 bits, not {given.dtype}")
-    for place in given.ravel().tolist() if all(keys.shape) else ():
+    places = given.ravel().tolist()
+    for place in places if all(keys.shape) else ():
         if not -length <= place < length:
             raise ValueError(f"kth must be from {-length} to {length - 1}, not {place}")
-    return keys, rising_places(given.ravel(), length)
+    return keys, np.array(sorted({place % (length or 1) for place in places}), np.uint64)
 
 
 def _positions(keys: Keys, places: np.ndarray) -> np.ndarray:

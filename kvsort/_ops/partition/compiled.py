@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numba import types
 
+from kvsort._encoding.rules import UNSIGNED
+from kvsort._grouping.runs import mark_runs
 from kvsort._jit.compiler.callers import Kinds
 from kvsort._jit.declare import driver
 from kvsort._jit.dialect.absence import absent
@@ -13,8 +15,20 @@ from kvsort._jit.dialect.arrays import bits_of_array, empty
 from kvsort._njit.checks import require_numbers
 from kvsort._njit.forms import as_flat
 from kvsort._njit.keys import checked_shape, columns_of, rows_of
-from kvsort._ops.partition.rows import partition_rows, rising_places
-from kvsort._sort.layout import Outputs
+from kvsort._ops.partition.rows import partition_rows
+from kvsort._sort.dispatch import sort_rows
+from kvsort._sort.layout import Outputs, rows_of_length
+
+
+@driver
+def _rising_places(kth: np.ndarray, length: int) -> np.ndarray:
+    """Each place once, as uint64. Negative ones count from the end."""
+    places = (kth.astype(np.int64) % max(length, 1)).astype(np.uint64)
+    if places.size == 1:
+        return places
+    done = Outputs(absent(places), empty(places.size, np.uint64), 0)
+    sort_rows(places, UNSIGNED, rows_of_length(places.size), done, 1)
+    return done.keys[mark_runs(((done.keys, UNSIGNED),), 1)[:-1]]
 
 
 @driver
@@ -28,7 +42,7 @@ def _prepared(a: np.ndarray, kth: Any, axis: Any, dtype: Any) -> Any:
         bits,
         order,
         rows_of(shape, along, None),
-        rising_places(as_flat(kth), shape[along]),
+        _rising_places(as_flat(kth), shape[along]),
         result,
     )
 

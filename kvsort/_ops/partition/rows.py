@@ -10,10 +10,9 @@ import numpy as np
 from kvsort._encoding.codes import code_at
 from kvsort._encoding.limits import comparable, is_above, set_limits
 from kvsort._encoding.nulls import without_nulls
-from kvsort._encoding.rules import UNSIGNED, KeyOrder
-from kvsort._grouping.runs import mark_runs
+from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import driver, inline, kernel
-from kvsort._jit.dialect.absence import absent, is_present
+from kvsort._jit.dialect.absence import is_present
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.moves import compress
 from kvsort._jit.dialect.scalar import bit_count, chunk_range, least, quotient, remainder
@@ -23,7 +22,7 @@ from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import CHUNKS_PER_THREAD, share_threads, threads_for
 from kvsort._ops.selection.places import Wanted, select_places
 from kvsort._sort.dispatch import sort_rows
-from kvsort._sort.layout import Outputs, Rows, rows_of_length
+from kvsort._sort.layout import Outputs, Rows
 from kvsort._sort.panels import contiguous_rows, copy_rows
 from kvsort._sort.strategies import suits_pivots
 from kvsort._sort.take import READ_AHEAD_KEYS
@@ -160,17 +159,6 @@ def _partition_contiguous(
             _write_sides.in_parallel(
                 threads, count * chunks, keys, order, step, outputs.positions, True
             )
-
-
-@driver
-def rising_places(kth: np.ndarray, length: int) -> np.ndarray:
-    """Each place once, as uint64. Negative ones count from the end."""
-    places = (kth.astype(np.int64) % max(length, 1)).astype(np.uint64)
-    if places.size == 1:
-        return places
-    done = Outputs(absent(places), empty(places.size, np.uint64), 0)
-    sort_rows(places, UNSIGNED, rows_of_length(places.size), done, 1)
-    return done.keys[mark_runs(((done.keys, UNSIGNED),), 1)[:-1]]
 
 
 @driver

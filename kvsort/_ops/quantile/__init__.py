@@ -1,5 +1,6 @@
 """The medians and quantiles from Python: from a column and its axes, segments or groups to rows."""
 
+import functools
 import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -21,12 +22,11 @@ from kvsort._encoding.nulls import NO_NULLS, Nullable
 from kvsort._encoding.rules import quantile_order
 from kvsort._grouping.distinct import labelled
 from kvsort._jit.dialect.absence import is_present
-from kvsort._jit.thread_counts import MIN_KEYS_PER_THREAD
 from kvsort._keys.by import Grouping
 from kvsort._keys.encode import ASCENDING, encode, filled, mark_missing
 from kvsort._keys.keys import read_keys
 from kvsort._keys.layout import layout_of, with_offsets
-from kvsort._keys.options import thread_limit
+from kvsort._keys.options import CACHED_CALLS, threads_for_keys
 from kvsort._ops.quantile.arguments import Reduction, Request, check_out, read_axes, read_weights
 from kvsort._ops.quantile.definition import MEDIAN
 from kvsort._ops.quantile.results import question_for, results_of, warn_of_nan_rows, with_nan
@@ -52,12 +52,13 @@ class _Arrangement(NamedTuple):
     shape: tuple[int, ...]  # Of the results for one `q`.
 
 
+@functools.lru_cache(CACHED_CALLS)
 def _by_axes(reduction: Reduction, keepdims: bool, threads: int) -> _Arrangement:
     outer, length, stride = reduction.block()
+    rows = Rows(length, stride, NO_OFFSETS)
 
     def flatten(array: np.ndarray) -> np.ndarray:
-        flat = reduction.as_rows(array).ravel()
-        return contiguous_rows(flat, Rows(length, stride, NO_OFFSETS), threads)[0]
+        return contiguous_rows(reduction.flat(array), rows, threads)[0]
 
     sizes = np.broadcast_to(length, outer * stride)
     return _Arrangement(flatten, rows_of_length(length), sizes, reduction.kept(keepdims))
@@ -131,7 +132,7 @@ def _around(
     else:
         question = question_for(request, rows.length)
         around = keys_around(whole, rows, count, question, request.skips_nan, threads)
-    if request.skips_nan and not around.counts.all():
+    if request.skips_nan and np.count_nonzero(around.counts) < count:
         warn_of_nan_rows(int(np.count_nonzero(arranged.sizes[around.counts == 0])), 6)
     return around
 
@@ -190,7 +191,7 @@ def quantiles(
         column = column.expanded()
     reduction = read_axes(column.shape, axis)
     _check_kind(column, request)
-    threads = 1 if threads is None and column.size < MIN_KEYS_PER_THREAD else thread_limit(threads)
+    threads = threads_for_keys(threads, column.size)
     if by is not None:
         if out is not None or keepdims:
             raise TypeError(f"{'keepdims' if keepdims else 'out'} cannot go with by: leave it out")
@@ -213,7 +214,9 @@ def quantiles(
         result = _of_numbers(column, arranged, request, threads)
     else:
         result = _of_other_keys(column, arranged, request, threads)
-    result = with_nan(result, arranged.sizes == 0).reshape(shape)
+    if offsets is not None or not column.size:
+        result = with_nan(result, arranged.sizes == 0)
+    result = result.reshape(shape)
     if by is not None:
         return ByGroup(groups.keys(), np.moveaxis(result, -1, request.q.ndim + reduction.axes[0]))
     if out is None:

@@ -1,10 +1,11 @@
 """The arguments of medians and quantiles: the axes that they reduce, `q`, `weights` and `out`."""
 
+import functools
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from kvsort._containers import as_array
 from kvsort._keys.options import choice
@@ -37,23 +38,25 @@ class Reduction(NamedTuple):
         return bool(self.axes) and max(self.axes) - min(self.axes) < len(self.axes)
 
     def block(self) -> tuple[int, int, int]:
-        """The shape `[outer, length, stride]` that `as_rows` gives."""
+        """The shape `[outer, length, stride]` of the rows."""
         length = math.prod(self.shape[axis] for axis in self.axes)
         if not self._are_adjacent():
             return math.prod(self.kept()), length, 1
         outer, inner = self.shape[: min(self.axes)], self.shape[max(self.axes) + 1 :]
         return math.prod(outer), length, math.prod(inner)
 
-    def as_rows(self, array: np.ndarray) -> np.ndarray:
-        """Adjacent axes need no copy."""
-        if not self._are_adjacent():
+    def flat(self, array: np.ndarray) -> np.ndarray:
+        """The items, laid out as `block` says. Adjacent axes need no copy."""
+        if array.ndim > 1 and not self._are_adjacent():
             array = np.moveaxis(array, sorted(self.axes), range(-len(self.axes), 0))
-        return array.reshape(self.block())
+        return array.ravel()
 
 
 def read_axes(shape: tuple[int, ...], axis: Any) -> Reduction:
     if axis is None:
         return Reduction(shape, tuple(range(len(shape))))
+    if type(axis) is int:
+        return Reduction(shape, (normalize_axis_index(axis, len(shape), "axis"),))
     try:
         return Reduction(shape, normalize_axis_tuple(axis, len(shape), "axis"))
     except TypeError:
@@ -72,15 +75,18 @@ def _real_array(value: Any, name: str) -> np.ndarray:
 
 
 def read_q(q: Any, whole: int = 1) -> np.ndarray:
+    if type(q) is float and 0 <= q <= whole:
+        return np.array(q)
     given = _real_array(q, "q")
     if given.ndim > 2:
         raise ValueError(f"q must be a number or a sequence of them, not of shape {given.shape}")
-    outside = given[~((given >= 0) & (given <= whole))]
-    if outside.size:
+    if given.size and not 0 <= given.min() <= given.max() <= whole:
+        outside = given[~((given >= 0) & (given <= whole))]
         raise ValueError(f"q must be in the range [0, {whole}], not {outside[0]}")
     return given
 
 
+@functools.cache
 def median_request(skips_nan: bool) -> Request:
     return Request(np.array(0.5), MEDIAN, skips_nan, True)
 

@@ -73,7 +73,7 @@ def _fractional_place(count: float, q: float, method: int, precision: Precision)
 
 
 @routine
-def _neighbours(count: int, q: float, method: int, precision: Precision) -> tuple[int, int, float]:
+def neighbours(count: int, q: float, method: int, precision: Precision) -> tuple[int, int, float]:
     """The nearer and farther place around a quantile of `count` keys, and the latter's share."""
     last = most(count - 1, 0)
     if method == MEDIAN:
@@ -96,7 +96,7 @@ def find_places(counts: Span64, question: Question, places: Span64, shares: Span
     for line in range(counts.size):
         for i in range(size):
             q = as_float(question.q[i])
-            near, far, share = _neighbours(counts[line], q, question.method, question.precision)
+            near, far, share = neighbours(counts[line], q, question.method, question.precision)
             places[line * each + i], shares[line * size + i] = near, float_bits(share)
             if each >= 2 * size:
                 places[line * each + size + i] = far
@@ -131,7 +131,7 @@ def halves(bits: int, reading: int) -> tuple[float, float]:
 
 
 @inline
-def _blend_integers(near: int, far: int, share: float, reading: int, how: Blending) -> float:
+def blend_integers(near: int, far: int, share: float, reading: int, how: Blending) -> float:
     """Integers that float64 cannot hold are blended in two halves, which it can."""
     (a, b), (c, d), limit = halves(near, reading), halves(far, reading), _FIRST_INEXACT_INTEGER
     if -limit < a + b < limit and -limit < c + d < limit:
@@ -166,5 +166,5 @@ def blend_rows(
             elif reading == FLOAT:
                 result = blend(as_float(near), as_float(far), share, how)
             else:
-                result = _blend_integers(near, far, share, reading, how)
+                result = blend_integers(near, far, share, reading, how)
             out[i * counts.size + row] = float_bits(result)

@@ -1,6 +1,8 @@
 """From the keys around each quantile to results of NumPy's dtypes, with a line for each `q`."""
 
+import functools
 import warnings
+from typing import Any
 
 import numpy as np
 
@@ -48,6 +50,7 @@ def reading_of(dtype: np.dtype) -> tuple[int, type]:
     return FLOAT, np.float64
 
 
+@functools.cache
 def blending_for(
     dtype: np.dtype, method: int, q_dtype: np.dtype | None
 ) -> tuple[Blending, np.dtype]:
@@ -64,26 +67,22 @@ def blending_for(
     return how, dtype if q_dtype is None else result
 
 
-def _blend_real(around: Around, request: Request, threads: int) -> np.ndarray:
-    found, shares, counts = around
-    how, dtype = blending_for(
-        found.dtype, request.method, None if request.is_weak else request.q.dtype
-    )
-    (reading, wide), out = reading_of(found.dtype), np.empty((request.q.size, counts.size))
+def _converted(array: np.ndarray, dtype: Any) -> np.ndarray:
+    """Signalling NaNs, and results beyond a narrow dtype's range, are no cause for a warning."""
+    if array.dtype == dtype:
+        return array
     with np.errstate(all="ignore"):
-        if out.size:
-            useful = threads_for(out.size, threads)
-            blend_rows.in_parallel(
-                useful,
-                counts.size,
-                found.astype(wide, copy=False),
-                reading,
-                shares,
-                counts,
-                how,
-                out,
-            )
-        return out.astype(dtype, copy=False)
+        return array.astype(dtype)
+
+
+def _blend_real(around: Around, request: Request, threads: int) -> np.ndarray:
+    (found, shares, counts), q_dtype = around, None if request.is_weak else request.q.dtype
+    how, dtype = blending_for(found.dtype, request.method, q_dtype)
+    (reading, wide), out = reading_of(found.dtype), np.empty((request.q.size, counts.size))
+    if out.size:
+        keys, useful = _converted(found, wide), threads_for(out.size, threads)
+        blend_rows.in_parallel(useful, counts.size, keys, reading, shares, counts, how, out)
+    return _converted(out, dtype)
 
 
 def with_nan(result: np.ndarray, is_missing: np.ndarray) -> np.ndarray:
@@ -102,17 +101,18 @@ def with_nan(result: np.ndarray, is_missing: np.ndarray) -> np.ndarray:
 def results_of(around: Around, request: Request, threads: int) -> np.ndarray:
     """A method that picks a key leaves the result of a row that counts none to the caller."""
     found, shares, counts = around
+    picks_a_key = request.picks_a_key()
+    if not picks_a_key and found.dtype.kind not in "mMc":
+        return _blend_real(around, request, threads)
     size, lines = request.q.size, found.reshape(counts.size, found.size // (counts.size or 1))
-    if request.picks_a_key():
+    if picks_a_key:
         keys = lines[:, :size].T.reshape(size, counts.size)
         return keys != 0 if keys.dtype == np.bool_ else keys  # Whichever byte stood for true.
     if found.dtype.kind in "mM":
         near, far = (lines[:, at : at + size].reshape(counts.size, size) for at in (0, size))
         times = blend_times(near, far, shares.reshape(-1, size or 1), request.method == MEDIAN)
         return with_nan(times.T, counts == 0)
-    if found.dtype.kind == "c":
-        result = np.empty((size, counts.size), found.dtype)
-        result.real = _blend_real(Around(found.real.copy(), shares, counts), request, threads)
-        result.imag = _blend_real(Around(found.imag.copy(), shares, counts), request, threads)
-        return result
-    return _blend_real(around, request, threads)
+    result = np.empty((size, counts.size), found.dtype)
+    result.real = _blend_real(Around(found.real.copy(), shares, counts), request, threads)
+    result.imag = _blend_real(Around(found.imag.copy(), shares, counts), request, threads)
+    return result

@@ -29,7 +29,7 @@ class Around(NamedTuple):
 
 
 @inline
-def _count_missing(row: Nullable) -> int:
+def count_missing(row: Nullable) -> int:
     (keys, nulls, order), count = row, 0
     if order.nan_limit:
         for i in range(0, keys.size, LANES):
@@ -52,7 +52,7 @@ def _count_present(start: int, stop: int, whole: Nullable, rows: Rows, counts: S
     for row in range(rows_before(start, rows), rows_before(stop, rows)):
         first, size = contiguous_row(row, rows)
         size = least(size, whole.keys.size - first)
-        counts[row] = most(size - _count_missing(nullable_at(whole, first, size)), 0)
+        counts[row] = most(size - count_missing(nullable_at(whole, first, size)), 0)
 
 
 @driver

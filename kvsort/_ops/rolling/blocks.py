@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kvsort._encoding.codes import code_at, is_nan_at
-from kvsort._encoding.nulls import Nullable
+from kvsort._encoding.codes import are_nans, code_at, is_nan_at
+from kvsort._encoding.nulls import Nullable, nullable_at
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import driver, inline, kernel, unrolled
 from kvsort._jit.dialect.absence import absent, is_present
@@ -13,6 +13,7 @@ from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.floats import float_at
 from kvsort._jit.dialect.moves import as_float, narrow_float_bits
 from kvsort._jit.dialect.scalar import float_bits, least, most, quotient
+from kvsort._jit.dialect.simd import LANES, lane_bits, load
 from kvsort._jit.dialect.span import Span, Span64, allocate, bits_of, release, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import threads_for
@@ -25,7 +26,9 @@ from kvsort._sort.cached.rows import sort_row
 from kvsort._sort.layout import Outputs, Rows, contiguous_row, rows_before
 
 # A longer block sorts fewer keys twice, but thins the window's set, whose cursor then moves more.
-WINDOWS_IN_BLOCK = 4
+WINDOWS_IN_BLOCK = 6
+# Windows up to this long get blocks whose ranks fit one word, so that the cursor never moves.
+MAX_OVERLAP_IN_ONE_WORD = 28
 # The sort in cache counts keys in 32 bits.
 MAX_BLOCK_LENGTH = 2**31 - 64
 # A step costs about as much as sorting this many keys, which is what threads are counted by.
@@ -36,6 +39,16 @@ class Reach(NamedTuple):
     before: int  # The places of a window before its own, and after it.
     after: int
     results: int  # Of a block.
+
+
+class _Work(NamedTuple):
+    """Scratch for sorting a block."""
+
+    copied: Span  # The keys that are present, if they cannot be sorted where they lie.
+    in_order: Span
+    origins: Span  # Where in the block each copied key is.
+    positions: Span
+    scratch: Span
 
 
 class Decoding(NamedTuple):
@@ -55,6 +68,16 @@ def _value_at(keys: Span, index: int, decoding: Decoding) -> float:
 
 
 @inline
+def _has_missing(block: Nullable) -> bool:
+    (keys, nulls, order), missing = block, 0
+    for i in range(0, keys.size if order.nan_limit else 0, LANES):
+        missing |= lane_bits(are_nans(load(keys, i), order))
+    for i in range(0, nulls.size, LANES):
+        missing |= lane_bits(load(nulls, i) != 0)
+    return missing != 0
+
+
+@inline
 def _copy_present(
     whole: Nullable, first: int, stride: int, copied: Span, origins: Span, ranks: Span
 ) -> int:
@@ -70,12 +93,56 @@ def _copy_present(
 
 
 @inline
+def _rank_block(whole: Nullable, first: int, stride: int, work: _Work, ranks: Span) -> Span:
+    """Write the rank of each key from `first` on. Returns those that are present, in order."""
+    copied, in_order, origins, positions, scratch = work
+    is_copied = stride > 1 or _has_missing(nullable_at(whole, first, ranks.size))
+    if is_copied:
+        keys = subspan(copied, 0, _copy_present(whole, first, stride, copied, origins, ranks))
+    else:
+        keys = subspan(whole.keys, first, ranks.size)
+    outputs = Outputs(subspan(positions, 0, keys.size), subspan(in_order, 0, keys.size), 0)
+    if keys.size:
+        sort_row(keys, whole.order, output_range(outputs, 0), scratch)
+    for rank in range(keys.size):  # The positions are a permutation, and so the ranks become one.
+        ranks[origins[positions[rank]] if is_copied else positions[rank]] = rank
+    return outputs.keys
+
+
+@inline
 def _mark_ties(in_order: Span, order: KeyOrder, first_ties: Span64) -> None:
     first, previous = 0, code_at(in_order, 0, order)
     for rank in range(in_order.size):
         code = code_at(in_order, rank, order)
         first, previous = first if code == previous else rank, code
         first_ties[rank] = first
+
+
+@inline
+def _slide_block(
+    block: Block,
+    in_order: Span,
+    order: KeyOrder,
+    statistic: Statistic,
+    decoding: Decoding,
+    scratch: Span64,
+    results: Span64,
+) -> None:
+    if statistic.rank_method < 0:
+        for rank in range(in_order.size):
+            block.by_rank[rank] = float_bits(_value_at(in_order, rank, decoding))
+        slide_quantile(block, statistic, scratch, results)
+    else:
+        if in_order.size:
+            _mark_ties(in_order, order, block.by_rank)
+        slide_rank(block, statistic, scratch, results)
+
+
+@inline
+def _write_results(results: Span64, first: int, stride: int, out: Span) -> None:
+    for j in range(results.size):
+        bits = results[j] if bits_of(out) == 64 else narrow_float_bits(as_float(results[j]))
+        out[first + j * stride] = bits
 
 
 @parallel
@@ -91,21 +158,31 @@ def _slide_blocks(
     decoding: Decoding,
     out: Span,
 ) -> None:
-    """The range counts results: block by block, and in each the side-by-side series in turn."""
-    (keys, _, order), (before, after, step), stride = whole, reach, rows.stride
+    """The range counts results: block by block, and in each the side-by-side series in turn.
+
+    A call takes the blocks whose first result is in its range. A block has at most `step` results,
+    and so at most `longest` keys, which is what all the scratch is sized for.
+    """
+    (before, after, step), stride = reach, rows.stride
     longest = least(step + before + after, rows.length)
-    own, indices = allocate(2 * longest, keys), allocate(3 * longest + scratch_needed(longest), 32)
+    own = allocate(2 * longest, whole.keys)
+    indices = allocate(3 * longest + scratch_needed(longest), 32)
     words = allocate(2 * longest + scratch_words(longest), 64)
-    origins, positions = subspan(indices, 0, longest), subspan(indices, longest, longest)
-    room, by_rank = (
+    work = _Work(
+        subspan(own, 0, longest),
+        subspan(own, longest, longest),
+        subspan(indices, 0, longest),
+        subspan(indices, longest, longest),
         subspan(indices, 3 * longest, scratch_needed(longest)),
-        subspan(words, 0, longest),
     )
-    scratch = subspan(words, 2 * longest, words.size - 2 * longest)
-    lines = Rows(rows.length * stride, 1, rows.offsets)
+    by_rank, scratch = (
+        subspan(words, 0, longest),
+        subspan(words, 2 * longest, scratch_words(longest)),
+    )
+    lines = Rows(rows.length * stride, 1, rows.offsets)  # A line is `stride` series side by side.
     for line in range(most(rows_before(start + 1, lines) - 1, 0), rows_before(stop, lines)):
-        origin, length = contiguous_row(line, lines)
-        length = quotient(length, stride)
+        origin, size = contiguous_row(line, lines)
+        length = quotient(size, stride)
         skipped = quotient(most(start - origin, 0), step * stride) * step
         for first in range(
             skipped, least(length, quotient(stop - origin + stride - 1, stride)), step
@@ -114,34 +191,14 @@ def _slide_blocks(
             ranks = subspan(indices, 2 * longest, least(first + count + after, length) - low)
             results, counted = subspan(words, longest, count), origin + first * stride
             first_series = quotient(most(start - counted, 0) + count - 1, count)
-            for series in range(
-                first_series, least(quotient(stop - counted + count - 1, count), stride)
-            ):
-                present = _copy_present(
-                    whole, origin + series + low * stride, stride, own, origins, ranks
+            end_series = least(quotient(stop - counted + count - 1, count), stride)
+            for series in range(first_series, end_series):
+                in_order = _rank_block(whole, origin + series + low * stride, stride, work, ranks)
+                block = Block(
+                    ranks, in_order.size, by_rank, first - before - low, first + after - low
                 )
-                in_order = subspan(own, longest, present)
-                if present:
-                    outputs = Outputs(subspan(positions, 0, present), in_order, 0)
-                    sort_row(subspan(own, 0, present), order, output_range(outputs, 0), room)
-                for rank in range(present):
-                    ranks[origins[positions[rank]]] = rank
-                block = Block(ranks, present, by_rank, first - before - low, first + after - low)
-                if statistic.rank_method < 0:
-                    for rank in range(present):
-                        by_rank[rank] = float_bits(_value_at(in_order, rank, decoding))
-                    slide_quantile(block, statistic, scratch, results)
-                else:
-                    if present:
-                        _mark_ties(in_order, order, by_rank)
-                    slide_rank(block, statistic, scratch, results)
-                for j in range(count):
-                    bits = (
-                        results[j]
-                        if bits_of(out) == 64
-                        else narrow_float_bits(as_float(results[j]))
-                    )
-                    out[counted + series + j * stride] = bits
+                _slide_block(block, in_order, whole.order, statistic, decoding, scratch, results)
+                _write_results(results, counted + series, stride, out)
     release(words)
     release(indices)
     release(own)
@@ -177,8 +234,7 @@ def slide(
     """
     if out.size:
         overlap, threads = ends[0] + ends[1], threads_for(out.size * KEYS_PER_STEP, threads)
-        length = min(
-            (WINDOWS_IN_BLOCK * overlap + 63) // 64 * 64 + 64 * (overlap == 0), MAX_BLOCK_LENGTH
-        )
+        words = 1 if overlap <= MAX_OVERLAP_IN_ONE_WORD else (WINDOWS_IN_BLOCK * overlap + 63) // 64
+        length = min(64 * words, MAX_BLOCK_LENGTH)
         reach = Reach(ends[0], ends[1], min(length - overlap, -(-out.size // threads)))
         _slide_blocks.in_parallel(threads, out.size, whole, rows, reach, statistic, decoding, out)

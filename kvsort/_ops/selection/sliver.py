@@ -2,8 +2,7 @@
 
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.limits import comparable, is_above, set_limits
-from kvsort._encoding.nulls import Nullable, key_at, last_key, with_fill
-from kvsort._encoding.rules import KeyOrder
+from kvsort._encoding.nulls import Nullable, key_at, last_key, nullable_at
 from kvsort._jit.declare import inline, kernel
 from kvsort._jit.dialect.absence import is_present
 from kvsort._jit.dialect.atomics import fetch_add
@@ -15,9 +14,11 @@ from kvsort._jit.dialect.scalar import (
 )
 from kvsort._jit.dialect.simd import (
     LANES,
+    Vector,
     as_lanes,
     lane,
     load_whole,
+    select,
     store_whole,
     sum_of_lanes,
     top_bits,
@@ -44,18 +45,30 @@ _ROOMY_BLOCK, _TALLIES, _MARKS = _BLOCK + _HANDFUL + 4, MAX_BOUNDS * LANES, _BLO
 
 
 @inline
-def _mark(block: Span, order: KeyOrder, limits: Brackets, as_floats: bool, marks: Span) -> None:
-    """Set a bit for each key to keep. The counts of `limits` are a vector for each bound."""
-    bounds, kept, tallies = limits
+def _comparable_at(block: Nullable, index: int, fill: int, as_floats: bool) -> Vector:
+    keys = load_whole(block.keys, index)
+    if is_present(block.nulls):
+        keys = select(load_whole(block.nulls, index) != 0, fill, keys)
+    return comparable(keys, block.order, as_floats)
+
+
+@inline
+def _mark(given: Nullable, fill: int, limits: Brackets, as_floats: bool, marks: Span) -> None:
+    """Set a bit for each key to keep, of a multiple of 64. `limits` has a vector of counts a bound.
+
+    The ranges that are kept begin and end at bounds, so a key's bit flips at each of those that it
+    is above.
+    """
+    block, (bounds, kept, tallies) = given.keys, limits
     is_wide = bits_of(block) == 64  # Four registers of keys meet each bound together.
     for i in range(0, block.size, 2 * LANES if is_wide else 4 * LANES):
         prefetch(block, i + READ_AHEAD_KEYS)
         prefetch(block, i + READ_AHEAD_KEYS + (LANES if is_wide else 2 * LANES))
-        a = c = comparable(load_whole(block, i), order, as_floats)
-        b = d = comparable(load_whole(block, i + LANES), order, as_floats)
+        a = c = _comparable_at(given, i, fill, as_floats)
+        b = d = _comparable_at(given, i + LANES, fill, as_floats)
         if not is_wide:
-            c = comparable(load_whole(block, i + 2 * LANES), order, as_floats)
-            d = comparable(load_whole(block, i + 3 * LANES), order, as_floats)
+            c = _comparable_at(given, i + 2 * LANES, fill, as_floats)
+            d = _comparable_at(given, i + 3 * LANES, fill, as_floats)
         in_a = in_b = in_c = in_d = as_lanes(-(kept & 1), block)
         for number in range(bounds.size):
             limit = bounds[number]
@@ -94,34 +107,25 @@ def keep_sliver(
 
     What would not fit is counted only.
     """
-    (keys, nulls, order), (bounds, kept, above) = row, brackets
-    fill, room = last_key(keys, order), on_stack(_BLOCK, keys)
-    last, waiting, marks, totals = (
-        bounds.size - 1,
-        0,
-        on_stack(_MARKS, 64),
-        on_stack(MAX_BOUNDS, 64),
-    )
+    (keys, _, order), (bounds, kept, above) = row, brackets
+    fill, last, waiting = last_key(keys, order), bounds.size - 1, 0
+    marks, totals = on_stack(_MARKS, 64), on_stack(MAX_BOUNDS, 64)
     limits = Brackets(subspan(on_stack(MAX_BOUNDS, keys), 0, last), kept, on_stack(_TALLIES, keys))
     as_floats, held = set_limits(bounds, order, limits.bounds), on_stack(_ROOMY_BLOCK, 64)
     clear(totals)
     for first in range(start, stop, _BLOCK):
         end = least(first + _BLOCK, stop)
-        block = subspan(keys, first, (end - first) & -64)
-        if is_present(nulls):
-            for i in range(0, block.size, LANES):
-                prefetch(block, i + READ_AHEAD_KEYS)
-                store_whole(room, i, with_fill(load_whole(block, i), nulls, first + i, fill))
-            block = subspan(room, 0, block.size)
+        whole = (end - first) & -64
+        block = nullable_at(row, first, whole)
         clear(subspan(limits.above, 0, last * LANES))
-        if as_floats:
-            _mark(block, order, limits, True, as_items(marks, 8))
+        if as_floats:  # As a constant, it costs the loop nothing.
+            _mark(block, fill, limits, True, as_items(marks, 8))
         else:
-            _mark(block, order, limits, False, as_items(marks, 8))
+            _mark(block, fill, limits, False, as_items(marks, 8))
         for number in range(last):
             totals[number] += sum_of_lanes(as_lanes(load_whole(limits.above, number * LANES), 32))
-        waiting = _list_marked(subspan(marks, 0, block.size >> 6), first, held, waiting)
-        for position in range(first + block.size, end):
+        waiting = _list_marked(subspan(marks, 0, whole >> 6), first, held, waiting)
+        for position in range(first + whole, end):  # The last few keys go one at a time.
             code, number = lane(code_of(as_lanes(key_at(row, position, fill), keys), order), 0), 0
             while below(bounds[number], code):
                 totals[number], number = totals[number] + 1, number + 1

@@ -9,7 +9,7 @@ from numpy import empty, int64
 from kvsort._columns.column import Column, Numbers
 from kvsort._columns.text import Text
 from kvsort._encoding.nulls import Nullable
-from kvsort._encoding.rules import KeyArrays, key_order
+from kvsort._encoding.rules import KeyArrays, KeyOrder, key_order
 from kvsort._jit.dialect.absence import absent
 from kvsort._jit.thread_counts import threads_for
 from kvsort._keys.by import Grouping
@@ -17,6 +17,7 @@ from kvsort._keys.encode import Direction, encode
 from kvsort._keys.keys import Keys
 from kvsort._keys.options import check_k, index_type
 from kvsort._ops.sort import flat_positions
+from kvsort._ops.top_k.groups import first_by_lists
 from kvsort._ops.top_k.rows import select_by_threshold, select_in_segments, select_rows
 from kvsort._sort.compound import sort_columns
 from kvsort._sort.layout import Outputs, Rows, rows_of_length
@@ -26,7 +27,7 @@ from kvsort._text.comparing import compare_with
 # A sample, and the strings that beat its `k`-th, are each about the root of `k` times the length.
 # Both get sorted, so they must be a small part of the column.
 MIN_STRINGS_PER_WANTED = 64
-MIN_STRINGS_FOR_THRESHOLD = 1 << 13
+MIN_STRINGS_FOR_THRESHOLD = 1 << 12
 _INT64 = np.dtype(int64)
 
 
@@ -85,9 +86,8 @@ def _without_encoding(keys: Keys, k: int) -> np.ndarray | None:
     nulls_are_first = column.nulls is not None and direction[:2] == (True, "total")
     if len(keys.directions) > 1 or column.size != length or nulls_are_first or not k:
         return None
-    if isinstance(column, Text) and length >= max(
-        k * MIN_STRINGS_PER_WANTED, MIN_STRINGS_FOR_THRESHOLD
-    ):
+    fewest_strings = max(k * MIN_STRINGS_PER_WANTED, MIN_STRINGS_FOR_THRESHOLD)
+    if isinstance(column, Text) and length >= fewest_strings:
         return _first_strings(column, k, direction, keys.threads)
     if isinstance(column, Numbers) and column.nulls is not None and suits_threshold(length, k):
         return _first_present(column, k, direction, keys.threads)
@@ -114,6 +114,15 @@ def first_keys(keys: Keys, k: int, index_dtype: Any) -> tuple[Any, np.ndarray]:
     return keys.like_given(results), positions
 
 
+def _first_by_labels(
+    bits: np.ndarray, order: KeyOrder, groups: Grouping, k: int, threads: int
+) -> np.ndarray:
+    if (found := first_by_lists(bits, order, groups.labels, groups.bound, k, threads)) is not None:
+        return found
+    places = select_in_segments(groups.gathered(bits, 0), order, groups.rows(bits.size), k, threads)
+    return groups.positions()[places.view(int64)]
+
+
 def first_of_groups(keys: Keys, k: int, by: object, index_dtype: Any) -> tuple[Any, np.ndarray]:
     """Up to `k` keys of each group in turn, or with no `by` of each segment."""
     if k < 0:
@@ -126,8 +135,5 @@ def first_of_groups(keys: Keys, k: int, by: object, index_dtype: Any) -> tuple[A
     if groups is None:
         found = select_in_segments(bits, order, rows, k, threads).view(int64)
     else:
-        places = select_in_segments(
-            groups.gathered(bits, 0), order, groups.rows(bits.size), k, threads
-        )
-        found = groups.positions()[places.view(int64)]
+        found = _first_by_labels(bits, order, groups, k, threads)
     return keys.like_given(keys.items(found)), found.astype(dtype, copy=False)

@@ -1,7 +1,7 @@
 """Sorting a row of middling length, with no step that repeats another thread's work.
 
-Each chunk is partitioned among the buckets where it lies, and each bucket then gathers its *slices* from
-the chunks. While all stays in the last-level cache, that is quicker than labels and a scatter.
+Each chunk is partitioned among the buckets where it lies. Each bucket then gathers its keys, a
+*slice* from every chunk. While all stays in the last-level cache, that is quicker than a scatter.
 """
 
 from typing import NamedTuple

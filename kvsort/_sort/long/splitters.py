@@ -51,7 +51,7 @@ def _add_bound(bounds: Span, count: int, start: int) -> int:
 
 @driver
 def bounds_for(buckets: int) -> np.ndarray:
-    """Buffers for twice as many bounds as there can be, since the search may look past the last."""
+    """Room for twice as many bounds as there can be, since the search may look past the last."""
     return empty(4 * buckets + 1, np.uint64)
 
 
