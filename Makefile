@@ -6,7 +6,7 @@ QUICK = (test_core and (long_row and 32 or sort_by_key or rows and 256)) or (ran
 OLDEST_FRAMES = pandas==2.2.2 polars==1.31.0 pyarrow==17.0.0
 RUN = $(VENV)/bin/python -m
 
-.PHONY: demo wheel test test-slow test-numba test-oldest test-wheel test-arm test-windows lint vqsort bench sweep \
+.PHONY: demo wheel test test-builds test-slow test-numba test-oldest test-wheel test-arm test-windows lint vqsort bench sweep \
     bench-quick bench-avx2 report clean
 
 demo: $(VENV)/installed
@@ -22,6 +22,10 @@ wheel: $(VENV)/installed
 test: $(VENV)/installed-test
 	$(RUN) pytest -n auto --maxprocesses 4 --dist loadfile
 
+# The kernels compiled again: into a wheel, with bounds checks, and for other CPUs.
+test-builds: $(VENV)/installed-test
+	$(RUN) pytest -m builds -n 2 --dist loadfile
+
 test-slow: $(VENV)/installed-test
 	$(RUN) pytest -m slow
 
@@ -30,7 +34,7 @@ test-numba:
 	for end in oldest newest; do \
 	    $(MAKE) VENV=$(VENV)/$$end $(VENV)/$$end/installed-test && \
 	    $(VENV)/$$end/bin/python -m pip install --quiet --upgrade "$$($(PYTHON) tests/numba_range.py $$end)" && \
-	    $(MAKE) VENV=$(VENV)/$$end test || exit; \
+	    $(MAKE) VENV=$(VENV)/$$end test test-builds || exit; \
 	done
 
 # The matrix of operations, keys and containers, with the oldest pandas, Polars and pyarrow supported.
@@ -43,7 +47,7 @@ test-oldest:
 # The wheel, installed outside the checkout. It is built for the Numba that the tests have.
 test-wheel: $(VENV)/installed-test
 	$(MAKE) wheel NUMBA=$$($(VENV)/bin/python -c "import numba; print(numba.__version__)")
-	KVSORT_WHEEL=$$(ls dist/kvsort-*.whl) $(RUN) pytest tests/test_kvsort/test_build.py
+	KVSORT_WHEEL=$$(ls dist/kvsort-*.whl) $(RUN) pytest -m builds tests/test_kvsort/test_build.py
 
 # The kernels on ARM, under emulation. It needs micromamba, and Debian's apt.
 test-arm: $(VENV)/installed

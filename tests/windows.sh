@@ -25,7 +25,7 @@ if [ ! -f "$folder/ready" ]; then
 fi
 
 # joblib's workers hang under Wine, with or without kvsort.
-options=(-p tests.under_wine -p no:cacheprovider -k "not joblib")
+options=(-p tests.under_wine -p no:cacheprovider -k "not joblib" -m "not slow")
 # These need git or mypy, run Polars in their examples, or compile everything again.
 for file in tests/test_docs.py tests/test_kvsort/test_{other_builds,structure,upgrades}.py; do
     options+=(--ignore "$file")

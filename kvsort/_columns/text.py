@@ -109,7 +109,7 @@ class Text(Column):
         hashing.list_keys(tables, counts, LENGTH_FIELD, words)
         lookup, count = self.at_extents(words[:, ::-1].flatten())._sorted_numbers(threads)
         numbers = np.empty(self.size, np.uint8) if count < 255 else own
-        hashing.renumber(chunks, chunks, own, counts, lookup, numbers)
+        hashing.renumber.in_parallel(chunks, chunks, own, counts, lookup, numbers)
         return numbers, count
 
     def order_numbers(self, threads: int) -> tuple[np.ndarray, int]:

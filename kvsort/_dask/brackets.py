@@ -51,7 +51,7 @@ class Tally(NamedTuple):
 
 def _codes(keys: np.ndarray, order: KeyOrder) -> np.ndarray:
     codes = np.empty(keys.size, np.uint64)
-    pack_column(0, keys.size, keys, order, 0, 0, codes)
+    pack_column(0, keys.size, keys, order, 0, 64, 0, codes)
     return codes
 
 

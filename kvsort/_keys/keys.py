@@ -35,6 +35,11 @@ def read_keys(keys: object, name: str) -> ndarray | Column:
     return column
 
 
+def threads_for_keys(threads: Any, key_count: int) -> int:
+    """As `thread_limit`. Counting the CPUs takes longer than a few keys do, so it is left out."""
+    return 1 if threads is None and key_count < MIN_KEYS_PER_THREAD else thread_limit(threads)
+
+
 def check_same_shapes(arrays: Sequence[Any], name: str = "keys") -> None:
     for array in arrays:
         if array.shape != arrays[0].shape:
@@ -159,7 +164,7 @@ class Keys:
                 keys = given[at]
                 keys = keys if type(keys) is ndarray else read_keys(keys, f"{name}[{at}]")
                 if keys.shape != shape:
-                    check_same_shapes([self, keys], name)
+                    check_same_shapes([keys, self] if primary else [self, keys], name)
                 self._parts.append((self._flat(keys, each[at], ordering, name), each[at], ordering))
         self.is_plain = len(self._parts) == 1 and _is_plain(self._parts[0][0])
 

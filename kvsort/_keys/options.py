@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from kvsort._host import threads as host
-from kvsort._jit.thread_counts import MIN_KEYS_PER_THREAD
 
 ORDERINGS = ("total", "numpy")
 MODES = ("largest", "smallest")
@@ -75,11 +74,6 @@ def index_type(index_dtype: Any, length: int) -> np.dtype:
     if length > 2**31 and dtype.itemsize == 4:
         raise ValueError(f"index_dtype {dtype} cannot count {length} keys: use int64")
     return dtype
-
-
-def threads_for_keys(threads: Any, key_count: int) -> int:
-    """As `thread_limit`. Counting the CPUs takes longer than a few keys do, so it is left out."""
-    return 1 if threads is None and key_count < MIN_KEYS_PER_THREAD else thread_limit(threads)
 
 
 def thread_limit(threads: Any) -> int:

@@ -140,9 +140,11 @@ def top_k_strategy(row_count: int, length: int, k: int, threads: int) -> int:
 MAX_QUICKSELECT_LENGTH = MAX_CACHED_LENGTH
 # Segments this short on average cost less sorted eight at a time than each by a call of its own.
 MAX_MEAN_SEGMENT_SORTED_WHOLE = 16
-# One quantile needs up to three places. Each further one costs as much as sorting this many keys,
-# and a share of a pass. So beyond this many, a sort is quicker however long the row is.
-PLACES_OF_A_QUANTILE, KEYS_PER_PLACE, MAX_PLACES_SELECTED = 3, 25_000, 40
+# One quantile needs up to three places. Each further one costs as much as sorting this many keys.
+PLACES_OF_A_QUANTILE, KEYS_PER_PLACE = 3, 25_000
+# A sort copies the row. One longer than this is spared that for up to this many places, although
+# the last of those take three times as long as the sort would.
+MAX_LENGTH_TO_COPY, MAX_PLACES_SELECTED = 1 << 20, 256
 
 
 @driver
@@ -152,7 +154,8 @@ def selection_strategy(keys: np.ndarray, rows: Rows, places: int) -> int:
     length = keys.size // (rows.offsets.size - 1) if has_segments else rows.length
     if length <= (MAX_MEAN_SEGMENT_SORTED_WHOLE if has_segments else MAX_NETWORK_LENGTH):
         return BY_SORTING
-    if places > max(PLACES_OF_A_QUANTILE, min(length // KEYS_PER_PLACE, MAX_PLACES_SELECTED)):
+    worthwhile = max(PLACES_OF_A_QUANTILE, length // KEYS_PER_PLACE)
+    if places > (MAX_PLACES_SELECTED if length > MAX_LENGTH_TO_COPY else worthwhile):
         return BY_SORTING
     return BY_QUICKSELECT if has_segments or length <= MAX_QUICKSELECT_LENGTH else BY_BRACKETS
 

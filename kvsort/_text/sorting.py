@@ -137,7 +137,10 @@ def _sort_fragments(fragments: Span, positions: Span, spare: Span, scratch: Span
 
 @routine
 def _finish_run(strings: Located, whole: Run, room: Span, scratch: Span) -> None:
-    """`room` has five numbers a string: its fragment, two spare, and two for waiting runs."""
+    """For two strings or more. `room` has five numbers for each: a fragment, and four spare.
+
+    The runs that wait are disjoint and have two strings or more, so their three numbers each fit.
+    """
     total, step = whole.positions.size, _fragment_bytes(strings)
     spare, waiting = subspan(room, total, 2 * total), subspan(room, 3 * total, 2 * total)
     waiting[0], waiting[1], waiting[2], count = 0, total, whole.depth, 3
@@ -225,7 +228,9 @@ def _number_few(strings: Located, numbers: Span) -> int:
     whole = Run(allocate(size, numbers), allocate(size, 8), 0)
     for i in range(size):
         whole.positions[i], whole.starts[i] = i, False
-    _finish_run(strings, whole, room, scratch)
+    whole.starts[0] = True
+    if size > 1:
+        _finish_run(strings, whole, room, scratch)
     count = 0
     for i in range(size):
         count += whole.starts[i]

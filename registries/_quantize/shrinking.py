@@ -34,14 +34,14 @@ _MIN_VALUES_PER_THREAD = 2**13
 def shrink_ranges(
     rows: np.ndarray, lows: np.ndarray, highs: np.ndarray, levels: Levels, threads: int | None
 ) -> None:
-    """Narrow each row's range in place. Threads share the rows, whose results do not depend on it.
+    """Shrink each row's range in place. Threads share the rows, whose results do not depend on it.
 
     `rows` are C-contiguous finite float32 or float64. Ranges are float64, and hold 0.
     """
     try_ranges = load("registries._quantize.trials").try_ranges
     workers = max(1, min(thread_limit(threads), rows.size // _MIN_VALUES_PER_THREAD))
     count, run = rows.shape
-    try_ranges(workers, count, rows, run, lows, highs, *_schedule(run, levels), levels)
+    try_ranges.in_parallel(workers, count, rows, run, lows, highs, *_schedule(run, levels), levels)
 
 
 def grids(run: int, levels: Levels) -> list[np.ndarray]:

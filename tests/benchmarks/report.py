@@ -10,7 +10,19 @@ from statistics import median
 
 PAGE = Path(__file__).parents[2] / "docs/benchmarks.md"
 PACKAGES = ["numba", "numpy", "torch", "polars", "pyarrow", "jax", "scipy", "dask", "protobuf"]
-PACKAGES += ["pandas", "onnxruntime"]
+PACKAGES += ["pandas", "duckdb", "bottleneck", "onnxruntime"]
+# What we aim for is printed, but the published page has only what was measured.
+GOALS = ("Target", "target", "Bound")
+# The README's chart: each bar's label, and its benchmark.
+HEADLINES = {
+    "stable argsort, 4M floats": "test_core.py::test_long_row[float32-8]",
+    "stable argsort, 4M integers": "test_core.py::test_long_row[int32-3]",
+    "argsort, 1M words": "test_text.py::test_arrow_text[words]",
+    "order of 1M rows by 3 columns": "test_text.py::test_argsort_table",
+    "isin, 2M strings": "test_columns.py::test_isin_of_text[Arrow-200000-100000]",
+    "median by group, 4M rows": "test_groups.py::test_median[two integers of 100 values each]",
+    "moving median of 1,001": "test_groups.py::test_rolling_median[1001-noise]",
+}
 
 
 def figure(number):
@@ -40,15 +52,16 @@ def race_columns(benchmark):
     return columns
 
 
-def table(benchmarks):
+def table(benchmarks, left_out):
     rows = [
         {"Case": each["extra_info"]["case"]}
         | (each["extra_info"].get("columns") or race_columns(each))
         for each in benchmarks
     ]
-    names = list(dict.fromkeys(name for row in rows for name in row))
+    names = list(dict.fromkeys(name for row in rows for name in row if name not in left_out))
     # Where each case has peers of its own, a column for every one would be mostly empty.
-    rare = [name for name in names[4:] if sum(name in row for row in rows) <= len(rows) / 2]
+    peers = [name for name in names[3:] if name not in GOALS]
+    rare = [name for name in peers if sum(name in row for row in rows) <= len(rows) / 2]
     if len(rare) > 2:
         names = [*(name for name in names if name not in rare), "Peers"]
         for row in rows:
@@ -79,6 +92,26 @@ def plot(title, benchmarks, folder):
     return f"![{title}]({name})"
 
 
+def draw_headlines(run, folder):
+    """Only a run that has all of them replaces the chart."""
+    from matplotlib.figure import Figure
+
+    found = {each["fullname"].rpartition("/")[2]: each for each in run["benchmarks"]}
+    if not found.keys() >= set(HEADLINES.values()):
+        return
+    picture = Figure((8, 2.9), layout="constrained")
+    panel = picture.subplots()
+    for label, name in reversed(HEADLINES.items()):
+        ours, peers = found[name]["stats"]["median"], found[name]["extra_info"]["peers"]
+        seconds, peer = min((median(times), peer) for peer, times in peers.items() if times)
+        text = f"{seconds / ours:.1f}x {peer} ({duration(ours)} beside {duration(seconds)})"
+        panel.bar_label(panel.barh(label, seconds / ours, color="C0"), [text], padding=4)
+    panel.axvline(1, color="black", linewidth=1)
+    panel.set(xlabel="times as fast as the fastest peer", xlim=(0, 2 * panel.get_xlim()[1]))
+    panel.spines[["top", "right"]].set_visible(False)
+    picture.savefig(folder / "speed.png", dpi=100)
+
+
 def machine(run):
     def version(package):
         try:
@@ -96,12 +129,14 @@ def machine(run):
     )
 
 
-def sections(run, folder):
+def sections(run, folder, left_out):
     grouped = defaultdict(list)
     for benchmark in run["benchmarks"]:
         grouped[benchmark["extra_info"]["table"]].append(benchmark)
     return {"Machine": machine(run)} | {
-        title: plot(title, each, folder) if "curves" in each[0]["extra_info"] else table(each)
+        title: plot(title, each, folder)
+        if "curves" in each[0]["extra_info"]
+        else table(each, left_out)
         for title, each in grouped.items()
     }
 
@@ -120,7 +155,9 @@ def main():
     parser.add_argument("--publish", action="store_true", help=f"write into docs/{PAGE.name}")
     options = parser.parse_args()
     folder = PAGE.parent if options.publish else options.run.parent
-    for title, text in sections(json.loads(options.run.read_bytes()), folder).items():
+    run = json.loads(options.run.read_bytes())
+    draw_headlines(run, folder)
+    for title, text in sections(run, folder, GOALS if options.publish else ()).items():
         if options.publish:
             PAGE.write_text(publish(PAGE.read_text("utf-8"), title, text), "utf-8")
         else:

@@ -32,7 +32,7 @@ def race_argsort(race, table, case, keys, target, axis=-1, *, with_others=True, 
     [
         ("float32", 8),
         ("float64", 5),
-        ("int32", 2.2),
+        ("int32", 3),
         ("int64", 2.2),
         ("float16", 20),
         ("int16", 1.5),

@@ -156,8 +156,8 @@ def times_in_a_new_process(name, is_off, **environment):
     script = f"""
         from tests.benchmarks.test_mechanisms import IN_KERNELS, best_times, switched
         names, (_, prepare) = IN_KERNELS[{name!r}]
+        call = prepare()
         with switched(names if {is_off} else {{}}):
-            call = prepare()
             print(*np.minimum(best_times(call), best_times(call)), sep="\\n")
     """
     return np.array(run_script(script, **environment), float)

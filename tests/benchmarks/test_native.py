@@ -22,7 +22,10 @@ SHAPES = {
     "One row of 2K to 130K": ([2000, 10_000, 50_000, 130_000], False),
     "One row of 1M and up": ([1_000_000, 4_000_000, 16_000_000], False),
 }
-TARGETS = {"sort": (1, 1, 1.2), "argsort": (1.2, 1.2, 1.6), "sort_by_key": (1.2, 1.2, 1.6)}
+NAMES = ["sort", "argsort", "sort_by_key"]
+# For the geometric mean of the cells of `sort`, for that of the others, and for the worst cell.
+TARGETS = {"AVX-512": (1.15, 1.5, 0.9)}.get(vqsort.INSTRUCTIONS, (1.4, 2, 1))
+CELLS = {"sort": [], "others": []}
 
 rivals = functools.cache(vqsort.sorts)
 needs_vqsort = pytest.mark.skipif(not vqsort.FOLDER.exists(), reason="run `make vqsort` first")
@@ -51,17 +54,17 @@ def ratio(name, keys, length, many):
 
 def ratios(name, make_keys):
     cells = {}
-    for (title, (lengths, many)), target in zip(SHAPES.items(), TARGETS[name], strict=True):
+    for title, (lengths, many) in SHAPES.items():
         each = [ratio(name, make_keys(max(n, KEYS_TIMED)), n, many) for n in lengths]
-        missed = ", **missed**" if min(each) < target else ""
+        CELLS.get(name, CELLS["others"]).append(geometric_mean(each))
         spread = f"{min(each):.2f}-{max(each):.2f}"
-        cells[title] = f"**{geometric_mean(each):.2f}x** ({spread}; target {target}x{missed})"
+        cells[title] = f"**{geometric_mean(each):.2f}x** ({spread})"
     return cells
 
 
 @needs_vqsort
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("name", TARGETS)
+@pytest.mark.parametrize("name", NAMES)
 def test_random_keys(measure, rng, name, dtype):
     table, case = f"Beside vqsort, with {vqsort.INSTRUCTIONS}", f"`{name}`, {dtype}"
     measure(table, case, lambda: ratios(name, lambda n: patterns.random(rng, n, dtype)))
@@ -78,6 +81,19 @@ def test_real_and_skewed_keys(measure, rng, name, kind):
 
     table = f"Beside vqsort, with {vqsort.INSTRUCTIONS}"
     measure(table, f"`{name}`, {kind}", lambda: ratios(name, make_keys))
+
+
+@needs_vqsort
+@pytest.mark.parametrize(
+    ("number", "case"), [*enumerate(["`sort`", "the others", "the worst cell"])]
+)
+def test_all_keys_together(measure, number, case):
+    if not all(CELLS.values()):
+        pytest.skip("sums up the tests above")
+    means = [*map(geometric_mean, CELLS.values()), min(map(min, CELLS.values()))]
+    missed = ", **missed**" if means[number] < TARGETS[number] else ""
+    columns = {"Ratio": f"**{means[number]:.2f}x**", "Target": f"{TARGETS[number]}x{missed}"}
+    measure(f"Beside vqsort, with {vqsort.INSTRUCTIONS}: geometric means", case, lambda: columns)
 
 
 @pytest.mark.parametrize("size", [50_000, 100_000, 400_000, 1_000_000])

@@ -203,7 +203,8 @@ def test_a_first_script(measure, fresh, case):
 NJIT_CALLS = [
     *("sort(a)", "argsort(a)", "sort_by_key(a, a)", "lexsort((a, a))", "top_k(a, 2)", "rank(a)"),
     *("partition(a, 2)", "argpartition(a, 2)", "median(a)", "quantile(a, 0.3)", "unique(a)"),
-    *("group(a)", "searchsorted(a, a)"),
+    *("group(a)", "searchsorted(a, a)", "isin(a, a)", "nanquantile(a, 0.3)"),
+    *("rolling_median(a, 3)", "rolling_rank(a, 3)"),
 ]
 
 

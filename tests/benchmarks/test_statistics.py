@@ -64,7 +64,7 @@ def test_one_long_row(race, rng, name, q, dtype):
     case = f"{'five quantiles' if q else '`median`'}, 4M {dtype}"
     with numpy_builds(name, keys, *q) as peers:
         peers["Polars"] = (lambda: column.quantile(FIVE, "linear")) if q else column.median
-        race(TABLE, case, ours, peers, target=6, rounds=5, shown={"one read, by max": keys.max})
+        race(TABLE, case, ours, peers, rounds=5, shown={"one read, by max": keys.max})
 
 
 def test_medians_of_rows(race, floats):

@@ -23,6 +23,8 @@ from tests.test_kvsort.building import BUILD_SECONDS, build_wheel, copy_sources,
 from tests.test_kvsort.support import ROOT, finish, run_script, start_python
 from tests.test_kvsort.test_cache import search
 
+pytestmark = pytest.mark.builds
+
 SHARED_CACHE = cache.directories()[0].parent
 SHIPPED = cache.SHIPPED.relative_to(ROOT)
 AVX2 = ",".join(f"+{feature}" for feature in target._V3)

@@ -4,6 +4,8 @@ import pytest
 
 from tests.test_kvsort.support import finish, run_script, start_python
 
+pytestmark = pytest.mark.builds
+
 # Compiling is most of the time. 16-bit keys have no kernel that other widths do not reach.
 SWEEP = """
     from tests import patterns

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 import kvsort
-from kvsort._sort import pairs as _columns
+from kvsort._sort import strategies
 from tests import patterns
 from tests.test_kvsort import oracle
 from tests.test_kvsort.oracle import assert_same_bits
 
-CARRIED = _columns.MIN_LENGTH_TO_CARRY
+CARRIED = strategies.MIN_LENGTH_TO_CARRY
 
 
 @pytest.mark.parametrize("size", [100, CARRIED - 1, CARRIED])

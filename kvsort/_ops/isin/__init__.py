@@ -13,7 +13,7 @@ from kvsort._jit.declare import driver
 from kvsort._jit.dialect.arrays import bits_of_array
 from kvsort._keys.compare import Field, NumberField, joint_arrays, matchable, matched
 from kvsort._keys.encode import ASCENDING, by_dictionary
-from kvsort._keys.options import threads_for_keys
+from kvsort._keys.keys import threads_for_keys
 from kvsort._keys.queries import read_queries
 from kvsort._njit.checks import require_comparable
 from kvsort._njit.forms import as_flat, rounded_to

@@ -24,9 +24,9 @@ from kvsort._grouping.distinct import labelled
 from kvsort._jit.dialect.absence import is_present
 from kvsort._keys.by import Grouping
 from kvsort._keys.encode import ASCENDING, encode, filled, mark_missing
-from kvsort._keys.keys import read_keys
+from kvsort._keys.keys import read_keys, threads_for_keys
 from kvsort._keys.layout import layout_of, with_offsets
-from kvsort._keys.options import CACHED_CALLS, threads_for_keys
+from kvsort._keys.options import CACHED_CALLS
 from kvsort._ops.quantile.arguments import Reduction, Request, check_out, read_axes, read_weights
 from kvsort._ops.quantile.definition import MEDIAN
 from kvsort._ops.quantile.results import question_for, results_of, warn_of_nan_rows, with_nan
