@@ -60,7 +60,7 @@ def unique(
 @operation(
     compiled=membership.compiled,
     by_types=membership.form_for,
-    warm_up=lambda call, keys: call(keys, keys.ravel()[:9]),
+    warm_up=lambda call, keys: [call(keys, keys.ravel()[:count]) for count in (9, 99)],
 )
 def isin(
     element: ArrayLike,

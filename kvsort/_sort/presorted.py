@@ -81,6 +81,15 @@ def whole_trend(keys: Span, order: KeyOrder) -> int:
     return UNORDERED if last < 0 else DESCENDING if expected else ASCENDING
 
 
+@kernel
+def are_sorted(keys: Span, order: KeyOrder, length: int) -> bool:
+    """Whether every contiguous row of that length ascends already."""
+    first = 0
+    while first < keys.size and whole_trend(subspan(keys, first, length), order) == ASCENDING:
+        first += length
+    return first >= keys.size
+
+
 @parallel
 @kernel
 def mark_descents(first: int, end: int, keys: Span, order: KeyOrder, marks: Span) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kvsort._encoding.codes import decodes_exactly
+from kvsort._encoding.nulls import Nullable
 from kvsort._encoding.rules import KeyArray, KeyOrder
 from kvsort._jit.declare import driver
 from kvsort._jit.dialect.absence import is_present
@@ -17,7 +18,7 @@ from kvsort._sort.cached.rows import MAX_CACHED_LENGTH
 from kvsort._sort.cached.ties import MAX_PACKED_LENGTH
 from kvsort._sort.lanes import MAX_LANE_LENGTH
 from kvsort._sort.layout import Outputs, Rows, panels_in, places_wanted
-from kvsort._sort.presorted import UNORDERED, trend
+from kvsort._sort.presorted import UNORDERED, are_sorted, trend
 
 # Sorting, by the shape of the rows.
 
@@ -112,7 +113,7 @@ def movement_for(column: KeyArray, rows: Rows, payloads: Payloads, threads: int)
 
 # Selecting: the first `k` keys, the keys at given places, and partitions around those.
 
-BY_SORTING, BY_QUICKSELECT, BY_MINIMUM, BY_THRESHOLD, BY_BRACKETS = range(5)
+BY_SORTING, BY_QUICKSELECT, BY_MINIMUM, BY_THRESHOLD, BY_BRACKETS, AS_THEY_ARE = range(6)
 # With fewer keys than this for each one wanted, some of the groups that give the threshold are
 # empty, every key passes it, and sorting the whole row is quicker.
 MIN_KEYS_PER_WANTED = 16
@@ -148,12 +149,14 @@ MAX_LENGTH_TO_COPY, MAX_PLACES_SELECTED = 1 << 20, 256
 
 
 @driver
-def selection_strategy(keys: np.ndarray, rows: Rows, places: int) -> int:
+def selection_strategy(whole: Nullable, rows: Rows, places: int) -> int:
     """Under `BY_QUICKSELECT`, segments that are too long for it still go `BY_BRACKETS`."""
-    has_segments = is_present(rows.offsets)
+    (keys, nulls, order), has_segments = whole, is_present(rows.offsets)
     length = keys.size // (rows.offsets.size - 1) if has_segments else rows.length
     if length <= (MAX_MEAN_SEGMENT_SORTED_WHOLE if has_segments else MAX_NETWORK_LENGTH):
         return BY_SORTING
+    if not has_segments and not is_present(nulls) and are_sorted(keys, order, length):
+        return AS_THEY_ARE
     worthwhile = max(PLACES_OF_A_QUANTILE, length // KEYS_PER_PLACE)
     if places > (MAX_PLACES_SELECTED if length > MAX_LENGTH_TO_COPY else worthwhile):
         return BY_SORTING
@@ -169,7 +172,10 @@ MAX_WEIGHTED_SELECTED = 2
 
 
 @driver
-def suits_pivots(keys: np.ndarray, length: int, pivots: int) -> bool:
-    """Otherwise a partition is a sort. That of 8-bit keys is just one counting pass."""
-    is_long = length > MAX_LENGTH_TO_SORT and keys.size > 0 and keys.itemsize > 1
-    return is_long and 0 < pivots <= min(1 + length // KEYS_PER_PIVOT, MAX_PIVOTS)
+def suits_pivots(keys: np.ndarray, order: KeyOrder, rows: Rows, pivots: int) -> bool:
+    """Otherwise a partition is a sort, which for 8 or 16 bits is little more than one pass."""
+    length = rows.length
+    if length <= MAX_LENGTH_TO_SORT or keys.itemsize == 1 or not keys.size:
+        return False
+    limit = 1 if keys.itemsize == 2 else min(1 + length // KEYS_PER_PIVOT, MAX_PIVOTS)
+    return 0 < pivots <= limit and not (rows.stride == 1 and are_sorted(keys, order, length))

@@ -90,10 +90,10 @@ def sort(rng, keys):
 
 def top_k(rng, keys):
     k = int(keys.levels.shape[-1] ** rng.choice([0, rng.random()]))
-    expected = stable_order(keys.levels)[..., :k]
+    expected, has_nan = stable_order(keys.levels)[..., :k], np.isnan(keys.levels).any()
 
     def with_numpy(levels):
-        if k == 1:
+        if k == 1 and not has_nan:  # `argmin` stops at the first NaN.
             return levels.argmin(-1)
         chosen = np.argpartition(levels, k - 1)[..., :k]
         return np.argsort(np.take_along_axis(levels, chosen, -1))

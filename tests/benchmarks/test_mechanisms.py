@@ -110,6 +110,10 @@ IN_DRIVERS = {
         {"MAX_HASHED_KEYS": 0},
         case("factorize", 4 * M, "f8", pattern=patterns.few_values),
     ),
+    "picking from sorted rows": (
+        instead(strategies.AS_THEY_ARE, strategies.BY_BRACKETS, strategies.selection_strategy),
+        case("quantile", 200_000, "f8", [0.1, 0.5, 0.9], pattern=patterns.ascending),
+    ),
     "teams of threads": (
         {"run_with_team": lambda _, *step: run_ranges(*step)},
         case("top_k", (64, 4096), "f4", 10),
@@ -122,6 +126,11 @@ IN_KERNELS = {
         {"_BITS_LOST_TO_OUTLIERS": 99},
         case("argsort", (10_000, 100), "i8", pattern=patterns.timestamps_with_outlier),
     ),
+    "comparing within short windows": (
+        {"MAX_DIRECT_OVERLAP": -1},
+        case("rolling_rank", M, "f8", 10),
+    ),
+    "comparing with each member": ({"MAX_MEMBERS_COMPARED": 0}, case("isin", M, "i4", [1, 2, 3])),
     "merging strays in cache": (
         {"MIN_LENGTH_TO_MERGE": NEVER},
         case("argsort", (200, 5000), "i4", pattern=patterns.random_tail),

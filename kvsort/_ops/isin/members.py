@@ -22,15 +22,19 @@ from kvsort._jit.dialect.simd import (
     lane_bits,
     load,
     load_whole,
+    select,
     store,
     store_whole,
 )
 from kvsort._jit.dialect.span import Bytes, Span, on_stack, prefetch, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import threads_for
+from kvsort._sort.take import READ_AHEAD_KEYS
 
 # This many keys prefetch their slots together, so that their cache misses overlap.
 _BLOCK = 64
+# Comparing a key with each of this many members takes no longer than hashing it.
+MAX_MEMBERS_COMPARED = 16
 
 
 class CodeSet(NamedTuple):
@@ -94,11 +98,31 @@ def _look_up(
             answers[i] = table.slots[_slot_of(codes[i], homes[i], table)] == codes[i]
 
 
+@parallel
+@kernel
+def _compare_with_each(
+    start: int, stop: int, keys: Span, members: Span, order: KeyOrder, found: Bytes
+) -> None:
+    codes, own = on_stack(MAX_MEMBERS_COMPARED, keys), subspan(found, start, stop - start)
+    for each in range(members.size):
+        codes[each] = code_at(members, each, order)
+    for i in range(start, stop, LANES):
+        prefetch(keys, i + READ_AHEAD_KEYS)
+        some, matches = code_of(load(keys, i), order), as_lanes(0, keys)
+        for each in range(members.size):
+            matches |= select(some == codes[each], as_lanes(-1, keys), 0)
+        store(own, i - start, matches & 1)
+
+
 @driver
 def mark_codes(
     keys: np.ndarray, members: np.ndarray, order: KeyOrder, found: np.ndarray, threads: int
 ) -> None:
     """Write whether each key is among the `members`, of which there is at least one."""
+    threads = threads_for(keys.size, threads)
+    if members.size <= MAX_MEMBERS_COMPARED:
+        _compare_with_each.in_parallel(threads, keys.size, keys, members, order, found)
+        return
     slots = empty(slots_for(members.size), keys.dtype)
     table = CodeSet(slots, _fill(members, order, slots))
-    _look_up.in_parallel(threads_for(keys.size, threads), keys.size, keys, order, table, found)
+    _look_up.in_parallel(threads, keys.size, keys, order, table, found)

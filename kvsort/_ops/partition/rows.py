@@ -166,7 +166,7 @@ def partition_rows(
     keys: np.ndarray, order: KeyOrder, rows: Rows, kth: np.ndarray, outputs: Outputs, threads: int
 ) -> None:
     """`kth` is rising places, as uint64. One of the outputs is wanted."""
-    if not suits_pivots(keys, rows.length, kth.size):
+    if not suits_pivots(keys, order, rows, kth.size):
         sort_rows(keys, order, rows, outputs, threads)
         return
     threads = threads_for(keys.size, threads)

@@ -19,6 +19,7 @@ from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import threads_for
 from kvsort._ops.quantile.definition import FLOAT, SIGNED, Blending, Question, find_places, halves
 from kvsort._ops.quantile.precision import FLOAT64
+from kvsort._ops.rolling.direct import DIRECT_RESULTS, MAX_DIRECT_OVERLAP, rank_directly
 from kvsort._ops.rolling.slides import Block, Statistic, scratch_words, slide_quantile, slide_rank
 from kvsort._sort.cached.output_range import output_range
 from kvsort._sort.cached.parts import scratch_needed
@@ -54,6 +55,11 @@ class _Work(NamedTuple):
 class Decoding(NamedTuple):
     reading: int  # Of keys of 32 or 64 bits.
     table: Span64  # For narrower keys: each one's value as a float64.
+
+
+@kernel
+def _is_direct(rank_method: int, overlap: int) -> bool:
+    return rank_method >= 0 and overlap <= MAX_DIRECT_OVERLAP
 
 
 @inline
@@ -193,11 +199,19 @@ def _slide_blocks(
             first_series = quotient(most(start - counted, 0) + count - 1, count)
             end_series = least(quotient(stop - counted + count - 1, count), stride)
             for series in range(first_series, end_series):
-                in_order = _rank_block(whole, origin + series + low * stride, stride, work, ranks)
-                block = Block(
-                    ranks, in_order.size, by_rank, first - before - low, first + after - low
+                at, ends = (
+                    origin + series + low * stride,
+                    (first - before - low, first + after - low),
                 )
-                _slide_block(block, in_order, whole.order, statistic, decoding, scratch, results)
+                if _is_direct(statistic.rank_method, before + after):
+                    own_first = at + (first - low) * stride
+                    rank_directly(whole, own_first, stride, first - low, before, statistic, results)
+                else:
+                    in_order = _rank_block(whole, at, stride, work, ranks)
+                    block = Block(ranks, in_order.size, by_rank, ends[0], ends[1])
+                    _slide_block(
+                        block, in_order, whole.order, statistic, decoding, scratch, results
+                    )
                 _write_results(results, counted + series, stride, out)
     release(words)
     release(indices)
@@ -236,5 +250,7 @@ def slide(
         overlap, threads = ends[0] + ends[1], threads_for(out.size * KEYS_PER_STEP, threads)
         words = 1 if overlap <= MAX_OVERLAP_IN_ONE_WORD else (WINDOWS_IN_BLOCK * overlap + 63) // 64
         length = min(64 * words, MAX_BLOCK_LENGTH)
+        if _is_direct(statistic.rank_method, overlap):
+            length = DIRECT_RESULTS + overlap
         reach = Reach(ends[0], ends[1], min(length - overlap, -(-out.size // threads)))
         _slide_blocks.in_parallel(threads, out.size, whole, rows, reach, statistic, decoding, out)

@@ -101,6 +101,12 @@ def slide_quantile(block: Block, statistic: Statistic, scratch: Span64, results:
 
 
 @inline
+def rank_between(lowest: int, highest: int, method: int) -> float:
+    """The rank of a key whose ties take the ranks from `lowest` to `highest`."""
+    return 0.5 * ((highest if method == _MAX else lowest) + (lowest if method == _MIN else highest))
+
+
+@inline
 def _count_in_tree(words: Span64, nodes: Span, levels: int, rank: int, change: int) -> None:
     """Each node has, for each of its children, the count of ranks in the children before it."""
     words[rank >> 6] ^= 1 << (rank & 63)
@@ -153,7 +159,7 @@ def slide_rank(block: Block, statistic: Statistic, scratch: Span64, results: Spa
             highest = lowest = _count_below(words, nodes, stored, levels, rank) + 1
             if method != _MAX and first_ties[rank] != rank:
                 lowest = _count_below(words, nodes, stored, levels, first_ties[rank]) + 1
-            result = 0.5 * (lowest + (lowest if method == _MIN else highest))
+            result = rank_between(lowest, highest, method)
         results[j] = float_bits(result)
         if first_start + j >= 0:
             rank = ranks[first_start + j]

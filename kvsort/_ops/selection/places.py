@@ -12,7 +12,7 @@ from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.scalar import least, most
 from kvsort._jit.dialect.simd import as_lanes, lane
-from kvsort._jit.dialect.span import Span, allocate, copy, release, subspan
+from kvsort._jit.dialect.span import Span, allocate, release, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import share_threads, threads_for, threads_in_row
 from kvsort._ops.selection.brackets import (
@@ -36,8 +36,8 @@ from kvsort._sort.layout import (
     rows_of_length,
 )
 from kvsort._sort.long.splitters import draw_sample
-from kvsort._sort.presorted import ASCENDING, whole_trend
 from kvsort._sort.strategies import (
+    AS_THEY_ARE,
     BY_BRACKETS,
     BY_SORTING,
     MAX_QUICKSELECT_LENGTH,
@@ -78,10 +78,7 @@ def _quickselect_rows(
         for i in range(count):
             low, high = least(low, own[i]), most(high, own[i])
         outputs = Outputs(absent(places), subspan(stretch, 0, high - low + 1), 0)
-        if whole_trend(given, order) == ASCENDING:
-            copy(subspan(given, low, high - low + 1), stretch)
-        else:
-            sort_row(given, order, output_range(outputs, low), scratch)
+        sort_row(given, order, output_range(outputs, low), scratch)
         for i in range(count):
             found[row * count + i] = stretch[own[i] - low]
     release(stretch)
@@ -229,7 +226,10 @@ def select_places(whole: Nullable, rows: Rows, wanted: Wanted, threads: int) -> 
     size, length, threads = keys.size, rows.length, threads_for(keys.size, threads)
     if not size or not wanted.each:
         return
-    strategy = selection_strategy(keys, rows, wanted.each)
+    strategy = selection_strategy(whole, rows, wanted.each)
+    if strategy == AS_THEY_ARE:
+        _pick(0, size, keys, rows, wanted)
+        return
     if strategy == BY_BRACKETS:
         _select_in_rows_over(whole, rows, wanted, threads)
         return

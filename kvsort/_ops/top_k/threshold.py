@@ -163,6 +163,8 @@ def select_best(
                 lows = minimum(lows, code_of(load(row, i), order))
             if below(lowest_lane(lows), lowest):
                 lowest, best = lowest_lane(lows), first
+                if not lowest:  # Nothing can beat it.
+                    break
         for i in range(best, length, LANES):
             found = lane_bits(code_of(load(row, i), order) == lowest)
             if found:
