@@ -6,14 +6,7 @@ import numpy as np
 import polars as pl
 
 from kvsort._columns.arrays import column_of
-from kvsort._columns.column import (
-    Categories,
-    Column,
-    Positions,
-    null_column,
-    nulls_as_nan,
-    struct,
-)
+from kvsort._columns.column import Categories, Column, Positions, null_column, nulls_as_nan, struct
 from kvsort._containers import _arrow
 from kvsort._containers._matrix import as_matrix
 from kvsort._containers._table import Table

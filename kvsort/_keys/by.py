@@ -30,7 +30,7 @@ class Grouping:
         if self._by.shape != (length,):
             raise ValueError(
                 f"by must be 1-D, with a label for each of the {length} places along the axis, "
-                f"not of shape {self._by.shape}"
+                f"not of shape {self._by.shape}: pass the column itself, or a tuple of several"
             )
         self.labels, self.bound = labels_of(self._by.encoded, threads)
 

@@ -45,7 +45,7 @@ def _assign_ranks(
 ) -> None:
     """The range counts keys."""
     positions, sorted_keys, _ = done
-    has_nan = order.nan_limit != 0  # True is one class of many patterns, but is not missing.
+    has_nan = order.nan_limit != 0  # All true bytes tie as NaNs do, but they are not missing.
     for row in range(rows_before(first_key, rows), rows_before(end_key, rows)):
         start, size = contiguous_row(row, rows)
         stop, origin = start + size, 0 if is_present(rows.offsets) else start

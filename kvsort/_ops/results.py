@@ -11,7 +11,7 @@ Indices: TypeAlias = NDArray[np.signedinteger[Any]]
 
 
 def public(named: Named) -> Named:
-    """Make pickles and Numba's caches name the package, and not the file of the day."""
+    """Make pickles and Numba's caches name the package, and not a private module."""
     named.__module__ = "kvsort"
     return named
 

@@ -26,7 +26,7 @@ from kvsort._sort.layout import Outputs
 
 # A stray costs about ten times what sorting a key does, and threads share less of that.
 KEYS_PER_STRAY = 16
-# One vector of neighbours is probed for this many keys. One in 350 passes a random row.
+# One vector of neighbours is probed for this many keys. One random row in 350 looks ordered.
 KEYS_PER_PROBE = 1 << 12
 MAX_PROBES = 16
 # Between strays that are far apart, one key in this many is read.
@@ -215,7 +215,7 @@ def find_gaps(first: int, stop: int, keys: Span, order: KeyOrder, strays: Strays
 
 @kernel
 def keep_rising(gaps: Span) -> None:
-    """They can fall between two threads' ranges only if a third has changed the keys."""
+    """The gaps rise already, unless another thread of the program has changed the keys."""
     for i in range(1, gaps.size):
         gaps[i] = most(gaps[i], gaps[i - 1])
 

@@ -71,9 +71,9 @@ def bisect_text(
     sign: int,
     ranges: Span64,
 ) -> None:
-    """As `narrow`, for keys that rise if `sign` is 1, or fall if it is -1.
+    """As `bisect_queries`, for keys that rise if `sign` is 1, or fall if it is -1.
 
-    The range of a query holds only nulls if it is one, and otherwise none.
+    A null query's range holds only nulls, and any other's holds none.
     """
     key, query, count = on_stack(2, 64), on_stack(2, 64), ranges.size >> 1
     for i in range(start, stop):

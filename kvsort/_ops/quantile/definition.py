@@ -41,7 +41,7 @@ _HALF_WORD, _FIRST_INEXACT_INTEGER = 2.0**32, 2.0**53
 class Question(NamedTuple):
     q: Span64  # As float64.
     method: int
-    precision: Precision  # NumPy finds places in that of `q`.
+    precision: Precision  # NumPy finds places in the precision of `q`.
 
 
 class Blending(NamedTuple):

@@ -40,7 +40,7 @@ def question_for(request: Request, length: int) -> Question:
 
 def warn_of_nan_rows(count: int, stack_level: int) -> None:
     for _ in range(min(count, MAX_WARNINGS)):
-        warnings.warn("All-NaN slice encountered in a", RuntimeWarning, stack_level + 1)
+        warnings.warn("All-NaN slice encountered in `a`", RuntimeWarning, stack_level + 1)
 
 
 def reading_of(dtype: np.dtype) -> tuple[int, type]:

@@ -89,7 +89,7 @@ def _copy_present(
 ) -> int:
     """Copy the keys that are not missing, and count them. Missing ones get the highest ranks."""
     (keys, nulls, order), count = whole, 0
-    has_nan = order.nan_limit != 0  # True is one class of many patterns, but is not missing.
+    has_nan = order.nan_limit != 0  # All true bytes tie as NaNs do, but they are not missing.
     for i in range(ranks.size):
         at = first + i * stride
         copied[count], origins[count], ranks[i] = keys[at], i, ranks.size - 1 - (i - count)

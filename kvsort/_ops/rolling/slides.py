@@ -8,12 +8,7 @@ from typing import NamedTuple
 
 from kvsort._jit.declare import inline, routine, unrolled
 from kvsort._jit.dialect.moves import as_float, nth_set_bit
-from kvsort._jit.dialect.scalar import (
-    bit_count,
-    float_bits,
-    least,
-    trailing_zeros,
-)
+from kvsort._jit.dialect.scalar import bit_count, float_bits, least, trailing_zeros
 from kvsort._jit.dialect.simd import WIDE, as_lanes, load_whole_wide, store_whole, wide_numbers
 from kvsort._jit.dialect.span import Span, Span64, as_items, clear, on_stack, subspan
 from kvsort._ops.quantile.definition import NAN, Blending, blend

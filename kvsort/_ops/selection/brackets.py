@@ -9,22 +9,9 @@ from typing import NamedTuple
 from kvsort._encoding.codes import code_at, key_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel
-from kvsort._jit.dialect.scalar import (
-    below,
-    least,
-    most,
-    quotient,
-    shift_right,
-    whole_root,
-)
-from kvsort._jit.dialect.simd import (
-    as_lanes,
-    lane,
-)
-from kvsort._jit.dialect.span import (
-    Span,
-    bits_of,
-)
+from kvsort._jit.dialect.scalar import below, least, most, quotient, shift_right, whole_root
+from kvsort._jit.dialect.simd import as_lanes, lane
+from kvsort._jit.dialect.span import Span, bits_of
 
 # Each bound costs three instructions a vector. With more of them, another pass adds little.
 MAX_BOUNDS = 32

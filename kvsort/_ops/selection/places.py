@@ -195,12 +195,7 @@ def _select_in_long_row(row: Nullable, wanted: Wanted, threads: int) -> None:
 @parallel
 @driver
 def _select_in_long_rows(
-    start: int,
-    stop: int,
-    whole: Nullable,
-    listed: np.ndarray,
-    wanted: Wanted,
-    threads: int,
+    start: int, stop: int, whole: Nullable, listed: np.ndarray, wanted: Wanted, threads: int
 ) -> None:
     places, found, count = wanted
     for i in range(start, stop):

@@ -6,12 +6,7 @@ from kvsort._encoding.nulls import Nullable, key_at, last_key, nullable_at
 from kvsort._jit.declare import inline, kernel
 from kvsort._jit.dialect.absence import is_present
 from kvsort._jit.dialect.atomics import fetch_add
-from kvsort._jit.dialect.scalar import (
-    below,
-    bit_count,
-    least,
-    trailing_zeros,
-)
+from kvsort._jit.dialect.scalar import below, bit_count, least, trailing_zeros
 from kvsort._jit.dialect.simd import (
     LANES,
     Vector,

@@ -38,7 +38,7 @@ def flat_positions(positions: np.ndarray, rows: Rows, k: int) -> np.ndarray:
 
 
 def _target_for(source: np.ndarray, payloads: list[Any], objects: list[Any]) -> np.ndarray:
-    """Both join the payloads, or else the arrays of references."""
+    """Allocate it, and add the pair to `payloads`, or to `objects` if its items are references."""
     if type(source) is not ndarray:
         parts = np.ma.getdata(source), np.ma.getmaskarray(source)
         data, mask = (_target_for(np.ascontiguousarray(p), payloads, objects) for p in parts)

@@ -158,10 +158,7 @@ def select_in_segments(
     for listed in long_rows(keys.size, rows, MAX_CACHED_LENGTH):
         row, first, end = int(listed[0]), int(listed[1]), int(listed[2])
         kept = positions[int(starts[row]) : int(starts[row + 1])]
-        best, whole = (
-            Outputs(kept, empty(kept.size, keys.dtype), 0),
-            rows_of_length(end - first),
-        )
+        best, whole = (Outputs(kept, empty(kept.size, keys.dtype), 0), rows_of_length(end - first))
         _select_contiguous(keys[first:end], order, whole, kept.size, best, threads)
         _add_origin(kept, first)
     return positions

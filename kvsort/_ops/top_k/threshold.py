@@ -84,13 +84,7 @@ def _find_candidates(piece: Nullable, minima: Span, threshold: int, k: int, foun
 @parallel
 @kernel
 def select_in_pieces(
-    start: int,
-    stop: int,
-    whole: Nullable,
-    length: int,
-    pieces: int,
-    k: int,
-    outputs: Outputs,
+    start: int, stop: int, whole: Nullable, length: int, pieces: int, k: int, outputs: Outputs
 ) -> None:
     """Write the first `k` of each piece. A row's last piece takes what the division leaves over."""
     (keys, nulls, order), (positions, values, _) = whole, outputs

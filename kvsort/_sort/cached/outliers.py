@@ -6,12 +6,7 @@ So they are clamped to the ends of a narrower range, where they tie and get a se
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline
-from kvsort._jit.dialect.scalar import (
-    bit_count,
-    bit_length,
-    least,
-    most,
-)
+from kvsort._jit.dialect.scalar import bit_count, bit_length, least, most
 from kvsort._jit.dialect.simd import (
     LANES,
     highest_lane,

@@ -2,7 +2,8 @@
 
 The offset says where the key lies in the part, counted so that it rises with the input order. So
 the words are distinct, and sorting them is stable. A short part is one *group* of words. A long one
-is first scattered by its digits, and a few neighbouring digits then make a group.
+is first scattered by *digits*, the leading bits of `prefix - low`, and a few neighbouring digits
+then make a group.
 """
 
 from typing import NamedTuple
@@ -30,12 +31,13 @@ from kvsort._sort.cached.parts import CUT, REVERSED, UNMOVED, Buffers, Part, hal
 from kvsort._sort.cached.ties import TILE, TWO_TILES, settle_ties, ties_at
 from kvsort._sort.cached.words import sort_all_words
 
-# A group spans as many digits of 8 keys as fill a network. Its words keep that much of a digit.
+# A digit has about 8 keys, and a group is as many digits as fill a network. A word keeps enough
+# low bits of its digit to tell those apart.
 _GROUP_BITS = (MAX_NETWORK_LENGTH // 8 - 1).bit_length()
 
 
 class Digits(NamedTuple):
-    """Each key's digit is in the other half of the indices."""
+    """How a part divides by digit. Each key's digit is kept in the spare half of the indices."""
 
     places: Span  # Where each digit starts. Absent if the part is one group.
     shift: int  # The bits of a prefix below its digit.
@@ -44,10 +46,10 @@ class Digits(NamedTuple):
 class _Packing(NamedTuple):
     """A word is `((prefix - low) >> cut) << bits | offset ^ flip`, modulo 32 bits."""
 
-    low: int
-    cut: int
-    bits: int
-    mask: int  # Of the offset's bits.
+    low: int  # The part's lower bound.
+    cut: int  # The low bits of a prefix that have no room in a word.
+    bits: int  # Of an offset.
+    mask: int  # Of those bits.
     flip: int  # That mask, if the part is reversed.
 
 
@@ -69,7 +71,10 @@ def _words_at(prefixes: Span, offset: int, packing: _Packing) -> Vector:
 
 @inline
 def _end_of_group(ends: Span, digit: int, first: int) -> int:
-    """The digit after a group that begins with `digit`, at place `first`. It has at least one."""
+    """One past the last digit of the group that begins with `digit`, at place `first`.
+
+    A group has at least one digit, even if that is too many keys for one network.
+    """
     limit, digit = least(digit + (1 << _GROUP_BITS), ends.size), digit + 1
     while digit < limit and ends[digit] - first <= MAX_NETWORK_LENGTH:
         digit += 1
@@ -103,6 +108,7 @@ def sort_packed(
         in_place = subspan(prefixes, 0, size)  # The next part's prefixes follow, and must stay.
         for i in range(0, size, WIDE):
             store(in_place, i, _words_at(prefixes, i, packing))
+        # This moves each digit's place from its start to its end.
         scatter_by_digits(in_place, digit_of_each, ends, scattered)
 
     first, digit = 0, 0
@@ -111,7 +117,7 @@ def sort_packed(
         if is_present(ends):
             digit = _end_of_group(ends, digit, first)
             count, origin = ends[digit - 1] - first, (base >> cut) << bits
-            # The words have wrapped around. Counted from the group's first digit, they do not.
+            # Packing dropped the digit's high bits. Subtracting the group's origin restores order.
             for i in range(0, count, WIDE):
                 store_whole(tiles, i, load_whole_wide(scattered, first + i) - origin)
         else:
@@ -120,11 +126,11 @@ def sort_packed(
         prefetch_outputs(wanted, start + first, count)
         sort_all_words(tiles, count, words)
 
-        # Unpack each word's index, and its code. Words that lost bits may tie where keys do not.
+        # Turn each word's offset into its key's index, and its leading bits into a code.
         tied = 0
         for i in range(0, count, WIDE):
             word = load_whole_wide(words, i)
-            if cut | state & CUT:
+            if cut | (state & CUT):  # Bits were lost, so words may tie where keys do not.
                 tied |= ties_at(words, i, count, mask)
             offset = minimum((word & mask) ^ flip, size - 1)  # Lanes past the group hold anything.
             store_whole(found, i, offset if state & UNMOVED else gather(indices, offset))

@@ -25,8 +25,8 @@ from kvsort._sort.cached.words import SLACK, sort_all_words
 
 # Two vectors. Counting takes quadratic time, and passes the cost of a network about here.
 MAX_FEW = 2 * LANES
-# With more, too many words of a row of floats tie. With fewer, more levels of partitions move two
-# words for a key in place of one.
+# With more, too many words of a row of floats tie. With fewer, more partitions must move both a
+# prefix and an index, rather than one word.
 MAX_PACKED_LENGTH = 1024
 TILE = MAX_PACKED_LENGTH + SLACK
 TWO_TILES = 2 * TILE

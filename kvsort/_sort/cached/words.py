@@ -32,8 +32,8 @@ from kvsort._sort.cached.partition import (
 # Networks read and write whole registers, up to this far past the words.
 SLACK = MAX_NETWORK_LENGTH
 HIGHEST_WORD = (1 << 32) - 1
-# Four numbers for each part that is waiting. Under 170 pivots in turn take off an eighth, each may
-# follow a bad one, and 64 more bad ones exhaust the values.
+# Four numbers for each part that is waiting. A good pivot takes off at least an eighth, so a path
+# has under 170. Each may follow one bad pivot, and 64 more bad ones exhaust the range of values.
 _STACK = 4 * (2 * 170 + 64)
 # Words alone are partitioned in half the time that prefixes with indices take.
 MIN_WORDS_FOR_DIGITS = 2 * MIN_LENGTH_FOR_DIGITS

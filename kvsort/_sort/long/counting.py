@@ -43,12 +43,7 @@ def count_codes(
 @unrolled
 @kernel
 def scatter_positions(
-    first_chunk: int,
-    end_chunk: int,
-    keys: Span,
-    order: KeyOrder,
-    places: Span,
-    outputs: Outputs,
+    first_chunk: int, end_chunk: int, keys: Span, order: KeyOrder, places: Span, outputs: Outputs
 ) -> None:
     positions, _, origin = outputs
     codes, buckets = on_stack(BLOCK, keys), 1 << bits_of(keys)

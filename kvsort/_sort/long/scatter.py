@@ -1,6 +1,6 @@
 """Spreading one long row over buckets: label each key, count the labels, scatter by them.
 
-The row is cut into equal chunks, and `counts` has a line of one counter per bucket for each.
+The row is cut into equal chunks, and each chunk has a counter for each bucket.
 """
 
 from typing import NamedTuple
@@ -43,7 +43,7 @@ WRITE_AHEAD_BYTES = 64
 
 
 class Classification(NamedTuple):
-    bounds: Span  # See `splitters`.
+    bounds: Span  # Bucket `b` has the codes above `bounds[b]`, up to `bounds[b + 1]`.
     labels: Span  # Each key's bucket.
     places: Span  # For each chunk and bucket, its count of keys, and then where they go.
     starts: Span  # Of each bucket, and the end of the last.
@@ -69,6 +69,7 @@ def code_block(keys: Span, start: int, stop: int, order: KeyOrder, codes: Span) 
 
 @inline
 def _all_within(items: Span, low: int, high: int) -> bool:
+    """An item below `low` wraps around to above the range. `load` pads with a real item."""
     i = 0
     while i < items.size and not lane_bits(load(items, i) - low > high - low):
         i += LANES
@@ -86,6 +87,11 @@ def label_keys(
     table: Span,
     classified: Classification,
 ) -> None:
+    """Write each key's bucket, and count those.
+
+    `table` has the first bucket of each *cell*, a fixed range of codes. From there, `cells.depth`
+    steps of binary search find the bucket itself.
+    """
     bounds, labels, counts, starts = classified
     codes, numbers = on_stack(BLOCK, keys), on_stack(BLOCK, 32)
     previous = 0
@@ -108,7 +114,7 @@ def label_keys(
                 for i in range(size):
                     bucket = block[i]
                     block[i] = bucket + (below(bounds[bucket + (1 << level)], codes[i]) << level)
-            # In a loop with the reads of the table, the counts would take twice as long.
+            # Counting has a loop of its own, since among the lookups it takes twice as long.
             histogram(block, line)
             previous = block[size - 1]
 
@@ -128,18 +134,20 @@ def counts_to_places(counts: Span, starts: Span) -> None:
 
 
 @routine
-def _scatter_block(items: Bytes, labels: Span, cursors: Span, size: int, target: Bytes) -> None:
+def _scatter_block(
+    items: Bytes, labels: Span, cursors: Span, item_bytes: int, target: Bytes
+) -> None:
     """Items have 1, 2, 4 or 8 bytes."""
     bucket = labels[0]
     if _all_within(labels, bucket, bucket):
-        count = labels.size * size
-        copy(subspan(items, 0, count), subspan(target, cursors[bucket] * size, count))
+        count = labels.size * item_bytes
+        copy(subspan(items, 0, count), subspan(target, cursors[bucket] * item_bytes, count))
         cursors[bucket] += labels.size
-    elif size == 8:
+    elif item_bytes == 8:
         counting_scatter(items, 8, labels, cursors, target, WRITE_AHEAD_BYTES)
-    elif size == 4:
+    elif item_bytes == 4:
         counting_scatter(items, 4, labels, cursors, target, WRITE_AHEAD_BYTES)
-    elif size == 2:
+    elif item_bytes == 2:
         counting_scatter(items, 2, labels, cursors, target, WRITE_AHEAD_BYTES)
     else:
         counting_scatter(items, 1, labels, cursors, target, WRITE_AHEAD_BYTES)
@@ -158,22 +166,22 @@ def scatter_items(
     """Move `items` to their buckets. If there are none, move positions, counted from `origin`."""
     _, labels, places, starts = classified
     cursors, positions = on_stack(MAX_BUCKETS, 64), on_stack(BLOCK, 64)
-    size = quotient(target.size, labels.size)
+    item_bytes = quotient(target.size, labels.size)
     for chunk in range(first_chunk, end_chunk):
         first, end, line = chunk_of(chunk, labels.size, places, starts.size - 1)
         copy(line, cursors)
         for start in range(first, end, BLOCK):
             count, block = least(BLOCK, end - start), as_items(positions, 8)
             if is_present(items):
-                block = subspan(items, start * size, count * size)
+                block = subspan(items, start * item_bytes, count * item_bytes)
             else:
                 for i in range(0, count, LANES):
                     numbers = lane_numbers() + (origin + start + i)
-                    if size == 8:
+                    if item_bytes == 8:
                         store_whole(positions, i, numbers)
                     else:
                         store_whole(as_items(positions, 32), i, numbers)
-            _scatter_block(block, subspan(labels, start, count), cursors, size, target)
+            _scatter_block(block, subspan(labels, start, count), cursors, item_bytes, target)
 
 
 @parallel
@@ -186,7 +194,7 @@ def scatter_pairs(
     classified: Classification,
     pairs: Span,
 ) -> None:
-    """Move each key's prefix and position to its bucket, in the halves of 64 bits.
+    """Move each key's prefix and position to its bucket, as 64 bits with the prefix above.
 
     The prefixes of 64-bit keys count from their bucket's lowest code.
     """

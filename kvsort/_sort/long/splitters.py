@@ -10,13 +10,7 @@ from kvsort._encoding.codes import code_at
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import driver, inline, kernel
 from kvsort._jit.dialect.arrays import empty
-from kvsort._jit.dialect.scalar import (
-    below,
-    bit_length,
-    most,
-    quotient,
-    shift_right,
-)
+from kvsort._jit.dialect.scalar import below, bit_length, most, quotient, shift_right
 from kvsort._jit.dialect.span import Span, bits_of
 
 # Each bucket is a write stream that holds two cache lines and an entry of the address translation
