@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import mangling
+from tests.test_mangling import test_resources
 
 from .conftest import ROUNDS, seconds
 
@@ -178,6 +179,13 @@ GROWING = {
     ),
     "read one dense list": (mangling.find_constants, dense_list),
     "read resources and their blobs": (mangling.find_constants, many_resources),
+    **{
+        f"resources: {case}": (
+            test_resources.constants_and_warnings,
+            lambda count, make=make: make(count // 50),
+        )
+        for case, make in test_resources.GROWING.items()
+    },
     "read a binary list": (mangling.Tensor.from_bytes, binary_list),
     "scan one long literal": (mangling.find_mangled, repeating('"tftensor$', r"\5C000" * 9, '"')),
 }

@@ -158,7 +158,10 @@ FUNCTIONS = {
 @pytest.mark.parametrize(
     ("keys", "options", "error", "message"),
     [
-        (np.zeros(2, np.longdouble), {}, TypeError, "keys.* must be bool"),
+        pytest.param(
+            *(np.zeros(2, np.longdouble), {}, TypeError, "keys.* must be bool"),
+            marks=pytest.mark.skipif(np.longdouble().itemsize == 8, reason="it is float64 here"),
+        ),
         (np.zeros(2, "V3"), {}, TypeError, "keys.* must be bool"),
         ([1, "a"], {}, TypeError, "holds int, str"),
         ([[1], [1, 2]], {}, ValueError, "rectangular"),

@@ -61,7 +61,7 @@ def test_everything_else_passes_through_byte_for_byte():
     ],
 )
 def test_undecodable_strings_stay_with_a_warning(dump, capsys, literal):
-    dump.write_text(f'first\nx = {literal}\n"tfshape$"\n')
+    dump.write_text(f'first\nx = {literal}\n"tfshape$"\n', newline="")
     assert main([str(dump)]) == 0
     output, warnings = capsys.readouterr()
     assert output == f"first\nx = {literal}\n<TensorShape []>\n"
@@ -70,7 +70,7 @@ def test_undecodable_strings_stay_with_a_warning(dump, capsys, literal):
 
 
 def test_a_missing_file_does_not_stop_the_others(dump, capsys):
-    dump.write_text("kept\n")
+    dump.write_text("kept\n", newline="")
     assert main([f"{dump}.gone", str(dump)]) == 1
     output, errors = capsys.readouterr()
     assert output == "kept\n"
@@ -80,7 +80,7 @@ def test_a_missing_file_does_not_stop_the_others(dump, capsys):
 def test_extract_keeps_every_value_without_pickle(dump, out):
     matrix = np.arange(6, dtype=np.uint16).reshape(2, 3)
     narrow = [np.array([-1.5, 2], ml_dtypes.float8_e5m2), np.array(-3, ml_dtypes.int4)]
-    dump.write_text('"tfshape$"\n' + constants(matrix, *narrow, [b"a", b"bc"], b"d\0"))
+    dump.write_text('"tfshape$"\n' + constants(matrix, *narrow, [b"a", b"bc"], b"d\0"), newline="")
     assert main([str(dump), "--extract", str(out)]) == 0
     expected = {
         "tensor0_line2": matrix,
@@ -99,7 +99,9 @@ def test_extract_keeps_every_value_without_pickle(dump, out):
 def test_extract_warns_of_each_tensor_that_it_leaves_out(dump, out, capsys):
     variant = '"tftensor$dtype: DT_VARIANT"\n'
     too_wide = np.empty((0, 2**62), ml_dtypes.float8_e5m2)
-    dump.write_text(variant + constants(np.zeros(30), ["x" * 50, "", "", "", ""], too_wide, [1]))
+    dump.write_text(
+        variant + constants(np.zeros(30), ["x" * 50, "", "", "", ""], too_wide, [1]), newline=""
+    )
     assert main(["--extract", str(out), "--max-bytes", "200", str(dump)]) == 0
     warnings = capsys.readouterr().err.splitlines()
     assert len(warnings) == 4
@@ -111,7 +113,7 @@ def test_extract_warns_of_each_tensor_that_it_leaves_out(dump, out, capsys):
 
 
 def test_a_failed_run_leaves_the_old_archive(dump, out, capsys):
-    dump.write_text(constants([1, 2]))
+    dump.write_text(constants([1, 2]), newline="")
     out.write_bytes(b"earlier")
     assert main(["--extract", str(out), str(dump), f"{dump}.gone"]) == 1
     assert f"{out} was not written" in capsys.readouterr().err
@@ -120,7 +122,7 @@ def test_a_failed_run_leaves_the_old_archive(dump, out, capsys):
 
 
 def test_an_unwritable_archive_is_reported_before_any_output(dump, out, capsys):
-    dump.write_text("text\n")
+    dump.write_text("text\n", newline="")
     out.mkdir()
     for target in (out, out / "missing" / "out.npz"):
         assert main(["--extract", str(target), str(dump)]) == 1
@@ -131,7 +133,7 @@ def test_an_unwritable_archive_is_reported_before_any_output(dump, out, capsys):
 
 def test_extract_cannot_overwrite_an_input(dump, out):
     for path, inputs in [(dump, []), (out, [str(out)])]:
-        path.write_text("text\n")
+        path.write_text("text\n", newline="")
         with pytest.raises(SystemExit, match="2"):
             main(["--extract", str(path), *inputs])
         assert path.read_text() == "text\n"
@@ -139,7 +141,7 @@ def test_extract_cannot_overwrite_an_input(dump, out):
 
 @pytest.mark.parametrize("extract", [False, True])
 def test_a_closed_pipe_is_quiet_and_loses_no_tensor(dump, out, extract):
-    dump.write_text("filler\n" * 20_000 + constants([8, 9]))
+    dump.write_text("filler\n" * 20_000 + constants([8, 9]), newline="")
     reader, writer = os.pipe()
     os.close(reader)
     options = ["--extract", out] if extract else []
@@ -162,7 +164,7 @@ f = dense<true> : tensor<3xi1>, g = dense_resource<__elided__> : tensor<9xf32>
 
 
 def test_extract_saves_dense_constants_and_leaves_their_text(dump, out, capsys):
-    dump.write_text(MIXED_DUMP)
+    dump.write_text(MIXED_DUMP, newline="")
     assert main([str(dump), "--extract", str(out)]) == 0
     output, warnings = capsys.readouterr()
     assert output == MIXED_DUMP.replace(in_hex(mangle_tensor([7])), "<Tensor int32[1]: 7>")
@@ -183,13 +185,13 @@ def test_extract_saves_dense_constants_and_leaves_their_text(dump, out, capsys):
 
 
 def test_dense_constants_are_not_read_without_extract(dump, capsys):
-    dump.write_text("dense<[1, 2> : tensor<2xi8>\n")
+    dump.write_text("dense<[1, 2> : tensor<2xi8>\n", newline="")
     assert main([str(dump)]) == 0
     assert capsys.readouterr() == (dump.read_text(), "")
 
 
 def test_totals_are_shown_on_a_terminal(dump, out, capsys, monkeypatch):
-    dump.write_text(MIXED_DUMP + '"tfdtype$DT_SPAM" "tftensor$spam"')
+    dump.write_text(MIXED_DUMP + '"tfdtype$DT_SPAM" "tftensor$spam"', newline="")
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     assert main([str(dump), "--extract", str(out)]) == 0
     assert capsys.readouterr().err.endswith(f"{out}: saved 6 of 8 constants (5 dense, 1 mangled)\n")
@@ -204,7 +206,7 @@ def test_totals_are_shown_on_a_terminal(dump, out, capsys, monkeypatch):
     ],
 )
 def test_extract_says_when_it_could_save_nothing(dump, out, capsys, constant):
-    dump.write_text(constant)
+    dump.write_text(constant, newline="")
     assert main([str(dump), "--extract", str(out)]) == 0
     output, errors = capsys.readouterr()
     warning, totals = errors.splitlines()
@@ -224,7 +226,7 @@ def test_extract_says_what_it_reads_when_it_finds_nothing(dump, out, capsysbinar
 
 
 def extracted(dump, out, text, *options):
-    dump.write_text(text)
+    dump.write_text(text, newline="")
     assert main([str(dump), "--extract", str(out), *options]) == 0
     with np.load(out) as saved:
         return {name: saved[name].tolist() for name in saved}
@@ -263,7 +265,7 @@ BLOB = '{-# dialect_resources: { builtin: { w: "0x01000000%s" } } #-}\n'
 
 
 def test_a_file_never_reads_another_files_blobs(dump, out, capsys):
-    (other := dump.with_name("other.mlir")).write_text(BLOB % "07")
+    (other := dump.with_name("other.mlir")).write_text(BLOB % "07", newline="")
     assert extracted(dump, out, "dense_resource<w> : tensor<i8>", str(other)) == {}
     assert "the blob 'w' is missing" in capsys.readouterr().err
 
@@ -272,7 +274,8 @@ def test_splats_are_compressed(dump, out):
     filled = "tftensor$dtype: DT_INT8 tensor_shape { dim { size: 1000000 } } int_val: [1, 2]"
     dump.write_text(
         f'dense<1.5> : tensor<1000x1000xbf16> dense<"a\\00"> : tensor<100000x!tf.string> "{filled}"'
-        " dense<[1, 2]> : tensor<2xi8>"
+        " dense<[1, 2]> : tensor<2xi8>",
+        newline="",
     )
     assert main([str(dump), "--extract", str(out)]) == 0
     assert out.stat().st_size < 20_000
@@ -307,7 +310,7 @@ def test_a_closed_pipe_as_windows_reports_it(dump, out, monkeypatch, extract):
                 raise OSError(errno.EINVAL, "Invalid argument")
             return len(data)
 
-    dump.write_text('"tfdtype$DT_SPAM"\n' + constants([8, 9]))
+    dump.write_text('"tfdtype$DT_SPAM"\n' + constants([8, 9]), newline="")
     with contextlib.ExitStack() as stack:
         for name in "stdout", "stderr":
             pipe = io.TextIOWrapper(ClosedPipe(dump.with_name(name), "w"), write_through=True)
