@@ -51,7 +51,8 @@ NUMBERS = "bool, integers, float16/32/64, bfloat16, float8, datetime64 or timede
 def is_number(dtype: np.dtype) -> bool:
     """Whether `key_order` has rules for this dtype."""
     is_numpys = dtype.type.__module__ == "numpy"  # Some of `ml_dtypes`' borrow NumPy's letters.
-    return (is_numpys and (dtype.kind in "biumM" or dtype.char in "efd")) or is_ml_float(dtype)
+    # On Windows, a long double is a float64.
+    return (is_numpys and dtype.kind in "biufmM" and dtype.itemsize <= 8) or is_ml_float(dtype)
 
 
 def check_numbers(dtype: np.dtype, name: str) -> None:

@@ -58,9 +58,7 @@ def blending_for(
     strong = q_dtype if q_dtype is not None and q_dtype.kind == "f" else _FLOAT64
     if dtype.kind in "biu":
         return Blending(method, FLOAT64, FLOAT64), np.promote_types(dtype, strong)
-    is_own = dtype.type in (np.float32, np.float64) or (
-        dtype.type is np.float16 and method != MEDIAN
-    )
+    is_own = dtype.itemsize >= 4 or (dtype.type is np.float16 and method != MEDIAN)
     working = dtype if is_own else _FLOAT32
     result = working if q_dtype is None else np.promote_types(working, strong)
     how = Blending(method, precision_of(working), precision_of(result))
