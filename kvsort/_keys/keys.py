@@ -111,10 +111,10 @@ class Keys:
     if the operation asks for `encoded`.
     """
 
-    __slots__ = ("_parts", "encoded", "is_plain", "layout", "several", "shape", "threads")
+    __slots__ = ("_encoded", "_parts", "is_plain", "layout", "several", "shape", "threads")
 
     _parts: list[tuple[ndarray | Column, bool, str]]  # Each flat, with its direction.
-    encoded: KeyArrays
+    _encoded: KeyArrays  # Empty until it is needed.
     is_plain: bool  # Whether the keys that a sort writes are the result, with none to fetch.
     layout: Layout
     several: bool
@@ -139,11 +139,8 @@ class Keys:
         if type(keys) is not ndarray:
             keys = read_keys(keys, f"{name}[{primary % len(given)}]" if several else name)
         self.shape = shape = keys.shape
-        dtype, is_fortran = _NO_DTYPE, False
-        if type(keys) is ndarray:
-            dtype, is_fortran = keys.dtype, len(shape) > 1 and keys.flags.fnc
-        elif isinstance(keys, ndarray):
-            is_fortran = len(shape) > 1 and keys.flags.fnc
+        dtype = keys.dtype if type(keys) is ndarray else _NO_DTYPE
+        is_fortran = len(shape) > 1 and isinstance(keys, ndarray) and keys.flags.fnc
         try:
             plan = _plan(dtype, shape, is_fortran, axis, descending, ordering, threads)
         except TypeError:  # Perhaps only because an option cannot be hashed.
@@ -155,43 +152,46 @@ class Keys:
         self.threads = 1 if is_alone else thread_limit(threads)
         if order and not several:  # The usual call, which must take few steps.
             flat = layout.flat(keys, len(shape)) if is_fortran else keys.ravel()
-            self._parts, self.encoded = [(flat, descending, ordering)], ((flat, order),)
+            self._parts, self._encoded = [(flat, descending, ordering)], ((flat, order),)
             self.is_plain = True
             return
-        self._parts = [(self._flat(keys, descending, ordering, name), descending, ordering)]
-        if several:
-            for at in range(len(given) - 2, -1, -1) if primary else range(1, len(given)):
-                keys = given[at]
+        self._parts, plain = [], []
+        for at in range(len(given))[:: primary or 1] if several else [0]:
+            if self._parts:
+                keys, descending = given[at], each[at]
                 keys = keys if type(keys) is ndarray else read_keys(keys, f"{name}[{at}]")
                 if keys.shape != shape:
                     check_same_shapes([keys, self] if primary else [self, keys], name)
-                self._parts.append((self._flat(keys, each[at], ordering, name), each[at], ordering))
-        self.is_plain = len(self._parts) == 1 and _is_plain(self._parts[0][0])
-
-    def _flat(
-        self, keys: ndarray | Column, descending: bool, ordering: str, name: str
-    ) -> ndarray | Column:
-        if isinstance(keys, Column):
-            if not self.layout.transposed:
-                return keys
-            positions = np.arange(keys.size).reshape(keys.shape)
-            return keys.take(self.layout.flat(positions, positions.ndim))
-        flat = self.layout.flat(keys, keys.ndim) if keys.ndim > 1 else keys.ravel()
-        is_plain = type(flat) is ndarray and plain_order(flat.dtype, descending, ordering)
-        return flat if is_plain else column_of(flat, name)
-
-    def __getattr__(self, name: str) -> KeyArrays:
-        """Fill the slot `encoded` on first use. A property would slow every call on plain keys."""
-        if name != "encoded":
-            raise AttributeError(name)
-        arrays: list[Any] = []
-        for keys, descending, ordering in self._parts:
-            if isinstance(keys, Column):
-                arrays += encode(keys, Direction(descending, ordering), self.threads)
+            if type(keys) is ndarray and (order := plain_order(keys.dtype, descending, ordering)):
+                keys = layout.flat(keys, len(shape)) if layout.transposed else keys.ravel()
+                plain.append((keys, order))
             else:
-                arrays.append((keys, plain_order(keys.dtype, descending, ordering)))
-        self.encoded = tuple(arrays)
-        return self.encoded
+                keys = self._flat_column(keys, name)
+            self._parts.append((keys, descending, ordering))
+        self._encoded = tuple(plain) if len(plain) == len(self._parts) else ()
+        self.is_plain = len(self._parts) == 1 and _is_plain(keys)
+
+    def _flat_column(self, keys: ndarray | Column, name: str) -> Column:
+        if not isinstance(keys, Column):
+            return column_of(
+                self.layout.flat(keys, keys.ndim) if keys.ndim > 1 else keys.ravel(), name
+            )
+        if not self.layout.transposed:
+            return keys
+        positions = np.arange(keys.size).reshape(keys.shape)
+        return keys.take(self.layout.flat(positions, positions.ndim))
+
+    @property
+    def encoded(self) -> KeyArrays:
+        if not self._encoded:
+            arrays: list[Any] = []
+            for keys, descending, ordering in self._parts:
+                if isinstance(keys, Column):
+                    arrays += encode(keys, Direction(descending, ordering), self.threads)
+                else:
+                    arrays.append((keys, plain_order(keys.dtype, descending, ordering)))
+            self._encoded = tuple(arrays)
+        return self._encoded
 
     @property
     def directions(self) -> list[Direction]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from llvmlite import ir
+from numba import types
 from numba.core import cgutils, pythonapi
 
 from kvsort._jit.dialect.span import INT64, SpanType
@@ -19,6 +20,12 @@ class EntryAPI(pythonapi.PythonAPI):
 
     def to_native_value(self, kind: Any, value: Any) -> Any:
         builder = self.builder
+        if kind == types.int64:  # A kernel takes some twenty, and Numba makes four calls for each.
+            number = self.long_as_longlong(value)
+            failed = cgutils.alloca_once_value(builder, cgutils.false_bit)
+            with cgutils.if_unlikely(builder, builder.icmp_signed("==", number, INT64(-1))):
+                builder.store(self.c_api_error(), failed)
+            return pythonapi.NativeValue(number, is_error=builder.load(failed))
         native = super().to_native_value(kind, value)
         if isinstance(kind, SpanType):
             self.items = self.items or cgutils.alloca_once(builder, INT64, zfill=True)
