@@ -193,6 +193,11 @@ class Keys:
             self._encoded = tuple(arrays)
         return self._encoded
 
+    @encoded.setter
+    def encoded(self, arrays: KeyArrays) -> None:
+        """The frameworks put in orderings of their own."""
+        self._encoded = arrays
+
     @property
     def directions(self) -> list[Direction]:
         return [Direction(descending, ordering) for _, descending, ordering in self._parts]
