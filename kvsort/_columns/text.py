@@ -7,16 +7,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from kvsort._columns.column import Column, Positions, put_nulls
+from kvsort._columns.column import ALL, Column, Positions, put_nulls
 from kvsort._encoding.nulls import NO_NULLS, fill_nulls
 from kvsort._grouping import hashing
 from kvsort._jit.thread_counts import threads_for
+from kvsort._sort.take import items_at
 from kvsort._text import extents as layouts
 from kvsort._text.extents import Piece, Strings, copy_strings, locate_all, locate_at
 from kvsort._text.hashing import LENGTH_FIELD, hash_strings, table_of
-from kvsort._text.sorting import Located, number_strings
+from kvsort._text.sorting import MAX_STRINGS_IN_ONE_CALL, Located, number_strings
 
 _ENCODINGS = {1: "utf-8", 4: "utf-32-le"}
+# Finding one string by its position takes as long as finding this many in order.
+STRINGS_LOCATED_PER_LOOKUP = 8
 
 
 @dataclasses.dataclass(eq=False, kw_only=True)
@@ -41,6 +44,9 @@ class Text(Column):
             found = np.empty(2 * self.size, np.int64)
             if self.size:
                 locate_all(self.strings, found)
+        elif positions.size * STRINGS_LOCATED_PER_LOOKUP >= self.size:
+            each = self.extents(ALL).view("V16")
+            return items_at(each, positions.ravel(), threads).view(np.int64)
         else:
             count, own = positions.size, np.ascontiguousarray(positions, np.int64)
             found = np.empty(2 * count, np.int64)
@@ -114,7 +120,7 @@ class Text(Column):
 
     def order_numbers(self, threads: int) -> tuple[np.ndarray, int]:
         """Numbers from 1 that compare as the strings do, and the highest. Nulls get the next."""
-        is_long = self.size >= hashing.MIN_LENGTH_TO_HASH
+        is_long = self.size > MAX_STRINGS_IN_ONE_CALL
         hashed = self._hashed_numbers(threads) if is_long else None
         numbers, count = hashed or self._sorted_numbers(threads)
         if self.nulls is not None:

@@ -9,10 +9,22 @@ import pyarrow as pa  # type: ignore[import-untyped]
 
 from kvsort._columns.text import Text, packed
 from kvsort._containers import _arrow
+from kvsort._sort.take import items_at
 
 
 def _validity(array: Any, positions: np.ndarray) -> Any:
     return array.is_valid().take(positions).buffers()[1] if array.null_count else None
+
+
+def _take_by_offsets(array: Any, positions: np.ndarray) -> Any:
+    """For lists that lie one after another."""
+    offsets = array.offsets.to_numpy()
+    starts, lengths = offsets[positions], np.diff(offsets)[positions]
+    ends = np.append(0, lengths.cumsum())
+    chosen = np.repeat(starts - ends[:-1], lengths) + np.arange(ends[-1])
+    buffers = [_validity(array, positions), pa.array(ends, array.offsets.type).buffers()[1]]
+    children = [take_rows(array.values, chosen)]
+    return pa.Array.from_buffers(array.type, positions.size, buffers, children=children)
 
 
 def _take_lists(array: Any, positions: np.ndarray) -> Any:
@@ -23,7 +35,7 @@ def _take_lists(array: Any, positions: np.ndarray) -> Any:
     elif pa.types.is_list_view(kind) or pa.types.is_large_list_view(kind):
         like = (pa.list_view if pa.types.is_list_view(kind) else pa.large_list_view)(pa.int64())
     else:
-        like = (pa.large_list if pa.types.is_large_list(kind) else pa.list_)(pa.int64())
+        return _take_by_offsets(array, positions)
     own, places = array.buffers()[: kind.num_buffers], [pa.array(np.arange(len(items)))]
     taken = pa.Array.from_buffers(like, len(array), own, -1, array.offset, places).take(positions)
     # Under a null list of fixed size, the positions are null too.
@@ -37,7 +49,7 @@ def _take_views(array: Any, positions: np.ndarray) -> Any:
     if not hasattr(array.type, "has_variadic_buffers"):  # Such a pyarrow cannot put them together.
         return pa.array(_arrow.read_column(array, "table").items(positions), array.type)
     _, views, *data = array.buffers()
-    taken = np.frombuffer(views, "V16", len(array), 16 * array.offset).take(positions)
+    taken = items_at(np.frombuffer(views, "V16", len(array), 16 * array.offset), positions, 1)
     buffers = [_validity(array, positions), pa.py_buffer(taken.view(np.uint8)), *data]
     return pa.Array.from_buffers(array.type, positions.size, buffers)
 

@@ -13,13 +13,12 @@ from kvsort._columns.column import ALL, Column, Numbers, Positions, by_value
 from kvsort._containers import as_keys, as_values
 from kvsort._encoding.rules import KeyArray, KeyArrays, KeyOrder, is_number, key_order
 from kvsort._grouping.distinct import labelled
-from kvsort._jit.thread_counts import MIN_KEYS_PER_THREAD, threads_for
+from kvsort._jit.thread_counts import MIN_KEYS_PER_THREAD
 from kvsort._keys.encode import ASCENDING, Direction, encode, mark_missing, numbered
 from kvsort._keys.forms import is_several, named_values
 from kvsort._keys.layout import Layout, layout_of, with_offsets
 from kvsort._keys.options import CACHED_CALLS, ORDERINGS, choice, directions, flag, thread_limit
-from kvsort._sort.layout import rows_of_length
-from kvsort._sort.take import take
+from kvsort._sort.take import items_at
 
 _NO_DTYPE = np.dtype(object)
 
@@ -61,17 +60,6 @@ def read_values(values: Any, shape: tuple[int, ...]) -> list[np.ndarray]:
     for name, array in arrays.items():
         check_value_shape(array, name, shape)
     return [*arrays.values()]
-
-
-def items_at(array: ndarray, positions: Positions, threads: int) -> ndarray:
-    """`array[positions]`, for contiguous numbers. NumPy would wait for each cache miss in turn."""
-    if isinstance(positions, slice) or positions.size < MIN_KEYS_PER_THREAD:
-        return array[positions]
-    items, size = np.empty(positions.size, array.dtype), positions.size
-    take.in_parallel(
-        threads_for(size, threads), size, array, positions, rows_of_length(array.size), items
-    )
-    return items
 
 
 @functools.lru_cache(CACHED_CALLS)

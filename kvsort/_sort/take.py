@@ -1,10 +1,13 @@
 """Fetching items of any size by position."""
 
+import numpy as np
+
 from kvsort._jit.declare import inline, kernel, routine, unrolled
 from kvsort._jit.dialect.scalar import least, most, quotient, remainder
 from kvsort._jit.dialect.span import CACHE_LINE, Bytes, Span, copy_item, on_stack, prefetch, subspan
 from kvsort._jit.parallel import parallel
-from kvsort._sort.layout import Rows
+from kvsort._jit.thread_counts import MIN_KEYS_PER_THREAD, threads_for
+from kvsort._sort.layout import Rows, rows_of_length
 
 # Far enough ahead to cover a trip to memory, near enough that the line is still there when needed.
 PREFETCH_DISTANCE = 32
@@ -80,3 +83,16 @@ def take(start: int, stop: int, source: Bytes, positions: Span, rows: Rows, targ
         fetch_items(
             source, subspan(indices, 0, count), size, subspan(target, first * size, count * size)
         )
+
+
+def items_at(array: np.ndarray, positions: np.ndarray | slice, threads: int) -> np.ndarray:
+    """`array[positions]`, for contiguous plain items at positions that all exist.
+
+    NumPy would wait for each cache miss in turn.
+    """
+    if isinstance(positions, slice) or positions.size < MIN_KEYS_PER_THREAD:
+        return array[positions]
+    items, size = np.empty(positions.size, array.dtype), positions.size
+    own, rows = np.ascontiguousarray(positions), rows_of_length(array.size)
+    take.in_parallel(threads_for(size, threads), size, array, own, rows, items)
+    return items

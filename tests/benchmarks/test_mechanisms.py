@@ -127,8 +127,12 @@ IN_KERNELS = {
         case("argsort", (10_000, 100), "i8", pattern=patterns.timestamps_with_outlier),
     ),
     "comparing within short windows": (
-        {"MAX_DIRECT_OVERLAP": -1},
+        {"MAX_RANK_OVERLAP": 0},
         case("rolling_rank", M, "f8", 10),
+    ),
+    "a sorted window in each lane": (
+        {"MAX_QUANTILE_OVERLAP": 0},
+        case("rolling_median", M, "f8", 11),
     ),
     "comparing with each member": ({"MAX_MEMBERS_COMPARED": 0}, case("isin", M, "i4", [1, 2, 3])),
     "merging strays in cache": (

@@ -67,7 +67,7 @@ def test_infinities_are_values():
     assert_array_equal(kvsort.rolling_rank(keys, 2), [np.nan, 2, 1.5, 1, 2])
 
 
-@pytest.mark.parametrize("window", [2, 5, 16, 17, 64, 257, 1025, 4500, 70_000])
+@pytest.mark.parametrize("window", [2, 5, 16, 41, 42, 64, 73, 74, 257, 1025, 4500, 70_000])
 def test_long_series_as_pandas_rolls_them(rng, window, threads):
     keys = series(rng, 100_003 if window > 1000 else 40_003)
     least, center = int(rng.integers(1, window * 0.9 + 1)), bool(window % 2 == threads % 2)

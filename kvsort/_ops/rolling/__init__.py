@@ -14,14 +14,8 @@ from kvsort._keys.keys import Keys, read_keys
 from kvsort._keys.options import choice, flag, integer
 from kvsort._ops.quantile.arguments import Request
 from kvsort._ops.quantile.results import blending_for, reading_of
-from kvsort._ops.rolling.blocks import (
-    MAX_BLOCK_LENGTH,
-    Decoding,
-    quantile_statistic,
-    rank_statistic,
-    slide,
-)
-from kvsort._ops.rolling.slides import RANK_METHODS, Statistic
+from kvsort._ops.rolling.blocks import MAX_BLOCK_LENGTH, quantile_statistic, rank_statistic, slide
+from kvsort._ops.rolling.slides import RANK_METHODS, Decoding, Statistic
 from kvsort._sort.layout import NO_POSITIONS, longest_segment
 
 TOO_LONG = f"window must be under {MAX_BLOCK_LENGTH:,} on a series as long as this"

@@ -10,17 +10,24 @@ from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import driver, inline, kernel, unrolled
 from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
-from kvsort._jit.dialect.floats import float_at
 from kvsort._jit.dialect.moves import as_float, narrow_float_bits
 from kvsort._jit.dialect.scalar import float_bits, least, most, quotient
 from kvsort._jit.dialect.simd import LANES, lane_bits, load
 from kvsort._jit.dialect.span import Span, Span64, allocate, bits_of, release, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import threads_for
-from kvsort._ops.quantile.definition import FLOAT, SIGNED, Blending, Question, find_places, halves
+from kvsort._ops.quantile.definition import Blending, Question, find_places
 from kvsort._ops.quantile.precision import FLOAT64
-from kvsort._ops.rolling.direct import DIRECT_RESULTS, MAX_DIRECT_OVERLAP, rank_directly
-from kvsort._ops.rolling.slides import Block, Statistic, scratch_words, slide_quantile, slide_rank
+from kvsort._ops.rolling.short import SHORT_RESULTS, Stretch, is_short, slide_short
+from kvsort._ops.rolling.slides import (
+    Block,
+    Decoding,
+    Statistic,
+    scratch_words,
+    slide_quantile,
+    slide_rank,
+    value_at,
+)
 from kvsort._sort.cached.output_range import output_range
 from kvsort._sort.cached.parts import scratch_needed
 from kvsort._sort.cached.rows import sort_row
@@ -28,8 +35,6 @@ from kvsort._sort.layout import Outputs, Rows, contiguous_row, rows_before
 
 # A longer block sorts fewer keys twice, but thins the window's set, whose cursor then moves more.
 WINDOWS_IN_BLOCK = 6
-# Windows up to this long get blocks whose ranks fit one word, so that the cursor never moves.
-MAX_OVERLAP_IN_ONE_WORD = 28
 # The sort in cache counts keys in 32 bits.
 MAX_BLOCK_LENGTH = 2**31 - 64
 # A step costs about as much as sorting this many keys, which is what threads are counted by.
@@ -50,27 +55,6 @@ class _Work(NamedTuple):
     origins: Span  # Where in the block each copied key is.
     positions: Span
     scratch: Span
-
-
-class Decoding(NamedTuple):
-    reading: int  # Of keys of 32 or 64 bits.
-    table: Span64  # For narrower keys: each one's value as a float64.
-
-
-@kernel
-def _is_direct(rank_method: int, overlap: int) -> bool:
-    return rank_method >= 0 and overlap <= MAX_DIRECT_OVERLAP
-
-
-@inline
-def _value_at(keys: Span, index: int, decoding: Decoding) -> float:
-    if bits_of(keys) <= 16:
-        return as_float(decoding.table[keys[index]])
-    if decoding.reading == FLOAT:
-        return float_at(keys, index)
-    spare = 64 - bits_of(keys) if decoding.reading == SIGNED else 0
-    high, low = halves(keys[index] << spare >> spare, decoding.reading)
-    return high + low
 
 
 @inline
@@ -136,7 +120,7 @@ def _slide_block(
 ) -> None:
     if statistic.rank_method < 0:
         for rank in range(in_order.size):
-            block.by_rank[rank] = float_bits(_value_at(in_order, rank, decoding))
+            block.by_rank[rank] = float_bits(value_at(in_order, rank, decoding))
         slide_quantile(block, statistic, scratch, results)
     else:
         if in_order.size:
@@ -203,9 +187,9 @@ def _slide_blocks(
                     origin + series + low * stride,
                     (first - before - low, first + after - low),
                 )
-                if _is_direct(statistic.rank_method, before + after):
-                    own_first = at + (first - low) * stride
-                    rank_directly(whole, own_first, stride, first - low, before, statistic, results)
+                if is_short(statistic.rank_method, before + after):
+                    stretch = Stretch(whole, at, stride, ranks.size, before - (first - low))
+                    slide_short(stretch, before + after, statistic, decoding, results)
                 else:
                     in_order = _rank_block(whole, at, stride, work, ranks)
                     block = Block(ranks, in_order.size, by_rank, ends[0], ends[1])
@@ -248,9 +232,8 @@ def slide(
     """
     if out.size:
         overlap, threads = ends[0] + ends[1], threads_for(out.size * KEYS_PER_STEP, threads)
-        words = 1 if overlap <= MAX_OVERLAP_IN_ONE_WORD else (WINDOWS_IN_BLOCK * overlap + 63) // 64
-        length = min(64 * words, MAX_BLOCK_LENGTH)
-        if _is_direct(statistic.rank_method, overlap):
-            length = DIRECT_RESULTS + overlap
+        length = min((WINDOWS_IN_BLOCK * overlap + 63) // 64 * 64, MAX_BLOCK_LENGTH)
+        if is_short(statistic.rank_method, overlap):
+            length = SHORT_RESULTS + overlap
         reach = Reach(ends[0], ends[1], min(length - overlap, -(-out.size // threads)))
         _slide_blocks.in_parallel(threads, out.size, whole, rows, reach, statistic, decoding, out)

@@ -18,13 +18,8 @@ from kvsort._njit.keys import checked_shape, rows_of
 from kvsort._ops.quantile.definition import MEDIAN, Blending
 from kvsort._ops.quantile.precision import precision_of
 from kvsort._ops.rolling import TOO_LONG, decoding_of, result_dtype
-from kvsort._ops.rolling.blocks import (
-    MAX_BLOCK_LENGTH,
-    Decoding,
-    quantile_statistic,
-    rank_statistic,
-    slide,
-)
+from kvsort._ops.rolling.blocks import MAX_BLOCK_LENGTH, quantile_statistic, rank_statistic, slide
+from kvsort._ops.rolling.slides import Decoding
 
 
 def _rules_for(a: np.ndarray) -> Any:

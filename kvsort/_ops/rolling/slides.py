@@ -7,11 +7,12 @@ have ranks too, above all the others, so they pass through the set without ever 
 from typing import NamedTuple
 
 from kvsort._jit.declare import inline, routine, unrolled
+from kvsort._jit.dialect.floats import float_at
 from kvsort._jit.dialect.moves import as_float, nth_set_bit
 from kvsort._jit.dialect.scalar import bit_count, float_bits, least, trailing_zeros
 from kvsort._jit.dialect.simd import WIDE, as_lanes, load_whole_wide, store_whole, wide_numbers
-from kvsort._jit.dialect.span import Span, Span64, as_items, clear, on_stack, subspan
-from kvsort._ops.quantile.definition import NAN, Blending, blend
+from kvsort._jit.dialect.span import Span, Span64, as_items, bits_of, clear, on_stack, subspan
+from kvsort._ops.quantile.definition import FLOAT, NAN, SIGNED, Blending, blend, halves
 from kvsort._ops.rolling.bit_set import first_leaf, next_leaf, previous_leaf, toggle, words_needed
 
 RANK_METHODS = ("average", "min", "max")
@@ -39,6 +40,22 @@ class Statistic(NamedTuple):
     places: Span64
     shares: Span64
     blending: Blending
+
+
+class Decoding(NamedTuple):
+    reading: int  # Of keys of 32 or 64 bits.
+    table: Span64  # For narrower keys: each one's value as a float64.
+
+
+@inline
+def value_at(keys: Span, index: int, decoding: Decoding) -> float:
+    if bits_of(keys) <= 16:
+        return as_float(decoding.table[keys[index]])
+    if decoding.reading == FLOAT:
+        return float_at(keys, index)
+    spare = 64 - bits_of(keys) if decoding.reading == SIGNED else 0
+    high, low = halves(keys[index] << spare >> spare, decoding.reading)
+    return high + low
 
 
 @inline
