@@ -57,6 +57,8 @@ def _take_views(array: Any, positions: np.ndarray) -> Any:
 def take_rows(array: Any, positions: np.ndarray) -> Any:
     """Arrow's own `take` where it works, and otherwise the same by the column's layout."""
     try:
+        if array.type.num_fields:  # Arrow would refuse a nested column only after most of the work.
+            array[:1].take(np.zeros(min(len(array), 1), np.int64))
         return array.take(positions)
     except pa.ArrowNotImplementedError:
         if isinstance(array, pa.ChunkedArray):
