@@ -75,7 +75,7 @@ def test_quantile(race, tmp_path, chunks):
         (keys,) = settled(pairs(PAIRS, chunks)[0])
         assert kvsort.quantile(keys, 0.3).compute() == kvsort.quantile(keys.compute(), 0.3)
         race(
-            "Dask",
+            "Dask: quantiles",
             f"exact `quantile`, 50M float64, {chunks} chunks",
             lambda: kvsort.quantile(keys, 0.3).compute(),
             {"our own `sort`": lambda: compute_and_forget(kvsort.sort(keys))},

@@ -23,6 +23,7 @@ from kvsort._jit.thread_counts import CHUNKS_PER_THREAD, share_threads, threads_
 from kvsort._ops.selection.places import Wanted, select_places
 from kvsort._sort.dispatch import sort_rows
 from kvsort._sort.layout import Outputs, Rows
+from kvsort._sort.long.dispatch import sort_presorted
 from kvsort._sort.panels import contiguous_rows, copy_rows
 from kvsort._sort.strategies import suits_pivots
 from kvsort._sort.take import READ_AHEAD_KEYS
@@ -168,6 +169,8 @@ def partition_rows(
     """`kth` is rising places, as uint64. One of the outputs is wanted."""
     if not suits_pivots(keys, order, rows, kth.size):
         sort_rows(keys, order, rows, outputs, threads)
+        return
+    if keys.size == rows.length and sort_presorted(keys, order, outputs, threads):
         return
     threads = threads_for(keys.size, threads)
     if rows.stride == 1:
