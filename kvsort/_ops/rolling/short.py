@@ -41,7 +41,7 @@ class Stretch(NamedTuple):
     whole: Nullable
     first: int
     stride: int
-    count: int
+    size: int
     padding: int
 
 
