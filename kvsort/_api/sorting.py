@@ -21,9 +21,9 @@ from kvsort._files import sort_into
 from kvsort._files.targets import check_targets, commit
 from kvsort._host.loading import load
 from kvsort._keys.forms import is_lazy, like_pairs, named_keys, named_values
-from kvsort._keys.keys import Keys, read_values
+from kvsort._keys.keys import Keys, bare_plan, read_values
 from kvsort._keys.options import flag
-from kvsort._ops.sort import compiled, sorted_arrays, sorted_positions
+from kvsort._ops.sort import bare, compiled, sorted_arrays, sorted_positions
 
 Axis = int | None
 
@@ -94,7 +94,10 @@ def sort(
     if out is not None:
         given = _named(axis, descending, ordering, offsets, threads)
         return sort_into(out, sort, (keys,), **given)
-    if type(keys) is not ndarray and is_lazy(keys):
+    if type(keys) is ndarray:
+        if offsets is None and (plan := bare_plan(keys, axis, descending, ordering, threads)):
+            return bare.sort(keys, plan)
+    elif is_lazy(keys):
         options = axis, descending, ordering, offsets, threads
         return load("kvsort._dask").sort_by_key(keys, None, False, *options)[0]
     checked = Keys(keys, axis, descending, ordering, offsets, threads)
@@ -143,7 +146,10 @@ def argsort(
     if out is not None:
         given = _named(axis, descending, ordering, offsets, threads)
         return sort_into(out, argsort, (keys,), index_dtype=index_dtype, **given)
-    if type(keys) is not ndarray and is_lazy(keys):
+    if type(keys) is ndarray:
+        if offsets is None and (plan := bare_plan(keys, axis, descending, ordering, threads)):
+            return bare.argsort(keys, plan, index_dtype)
+    elif is_lazy(keys):
         options = axis, descending, ordering, offsets, threads
         return load("kvsort._dask").argsort(keys, index_dtype, *options)
     return sorted_positions(Keys(keys, axis, descending, ordering, offsets, threads), index_dtype)
@@ -204,7 +210,15 @@ def sort_by_key(
             raise TypeError("out cannot go with inplace=True: pass one or the other")
         given = _named(axis, descending, ordering, offsets, threads)
         return sort_into(out, sort_by_key, (keys, values), **given)
-    if not type(keys) is type(values) is ndarray and is_lazy(keys, values):
+    if type(keys) is type(values) is ndarray:
+        are_bare = values.shape == keys.shape and not (values.dtype.hasobject or inplace)
+        if (
+            are_bare
+            and offsets is None
+            and (plan := bare_plan(keys, axis, descending, ordering, threads))
+        ):
+            return bare.sort_by_key(keys, values, plan)
+    elif is_lazy(keys, values):
         options = axis, descending, ordering, offsets, threads
         return load("kvsort._dask").sort_by_key(keys, values, inplace, *options)
     checked = Keys(keys, axis, descending, ordering, offsets, threads)

@@ -18,8 +18,10 @@ from kvsort._keys.encode import ASCENDING, Direction, encode, mark_missing, numb
 from kvsort._keys.forms import is_several, named_values
 from kvsort._keys.layout import Layout, layout_of, with_offsets
 from kvsort._keys.options import CACHED_CALLS, ORDERINGS, choice, directions, flag, thread_limit
+from kvsort._sort.layout import Rows
 from kvsort._sort.take import items_at
 
+BarePlan = tuple[KeyOrder, Rows]
 _NO_DTYPE = np.dtype(object)
 
 
@@ -84,6 +86,22 @@ def _plan(
     thread_limit(threads)
     is_alone = threads == 1 or math.prod(shape) < MIN_KEYS_PER_THREAD
     return layout_of(shape, is_fortran, axis), order, is_alone
+
+
+def bare_plan(
+    keys: ndarray, axis: Any, descending: Any, ordering: Any, threads: Any
+) -> BarePlan | None:
+    """None unless one thread takes these numbers in C's order, and results have their shape."""
+    shape = keys.shape
+    if axis is None or (len(shape) > 1 and keys.flags.fnc):
+        return None
+    try:
+        layout, order, is_alone = _plan(
+            keys.dtype, shape, False, axis, descending, ordering, threads
+        )
+    except TypeError:  # `Keys` tells a wrong option from one that only cannot be hashed.
+        return None
+    return (order, layout.rows) if order and is_alone else None
 
 
 def _is_plain(keys: ndarray | Column) -> bool:

@@ -13,7 +13,7 @@ from kvsort._sort.layout import Rows, rows_of_length
 PREFETCH_DISTANCE = 32
 # A linear pass prefetches this far ahead, since the hardware starts anew on each page.
 READ_AHEAD_KEYS = 1024
-# A source smaller than this is in the second-level cache, where prefetching only costs time.
+# A source smaller than this fits the second-level cache, and is prefetched whole or not at all.
 MIN_BYTES_TO_PREFETCH = 1 << 19
 # Shorter rows do not pay for a call each, and are fetched this many items at a time instead.
 MIN_LENGTH_FOR_A_CALL = 32
@@ -70,6 +70,8 @@ def take(start: int, stop: int, source: Bytes, positions: Span, rows: Rows, targ
             count = least(block + block_size, stop) - start
             row = subspan(source, block * size, block_size * size)
             moved = subspan(target, start * size, count * size)
+            if count == block_size and row.size < MIN_BYTES_TO_PREFETCH:
+                prefetch_items(row, 0, count, size)  # In order, it comes from memory far sooner.
             fetch_items(row, subspan(positions, start, count), size, moved)
             start, block = start + count, block + block_size
         return

@@ -54,6 +54,7 @@ def case(name, shape, dtype, *arguments, pattern=patterns.random, **options):
 
 IN_DRIVERS = {
     "sheets": (instead(strategies.SHEETS, strategies.CACHED), case("argsort", (60_000, 16), "f4")),
+    "bare arrays": ({"bare_plan": lambda *_: None}, case("argsort", 100, "f4")),
     "sorting across lanes": (
         instead(strategies.ACROSS_LANES, strategies.PANELS),
         case("argsort", (20, 5), "f4", 0),
@@ -122,7 +123,11 @@ IN_DRIVERS = {
 IN_KERNELS = {
     "a pass by digits": ({"MAX_LENGTH_FOR_DIGITS": 0}, case("argsort", (64, 16_000), "i4")),
     "counting few values": ({"MIN_LENGTH_TO_COUNT": NEVER}, case("argsort", (64, 16_000), "u1")),
-    "clamping outliers": (
+    "closing gaps among floats": (
+        {"MAX_SHORT_FLOAT64_ROW": NEVER},
+        case("argsort", (1000, 1000), "f8"),
+    ),
+    "a widening scale for outliers": (
         {"_BITS_LOST_TO_OUTLIERS": 99},
         case("argsort", (10_000, 100), "i8", pattern=patterns.timestamps_with_outlier),
     ),

@@ -9,7 +9,7 @@ import numpy as np
 import kvsort
 from kvsort._jit import thread_counts
 from kvsort._sort import lanes, strategies
-from kvsort._sort.cached import counting, network, rows, ties, words
+from kvsort._sort.cached import counting, crowding, network, rows, ties, words
 from kvsort._sort.long import sample_sort
 from tests.test_kvsort import oracle
 from tests.test_kvsort.oracle import assert_same_bits
@@ -25,6 +25,7 @@ _CUT_OVERS = [
     ties.MAX_FEW,
     lanes.MAX_LANE_LENGTH,
     network.MAX_NETWORK_LENGTH // 2,
+    crowding.MAX_SHORT_FLOAT32_ROW,
     network.MAX_NETWORK_LENGTH,
     counting.MIN_LENGTH_TO_COUNT,
     ties.MAX_PACKED_LENGTH,

@@ -107,7 +107,7 @@ def test_missing_keys_come_last_in_a_descending_sort_that_is_passed_on():
 
 
 def test_a_fault_of_ours_is_not_hidden(monkeypatch):
-    monkeypatch.setattr("kvsort._api.sorting.sorted_positions", lambda: None)
+    monkeypatch.setattr("kvsort._ops.sort.bare.argsort", lambda: None)
     with pytest.raises(TypeError, match="positional argument"):
         knp.argsort([2, 1])
     with pytest.raises(ValueError, match="sort kind must be one of"):

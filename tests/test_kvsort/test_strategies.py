@@ -210,3 +210,15 @@ def test_many_nearly_sorted_rows(rng, pattern, dtype):
     for length in 1025, 5000:
         check_sorts(np.stack([pattern(rng, length, dtype) for _ in range(5)]), ordering="numpy")
     check_sorts(np.tile(pattern(rng, 600, dtype), 3), offsets=[0, 600, 1200, 1800])
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_sheets_of_floats_with_gaps_anywhere(rng, dtype):
+    """Up to four crowds, each of neighbouring bit patterns, so that any lost bit would show."""
+    unsigned = np.dtype(dtype).str.replace("f", "u")
+    usual = np.array([0, -0.0, 1, -1, np.inf, np.nan, 1e-20, -1e20], dtype).view(unsigned)
+    for trial in range(200):
+        shape = 3, rng.choice([33, 257, 1000])
+        starts = rng.choice([*usual, *patterns.any_bits(rng, 4, unsigned)], rng.integers(2, 5))
+        keys = rng.choice(starts, shape) + rng.integers(0, 1 << rng.integers(24), shape, unsigned)
+        check_sorts(keys.view(dtype), **oracle.OPTIONS[trial % 4])

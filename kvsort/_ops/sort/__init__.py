@@ -9,13 +9,11 @@ from numpy import empty, int64, ndarray
 from kvsort._keys.keys import Keys
 from kvsort._keys.options import index_type
 from kvsort._sort.compound import sort_columns
-from kvsort._sort.layout import NO_POSITIONS, Outputs, Rows
+from kvsort._sort.layout import NO_KEYS, NO_POSITIONS, Outputs, Rows
 from kvsort._sort.pairs import sort_pairs
 
-# Slicing an array, or calling a named tuple's constructor, is a noticeable part of a small call.
-_NO_KEYS = {size: empty(0, f"u{size}") for size in (1, 2, 4, 8)}
 _INT64 = np.dtype(int64)
-_new = tuple.__new__
+_new = tuple.__new__  # A named tuple's own constructor is a noticeable part of a small call.
 
 
 def sorted_positions(keys: Keys, index_dtype: Any) -> np.ndarray:
@@ -23,7 +21,7 @@ def sorted_positions(keys: Keys, index_dtype: Any) -> np.ndarray:
     bits, rows = columns[0][0], layout.rows
     dtype = _INT64 if index_dtype is int64 else index_type(index_dtype, rows.length)
     positions = empty(bits.size, dtype)
-    outputs = _new(Outputs, (positions, _NO_KEYS[bits.itemsize], 0))
+    outputs = _new(Outputs, (positions, NO_KEYS[bits.itemsize], 0))
     sort_columns(columns, rows, outputs, keys.threads)
     return positions if len(keys.shape) == 1 else layout.shaped(positions)
 
@@ -61,7 +59,7 @@ def sorted_arrays(
         sorted_keys = empty(bits.size, bits.dtype)
         results = [sorted_keys]
     else:
-        sorted_keys, results = _NO_KEYS[bits.itemsize], []
+        sorted_keys, results = NO_KEYS[bits.itemsize], []
         for array in keys.items():
             results.append(_target_for(array.ravel(), payloads, objects))
     for array in values:

@@ -19,14 +19,15 @@ from kvsort._jit.dialect.simd import (
 from kvsort._jit.dialect.span import Span, clear, subspan
 from kvsort._jit.dialect.tuning import counts_quickly
 from kvsort._jit.target import REGISTER_LANES
+from kvsort._sort.cached.network import MAX_NETWORK_LENGTH
 
 # With more, the counters and the places written outgrow the first-level cache.
 DIGIT_BITS = 11
 DIGITS = 1 << DIGIT_BITS
 # Counting takes two scalar passes, so partitions are quicker for fewer values than this.
 MIN_VALUES_TO_COUNT = 9
-# Fewer keys than this, or than there are values, take less time as words.
-MIN_LENGTH_TO_COUNT = 384
+# Fewer keys than this, or than there are values, take less time as words, in a few networks.
+MIN_LENGTH_TO_COUNT = 3 * MAX_NETWORK_LENGTH
 # In a longer part, the index would take too much of a word.
 MAX_LENGTH_FOR_DIGITS = 1 << 15
 # A pass by digits stands for several levels of partitions, which wider registers make cheaper.

@@ -19,8 +19,8 @@ from kvsort._jit.target import REGISTER_LANES
 # With twice as many, the padding costs what one more level of partitions does.
 MAX_NETWORK_LENGTH = 16 * REGISTER_LANES
 _LANE_BITS = REGISTER_LANES.bit_length() - 1
-# Eight registers leave AVX2 as many for work.
-_BITS_IN_GROUP = 3
+# A group is half of the CPU's registers, of which AVX-512 has 32 and AVX2 has 16.
+_BITS_IN_GROUP = 4 if REGISTER_LANES == 16 else 3
 _EACH_LANE = range(REGISTER_LANES)
 
 
@@ -67,13 +67,13 @@ class _Network:
             self.flush()
         self.steps.append((gap, step))
 
-    def compare(self, low: int, high: int) -> None:
+    def compare(self, low: int, high: int, by_xor: bool = False) -> None:
         both = self.registers[low], self.registers[high]
         least, most = (
             call_llvm(self.builder, f"llvm.{name}.v{REGISTER_LANES}i32", REGISTER, *both)
             for name in ("umin", "umax")
         )
-        if REGISTER_LANES == 16:  # Intel has one port for such a maximum, and two for this.
+        if by_xor:
             most = self.builder.xor(self.builder.xor(*both), least)
         self.registers[low], self.registers[high] = least, most
 
@@ -125,8 +125,10 @@ class _Network:
         uses = [bit for top in range(first, bits) for bit in range(top, -1, -1)]
         uses += [*range(2, _LANE_BITS), 1, 0]
         self.inverter(first)(*range(len(self.registers)))
+        # With 16 lanes, Intel has one port for minima and maxima, and another for shuffles. These
+        # steps have no shuffles, so an xor gives that port work. Later it would only add latency.
         for pair in _odd_even_sort(range(len(self.registers))):
-            self.compare(*pair)
+            self.compare(*pair, by_xor=REGISTER_LANES == 16)
         for top in range(first, bits):
             self.on_pairs(0, self.inverter(top, top + 1))
             for _ in range(top + 1):

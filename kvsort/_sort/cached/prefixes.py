@@ -6,6 +6,7 @@ from kvsort._jit.declare import inline, routine
 from kvsort._jit.dialect.absence import is_present
 from kvsort._jit.dialect.scalar import bit_length, least, most
 from kvsort._jit.dialect.simd import (
+    LANES,
     WIDE,
     as_lanes,
     gather,
@@ -17,11 +18,13 @@ from kvsort._jit.dialect.simd import (
     store,
     wide_numbers,
 )
-from kvsort._jit.dialect.span import Span, bits_of
+from kvsort._jit.dialect.span import Span, bits_of, prefetch
 
 # Prefixes are made again, within closer bounds, unless they have this many more bits of range than
 # an index has. Few keys then tie.
 SPARE_BITS = 13
+# This is the first read of a row. The hardware's own prefetching starts anew on each page.
+_KEYS_AHEAD = 512
 
 
 @inline
@@ -33,6 +36,9 @@ def cut_codes(
     lows = highs - 1
     for i in range(0, prefixes.size, WIDE):
         at = least(i, last)
+        if not is_present(indices):
+            prefetch(keys, at + _KEYS_AHEAD)
+            prefetch(keys, at + _KEYS_AHEAD + WIDE - LANES)
         bits = gather(keys, load_wide(indices, at)) if is_present(indices) else load_wide(keys, at)
         some = as_lanes((code_of(bits, order) - base) >> cut, 32)
         store(prefixes, at, some)

@@ -10,15 +10,7 @@ from kvsort._encoding.codes import decodes_exactly, has_tied_code
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel, routine, unrolled
 from kvsort._jit.dialect.absence import absent, is_present
-from kvsort._jit.dialect.scalar import (
-    bit_length,
-    least,
-    least_unsigned,
-    most,
-    quotient,
-    shift_right,
-    trailing_zeros,
-)
+from kvsort._jit.dialect.scalar import bit_length, least, most, quotient, trailing_zeros
 from kvsort._jit.dialect.simd import (
     LANES,
     WIDE,
@@ -32,8 +24,16 @@ from kvsort._jit.dialect.simd import (
 from kvsort._jit.dialect.span import Bytes, Span, bits_of, on_stack, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.target import REGISTER_LANES
+from kvsort._sort.cached.crowding import (
+    BITS_BESIDE_DIGITS,
+    Gaps,
+    gaps_among,
+    has_outliers,
+    may_have_gaps,
+    widen,
+    without_gaps,
+)
 from kvsort._sort.cached.network import MAX_NETWORK_LENGTH
-from kvsort._sort.cached.outliers import clamp, usual_range
 from kvsort._sort.cached.output_range import (
     OutputRange,
     output_range,
@@ -104,14 +104,14 @@ def _sort_groups(
 def _settle_stretches(
     keys: Span, order: KeyOrder, pattern: _Pattern, exact: int, words: Span, found: Span, room: Span
 ) -> None:
-    """Settle each stretch of words that tie. Prefixes from 1 to `exact` need no second look."""
+    """Settle each stretch of words that tie. The `exact` middle prefixes need no second look."""
     _, _, bits, prefix_bits, _ = pattern
-    mask, start, end = (1 << bits) - 1, 0, 0
+    mask, first_exact, start, end = (1 << bits) - 1, ((1 << prefix_bits) - exact) >> 1, 0, 0
     for i in range(0, keys.size + WIDE, WIDE):
         tied = ties_at(words, i, keys.size, mask) if i < keys.size else 0
         if tied:
             prefix = (load_whole_wide(words, i) >> bits) & ((1 << prefix_bits) - 1)
-            tied &= ~lane_bits(prefix - 1 < exact)
+            tied &= ~lane_bits(prefix - first_exact < exact)
         if tied:
             start, end = start if end else i + trailing_zeros(tied), i + bit_length(tied) + 1
         elif end and (exact or i >= keys.size):
@@ -167,18 +167,18 @@ def _sort_sheet(
         write_decoded(words, base, order, wanted.keys)
         return
 
-    # Otherwise a word has only `prefix_bits` for a prefix, which outliers must not use up.
-    is_clamped = False
-    if (lost or bit_length(high - low) > prefix_bits) and size >= 2 * LANES:
-        start, end = usual_range(prefixes, low, high, prefix_bits - lost)
-        if end - start < high - low:
-            base += start << lost
-            top = base + least_unsigned(((end - start + 1) << lost) - 1, ~base)
-            lost = clamp(keys, order, base, top, prefixes)
-            low, high, is_clamped = 0, shift_right(top - base, lost), True
+    # Otherwise a word has only `prefix_bits` for a prefix, which must go where the keys are.
+    exact, gaps = 0, Gaps(0, 0, 0, 0)
+    if bit_length(high - low) > prefix_bits and size >= 2 * LANES:
+        if has_outliers(prefixes, low, high):
+            widen(keys, order, prefix_bits, prefixes)
+            low, high, exact = 0, (1 << prefix_bits) - 1, 2 << (prefix_bits - BITS_BESIDE_DIGITS)
+        elif may_have_gaps(keys, order, length, high - low):
+            gaps = gaps_among(prefixes, low, high)
+            high -= gaps.lower_width + gaps.upper_width
     cut, mask = most(bit_length(high - low) - prefix_bits, 0), (1 << bits) - 1
     for i in range(0, size, WIDE):
-        leading = (load_whole_wide(room, i) - low) >> cut
+        leading = (without_gaps(load_whole_wide(room, i), gaps) - low) >> cut
         store_whole(room, i, leading << bits | load_whole_wide(templates, i))
     _sort_groups(room, together, keys, wanted, items, words)
 
@@ -188,8 +188,7 @@ def _sort_sheet(
         row_starts = numbers - (load_whole_wide(templates, i) & mask)
         store_whole(found, i, row_starts + (load_whole_wide(words, i) & mask))
         numbers += WIDE
-    if cut | lost | is_clamped:
-        exact = 0 if cut | lost else high - 1
+    if cut | lost | exact:
         _settle_stretches(keys, order, pattern, exact, words, found, room)
     _write_sheet(keys, order, pattern, found, wanted, items)
 

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from kvsort._jit.declare import inline, kernel
 from kvsort._jit.dialect.scalar import below, bit_length, most, most_unsigned, trailing_zeros
-from kvsort._jit.dialect.simd import Vector, as_lanes, lane, leading_zeros, maximum, minimum, select
+from kvsort._jit.dialect.simd import Vector, as_lanes, lane, maximum, minimum
 from kvsort._jit.dialect.span import Span
+from kvsort._sort.cached.crowding import widened
 
 # Widening cells tell distances apart by this many leading bits. Those of 64-bit codes then just fit
 # the smallest table.
@@ -36,11 +37,7 @@ def cell_of(codes: Vector, cells: Cells) -> Vector:
     clamped = minimum(maximum(codes, cells.low), cells.high)
     if cells.shift >= 0:
         return as_lanes(clamped >> cells.shift, 32) - cells.first
-    before = clamped < cells.centre
-    distance = select(before, (cells.centre - 1) - clamped, clamped - cells.centre)
-    dropped = leading_zeros(as_lanes(0, codes)) - leading_zeros(distance >> _DIGITS)
-    cell = as_lanes((dropped << (_DIGITS - 1)) + (distance >> dropped), 32)
-    return select(before, cell ^ -1, cell) - cells.first
+    return widened(clamped, cells.centre, _DIGITS) - cells.first
 
 
 @inline
