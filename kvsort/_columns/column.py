@@ -219,6 +219,8 @@ def null_column(shape: tuple[int, ...]) -> Numbers:
 
 def holds_numbers(column: Column) -> bool:
     """Whether its results are made of NumPy's numbers or times, and not of objects."""
+    if isinstance(column, Numbers) and column.source is None:
+        return True
     is_numeric = isinstance(column, Numbers | Complex)
     return is_numeric and column.items(np.empty(0, np.int64)).dtype != object
 

@@ -97,6 +97,10 @@ IN_DRIVERS = {
         never_selected(strategies.BY_QUICKSELECT),
         case("median", (500, 2000), "f4", 1),
     ),
+    "quantiles of few keys by a sort": (
+        {"MAX_KEYS_SORTED_FOR_QUANTILES": 0},
+        case("median", 1000, "f8"),
+    ),
     "brackets": (never_selected(strategies.BY_BRACKETS), case("median", 4 * M, "f4")),
     "weighted brackets": (
         {"MAX_WEIGHTED_SELECTED": 0},

@@ -37,6 +37,7 @@ from kvsort._ops.quantile.rows import (
     mark_missing_rows,
     settle_counts,
 )
+from kvsort._ops.quantile.short import of_few_keys
 from kvsort._ops.quantile.weighted import weighted_keys
 from kvsort._ops.results import ByGroup
 from kvsort._sort.layout import NO_OFFSETS, NO_POSITIONS, Rows, rows_of_length
@@ -186,7 +187,12 @@ def quantiles(
     by: object,
     threads: Any,
 ) -> Any:
-    column = column_of(read_keys(struct_as_table(a), "a"), "a")
+    keys = a if type(a) is np.ndarray else read_keys(struct_as_table(a), "a")
+    if type(keys) is np.ndarray and out is offsets is by is None:
+        result = of_few_keys(keys, request, axis, keepdims, threads)
+        if result is not None:
+            return result
+    column = column_of(keys, "a")
     if isinstance(column, Categories) and not request.picks_a_key():
         column = column.expanded()
     reduction = read_axes(column.shape, axis)

@@ -6,37 +6,27 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from kvsort._encoding.nulls import Nullable, without_nulls
-from kvsort._encoding.rules import KeyOrder, quantile_order
+from kvsort._encoding.nulls import without_nulls
+from kvsort._encoding.rules import quantile_order
 from kvsort._jit.compiler.callers import Kinds
-from kvsort._jit.declare import driver, kernel
-from kvsort._jit.dialect.absence import absent
+from kvsort._jit.declare import driver
 from kvsort._jit.dialect.arrays import as_dtype, bits_of_array, empty
-from kvsort._jit.dialect.floats import float_at
-from kvsort._jit.dialect.span import Span, as_items, bits_of, on_stack, subspan
 from kvsort._njit.checks import require_numbers, require_real
 from kvsort._njit.forms import as_flat, contiguous, reduced_shape, shape_of, shaped
 from kvsort._njit.keys import checked_shape, rows_of
 from kvsort._ops.quantile.definition import (
-    FLOAT,
     MEDIAN,
     METHODS,
-    NAN,
     NEAREST,
-    SIGNED,
     Blending,
     Question,
-    blend,
-    blend_integers,
     blend_rows,
-    neighbours,
 )
 from kvsort._ops.quantile.precision import FLOAT64
 from kvsort._ops.quantile.results import blending_for, reading_of
-from kvsort._ops.quantile.rows import Around, count_missing, keys_around
-from kvsort._sort.cached.sheets import sort_sheets
+from kvsort._ops.quantile.rows import Around, keys_around
+from kvsort._ops.quantile.short import of_short_row
 from kvsort._sort.cached.ties import MAX_PACKED_LENGTH
-from kvsort._sort.layout import Outputs
 from kvsort._sort.panels import contiguous_rows
 
 
@@ -77,27 +67,6 @@ def _around(a: np.ndarray, q: Any, axis: Any, method: int, offsets: Any, skips_n
     return Around(around.found.view(a.dtype), around.shares, around.counts), shape_of(q) + kept
 
 
-@kernel
-def _of_short_row(
-    keys: Span, order: KeyOrder, q: float, reading: int, how: Blending, skips_nan: bool
-) -> float:
-    """For 1 to `MAX_PACKED_LENGTH` keys. In a loop over such rows, allocations would dominate."""
-    size, no_bytes = keys.size, absent(as_items(keys, 8))
-    count = size - count_missing(Nullable(keys, no_bytes, order))
-    if count < (1 if skips_nan else size):
-        return NAN
-    done = Outputs(
-        absent(as_items(keys, 64)), subspan(on_stack(MAX_PACKED_LENGTH, keys), 0, size), 0
-    )
-    sort_sheets(0, size, keys, order, size, done, no_bytes, no_bytes)
-    near, far, share = neighbours(count, q, how.method, FLOAT64)
-    if reading == FLOAT:
-        return blend(float_at(done.keys, near), float_at(done.keys, far), share, how)
-    spare = 64 - bits_of(keys) if reading == SIGNED else 0
-    near, far = done.keys[near] << spare >> spare, done.keys[far] << spare >> spare
-    return blend_integers(near, far, share, reading, how)
-
-
 @driver
 def _blended(a: np.ndarray, q: Any, axis: Any, method: int, offsets: Any, skips_nan: bool) -> Any:
     order, reading, wide, how, dtype = rules_for(a, q, method)
@@ -106,7 +75,7 @@ def _blended(a: np.ndarray, q: Any, axis: Any, method: int, offsets: Any, skips_
         qs = as_flat(q)
         if qs.size == 1 and 0 <= qs[0] <= 1:
             keys, result = bits_of_array(contiguous(a)), empty(1, dtype)
-            result[0] = _of_short_row(keys, order, np.float64(qs[0]), reading, how, skips_nan)
+            result[0] = of_short_row(keys, order, np.float64(qs[0]), reading, how, skips_nan)
             return shaped(result, shape_of(q) + reduced_shape(whole, along, offsets))
     (found, shares, counts), shape = _around(a, q, axis, method, offsets, skips_nan)
     out = empty(as_flat(q).size * counts.size, np.float64)

@@ -65,7 +65,7 @@ def blending_for(
     return how, dtype if q_dtype is None else result
 
 
-def _converted(array: np.ndarray, dtype: Any) -> np.ndarray:
+def converted(array: np.ndarray, dtype: Any) -> np.ndarray:
     """Signalling NaNs, and results beyond a narrow dtype's range, are no cause for a warning."""
     if array.dtype == dtype:
         return array
@@ -78,9 +78,9 @@ def _blend_real(around: Around, request: Request, threads: int) -> np.ndarray:
     how, dtype = blending_for(found.dtype, request.method, q_dtype)
     (reading, wide), out = reading_of(found.dtype), np.empty((request.q.size, counts.size))
     if out.size:
-        keys, useful = _converted(found, wide), threads_for(out.size, threads)
+        keys, useful = converted(found, wide), threads_for(out.size, threads)
         blend_rows.in_parallel(useful, counts.size, keys, reading, shares, counts, how, out)
-    return _converted(out, dtype)
+    return converted(out, dtype)
 
 
 def with_nan(result: np.ndarray, is_missing: np.ndarray) -> np.ndarray:
