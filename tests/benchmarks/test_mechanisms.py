@@ -54,7 +54,7 @@ def case(name, shape, dtype, *arguments, pattern=patterns.random, **options):
 
 IN_DRIVERS = {
     "sheets": (instead(strategies.SHEETS, strategies.CACHED), case("argsort", (60_000, 16), "f4")),
-    "bare arrays": ({"bare_plan": lambda *_: None}, case("argsort", 100, "f4")),
+    "bare arrays": ({"bare_plan": lambda *_: None}, case("sort_by_key", 100, "f4")),
     "sorting across lanes": (
         instead(strategies.ACROSS_LANES, strategies.PANELS),
         case("argsort", (20, 5), "f4", 0),
@@ -133,7 +133,7 @@ IN_KERNELS = {
     ),
     "a widening scale for outliers": (
         {"_BITS_LOST_TO_OUTLIERS": 99},
-        case("argsort", (10_000, 100), "i8", pattern=patterns.timestamps_with_outlier),
+        case("argsort", (10_000, 100), "i4", pattern=patterns.zipf),
     ),
     "comparing within short windows": (
         {"MAX_RANK_OVERLAP": 0},

@@ -176,10 +176,22 @@ def signed_above(typing: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
-def leading_zeros(typing: Any, vector: Any) -> Any:
+def highest_bit(typing: Any, vector: Any) -> Any:
+    """The number of each lane's highest set bit, which must exist and not be the sign's.
+
+    It is read from a float's exponent, since AVX2 takes dozens of steps to count leading zeros.
+    """
+    is_wide, lanes = vector.bits == 64, vector.lanes
+    kind, digits, bias = (ir.DoubleType(), 52, 1023) if is_wide else (ir.FloatType(), 23, 127)
+    convert = ir.IRBuilder.uitofp if is_wide else ir.IRBuilder.sitofp  # The quicker, with AVX2.
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        name, zero_is_defined = f"llvm.ctlz.v{vector.lanes}i{vector.bits}", ir.IntType(1)(0)
-        return call_llvm(builder, name, arguments[0].type, arguments[0], zero_is_defined)
+        (value,), whole = arguments, llvm_vector(64 if is_wide else 32, lanes)
+        # With the next bit cleared, rounding cannot carry into the exponent.
+        safe = builder.and_(value, builder.not_(builder.lshr(value, value.type([1] * lanes))))
+        floats = builder.bitcast(convert(builder, safe, ir.VectorType(kind, lanes)), whole)
+        exponent = builder.lshr(floats, whole([digits] * lanes))
+        return resize(builder, builder.sub(exponent, whole([bias] * lanes)), value.type)
 
     return vector(vector), generate
 

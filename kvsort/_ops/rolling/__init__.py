@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from kvsort._columns.column import Numbers
+from kvsort._columns.column import Column, Numbers
 from kvsort._containers import struct_as_table
 from kvsort._encoding.nulls import NO_NULLS, Nullable
 from kvsort._encoding.rules import KeyOrder, key_order, quantile_order
 from kvsort._keys.by import Grouping
 from kvsort._keys.keys import Keys, read_keys
-from kvsort._keys.options import choice, flag, integer
+from kvsort._keys.options import CACHED_CALLS, choice, flag, integer
 from kvsort._ops.quantile.arguments import Request
 from kvsort._ops.quantile.results import blending_for, reading_of
 from kvsort._ops.rolling.blocks import MAX_BLOCK_LENGTH, quantile_statistic, rank_statistic, slide
@@ -19,6 +19,7 @@ from kvsort._ops.rolling.slides import RANK_METHODS, Decoding, Statistic
 from kvsort._sort.layout import NO_POSITIONS, longest_segment
 
 TOO_LONG = f"window must be under {MAX_BLOCK_LENGTH:,} on a series as long as this"
+_FLOAT64 = np.dtype(np.float64)
 
 
 def result_dtype(dtype: np.dtype) -> np.dtype:
@@ -35,6 +36,16 @@ def decoding_of(dtype: np.dtype) -> Decoding:
         return Decoding(
             0, (every != 0 if dtype.kind == "b" else every.view(dtype)).astype(np.float64)
         )
+
+
+def _real_numbers(keys: Keys, given: np.ndarray | Column) -> tuple[np.ndarray, np.ndarray | None]:
+    """The flat values, and their nulls."""
+    if keys.is_plain and type(given) is np.ndarray and given.dtype.kind not in "mM":
+        return keys.encoded[0][0], None
+    column = keys.columns[0]
+    if not isinstance(column, Numbers) or column.period or column.values.dtype.kind in "mM":
+        raise TypeError(f"a must be real numbers or bools, not {column.items(NO_POSITIONS).dtype}")
+    return column.native(), column.nulls
 
 
 class Series:
@@ -59,15 +70,10 @@ class Series:
         self._keys = keys = Keys(
             given, integer(axis, "axis"), False, "numpy", None, threads, name="a"
         )
-        column = keys.columns[0]
-        if not isinstance(column, Numbers) or column.period or column.values.dtype.kind in "mM":
-            raise TypeError(
-                f"a must be real numbers or bools, not {column.items(NO_POSITIONS).dtype}"
-            )
-        self._values, self._nulls = column.native(), column.nulls
-        self.dtype = self._values.dtype
+        self._values, self._nulls = _real_numbers(keys, given)
+        self.dtype, size = self._values.dtype, self._values.size
         self._groups = None if by is None else Grouping.of_keys(by, keys)
-        self._rows = keys.layout.rows if self._groups is None else self._groups.rows(column.size)
+        self._rows = keys.layout.rows if self._groups is None else self._groups.rows(size)
         length = self._rows.length if self._groups is None else longest_segment(self._rows.offsets)
         # Cut to the longest series, a window of any size costs no more than that series.
         after = (window - 1) // 2 if flag(center, "center") else 0
@@ -111,7 +117,12 @@ def moving_quantiles(series: Series, request: Request) -> np.ndarray:
     return series.results(quantile_order(series.dtype), statistic, dtype)
 
 
+@functools.lru_cache(CACHED_CALLS)
+def _ranking(method: str, min_count: int) -> Statistic:
+    return rank_statistic(RANK_METHODS.index(method), min_count)
+
+
 def moving_ranks(series: Series, method: Any, descending: Any) -> np.ndarray:
-    number = RANK_METHODS.index(choice(method, "method", RANK_METHODS))
+    statistic = _ranking(choice(method, "method", RANK_METHODS), series.min_count)
     order = key_order(series.dtype, flag(descending, "descending"), "numpy")
-    return series.results(order, rank_statistic(number, series.min_count), np.dtype(np.float64))
+    return series.results(order, statistic, _FLOAT64)

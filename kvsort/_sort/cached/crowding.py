@@ -16,9 +16,9 @@ from kvsort._jit.dialect.simd import (
     WIDE,
     Vector,
     as_lanes,
+    highest_bit,
     highest_lane,
     lane_bits,
-    leading_zeros,
     load_whole,
     load_whole_wide,
     lowest_lane,
@@ -117,7 +117,7 @@ def widened(codes: Vector, centre: int, digits: int) -> Vector:
     """
     before = codes < centre
     distance = select(before, (centre - 1) - codes, codes - centre)
-    dropped = leading_zeros(as_lanes(0, codes)) - leading_zeros(distance >> digits)
+    dropped = highest_bit(distance >> (digits - 1) | 1)
     magnitude = as_lanes((dropped << (digits - 1)) + (distance >> dropped), 32)
     return select(before, magnitude ^ -1, magnitude)
 
