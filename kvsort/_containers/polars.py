@@ -6,10 +6,21 @@ import numpy as np
 import polars as pl
 
 from kvsort._columns.arrays import column_of
-from kvsort._columns.column import Categories, Column, Positions, null_column, nulls_as_nan, struct
+from kvsort._columns.column import (
+    Categories,
+    Column,
+    Positions,
+    null_column,
+    nulls_as_nan,
+    numbers,
+    struct,
+)
 from kvsort._containers import _arrow
 from kvsort._containers._matrix import as_matrix
 from kvsort._containers._table import Table
+
+_NUMBERS = {pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.Float32, pl.Float64}
+_NUMBERS |= {pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
 
 
 def _check(value: Any, name: str) -> None:
@@ -37,8 +48,10 @@ def _column(series: pl.Series, name: str) -> Column:
     def objects(positions: Positions) -> np.ndarray:
         return _objects(series[positions])
 
-    _check(series, name)
     dtype, shape = series.dtype, (len(series),)
+    if type(dtype) in _NUMBERS and not series.has_nulls():
+        return numbers(series.to_numpy())  # In a tenth of the time that an export to Arrow takes.
+    _check(series, name)
     if isinstance(dtype, pl.Null):
         return null_column(shape)
     if isinstance(dtype, pl.Object):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa  # type: ignore[import-untyped]
 
-from kvsort._columns.column import Column, Positions, by_value
+from kvsort._columns.column import Column, Positions, by_value, numbers
 from kvsort._containers import _arrow
 from kvsort._containers._arrow_take import take_column, take_rows
 from kvsort._containers._matrix import as_matrix
@@ -13,6 +13,7 @@ from kvsort._containers._table import Table
 from kvsort._host.loading import load
 
 _COLUMNS = (pa.Array, pa.ChunkedArray)
+_NUMBERS = (pa.lib.IntegerArray, pa.lib.FloatingPointArray)
 
 
 def read_table(value: Any) -> Table | None:
@@ -40,7 +41,11 @@ def _chunks(column: Any) -> list[Any]:
 def read_keys(value: Any, name: str) -> np.ndarray | Column:
     if not isinstance(value, _COLUMNS):
         return read_values(value, name)
-    column = _decoded(value)
+    is_one_chunk = isinstance(value, pa.ChunkedArray) and value.num_chunks == 1
+    column = value.chunk(0) if is_one_chunk else value
+    if isinstance(column, _NUMBERS) and not column.null_count:
+        return numbers(column.to_numpy())  # In a tenth of the time that an export takes.
+    column = _decoded(column)
 
     def objects(at: Positions) -> np.ndarray:
         return _objects(column if isinstance(at, slice) else take_rows(column, at))
