@@ -62,13 +62,16 @@ def fetch_items(source: Bytes, indices: Span, size: int, target: Bytes) -> None:
 @parallel
 @kernel
 def take(start: int, stop: int, source: Bytes, positions: Span, rows: Rows, target: Bytes) -> None:
-    """As `np.take_along_axis`, or for one row as `np.take`. Items are as large as `target`'s."""
+    """As `np.take_along_axis`. Items are as large as `target`'s.
+
+    `rows` lays out both the positions and the source. If there is one row, either may be shorter.
+    """
     size, block_size = quotient(target.size, positions.size), rows.length * rows.stride
     block, place = start - remainder(start, block_size), remainder(start, rows.stride)
     if rows.stride == 1 and rows.length >= MIN_LENGTH_FOR_A_CALL:
         while start < stop:
             count = least(block + block_size, stop) - start
-            row = subspan(source, block * size, block_size * size)
+            row = subspan(source, block * size, least(block_size * size, source.size))
             moved = subspan(target, start * size, count * size)
             if count == block_size and row.size < MIN_BYTES_TO_PREFETCH:
                 prefetch_items(row, 0, count, size)  # In order, it comes from memory far sooner.
@@ -95,6 +98,6 @@ def items_at(array: np.ndarray, positions: np.ndarray | slice, threads: int) -> 
     if isinstance(positions, slice) or positions.size < MIN_KEYS_PER_THREAD:
         return array[positions]
     items, size = np.empty(positions.size, array.dtype), positions.size
-    own, rows = np.ascontiguousarray(positions), rows_of_length(array.size)
+    own, rows = np.ascontiguousarray(positions), rows_of_length(max(array.size, size))
     take.in_parallel(threads_for(size, threads), size, array, own, rows, items)
     return items

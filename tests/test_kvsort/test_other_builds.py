@@ -50,8 +50,9 @@ def test_a_sweep_of_every_strategy(setting):
 
 def test_text_sets_weights_groups_and_windows_within_bounds():
     script = """
-    from tests.test_kvsort import test_matrix
+    from tests.test_kvsort import test_matrix, test_text
 
+    test_text.test_many_more_rows_than_a_dictionary_has_entries(np.random.default_rng(0), 20, 2)
     for name in "text", "text views", "float32":
         test_matrix.check_cells(name, "Arrow", 40)
     for name in "text", "float32":

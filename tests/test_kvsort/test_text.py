@@ -13,6 +13,7 @@ import pytest
 import kvsort
 from kvsort._text.sorting import MAX_RUN_FOR_ONE_THREAD
 from tests.test_kvsort.oracle import OPTIONS
+from tests.test_kvsort.support import THREADED
 
 ALPHABETS = ["ab", "\0a", "a\0é\xff", "az\uffff\U00010000\U0010ffff"]
 
@@ -126,6 +127,16 @@ def test_strings_at_the_very_ends_of_a_mapping():
     memory = np.frombuffer(mmap.mmap(-1, mmap.PAGESIZE), "S1")
     memory[:] = np.resize(np.array([b"c", b"b", b"a"]), memory.size)
     np.testing.assert_array_equal(kvsort.argsort(memory), np.argsort(memory, kind="stable"))
+
+
+@pytest.mark.parametrize("entries", [1, 20, 5000])
+def test_many_more_rows_than_a_dictionary_has_entries(rng, entries, threads):
+    names = np.array([f"name {number:05}" for number in range(entries)], object)
+    chosen = rng.integers(0, -(-entries // 2), THREADED)
+    rows = pa.DictionaryArray.from_arrays(chosen, pa.array(names))
+    found = kvsort.isin(pa.array(names), rows, threads=threads)
+    assert found.tolist() == np.isin(np.arange(entries), chosen).tolist()
+    assert kvsort.searchsorted(pa.array(names), rows, threads=threads).tolist() == chosen.tolist()
 
 
 def test_nulls_of_numpys_strings():
