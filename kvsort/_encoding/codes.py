@@ -6,6 +6,7 @@ usual key of such a class, so the last functions here find and restore the other
 
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel
+from kvsort._jit.dialect.loads_and_stores import load, load_wide, store
 from kvsort._jit.dialect.scalar import below, least, shift_right, trailing_zeros
 from kvsort._jit.dialect.simd import (
     LANES,
@@ -14,11 +15,8 @@ from kvsort._jit.dialect.simd import (
     as_lanes,
     lane,
     lane_bits,
-    load,
-    load_wide,
     select,
     sign_fill,
-    store,
     union_of_lanes,
     wide_numbers,
 )

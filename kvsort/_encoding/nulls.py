@@ -8,7 +8,8 @@ from kvsort._encoding.codes import key_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import driver, inline, kernel
 from kvsort._jit.dialect.absence import absent, is_present
-from kvsort._jit.dialect.simd import LANES, Vector, as_lanes, lane, load, select, store
+from kvsort._jit.dialect.loads_and_stores import load, store
+from kvsort._jit.dialect.simd import LANES, Vector, as_lanes, lane, select
 from kvsort._jit.dialect.span import Bytes, Span, subspan
 from kvsort._jit.parallel import parallel
 

@@ -6,17 +6,9 @@ from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import UNSIGNED, KeyOrder
 from kvsort._jit.declare import driver, kernel, routine
 from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.loads_and_stores import load, store
 from kvsort._jit.dialect.scalar import bit_length, chunk_range
-from kvsort._jit.dialect.simd import (
-    LANES,
-    as_lanes,
-    highest_lane,
-    load,
-    lowest_lane,
-    maximum,
-    minimum,
-    store,
-)
+from kvsort._jit.dialect.simd import LANES, as_lanes, highest_lane, lowest_lane, maximum, minimum
 from kvsort._jit.dialect.span import Span, subspan
 from kvsort._jit.parallel import parallel
 

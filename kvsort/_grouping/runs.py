@@ -9,8 +9,9 @@ from kvsort._grouping.tally import Distinct
 from kvsort._jit.declare import driver, kernel
 from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.loads_and_stores import load, store
 from kvsort._jit.dialect.scalar import chunk_range, least
-from kvsort._jit.dialect.simd import LANES, load, store
+from kvsort._jit.dialect.simd import LANES
 from kvsort._jit.dialect.span import Span, prefetch, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import CHUNKS_PER_THREAD, threads_for

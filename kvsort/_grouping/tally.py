@@ -10,8 +10,9 @@ from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import driver, kernel, unrolled
 from kvsort._jit.dialect.absence import is_present
 from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.loads_and_stores import gather, load, store, store_whole
 from kvsort._jit.dialect.scalar import chunk_range, least, quotient
-from kvsort._jit.dialect.simd import LANES, as_lanes, gather, load, minimum, store, store_whole
+from kvsort._jit.dialect.simd import LANES, as_lanes, minimum
 from kvsort._jit.dialect.span import Bytes, Span, Span64, clear, on_stack, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import threads_for

@@ -8,20 +8,17 @@ from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel
 from kvsort._jit.dialect.absence import is_present
+from kvsort._jit.dialect.loads_and_stores import gather, load_whole, scatter, store_whole
 from kvsort._jit.dialect.scalar import below
 from kvsort._jit.dialect.simd import (
     LANES,
     Vector,
     as_lanes,
-    gather,
     highest_lane,
     lane_numbers,
-    load_whole,
     minimum,
-    scatter,
     select,
     signed_above,
-    store_whole,
 )
 from kvsort._jit.dialect.span import Span, bits_of, on_stack
 from kvsort._jit.parallel import parallel

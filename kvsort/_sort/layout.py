@@ -7,8 +7,9 @@ import numpy as np
 from kvsort._jit.declare import driver, inline, kernel
 from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.loads_and_stores import transpose
 from kvsort._jit.dialect.scalar import least, most, quotient, remainder
-from kvsort._jit.dialect.simd import LANES, transpose
+from kvsort._jit.dialect.simd import LANES
 from kvsort._jit.dialect.span import Bytes, Span, Span64, clear, copy, prefetch, subspan
 from kvsort._jit.parallel import parallel
 

@@ -10,16 +10,9 @@ from kvsort._encoding.codes import code_at, code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel
 from kvsort._jit.dialect.absence import is_present
+from kvsort._jit.dialect.loads_and_stores import load, load_whole, store
 from kvsort._jit.dialect.scalar import below, bit_count, least, most, quotient, trailing_zeros
-from kvsort._jit.dialect.simd import (
-    LANES,
-    as_lanes,
-    lane_bits,
-    lane_numbers,
-    load,
-    load_whole,
-    store,
-)
+from kvsort._jit.dialect.simd import LANES, as_lanes, lane_bits, lane_numbers
 from kvsort._jit.dialect.span import Span, copy, prefetch, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._sort.layout import Outputs

@@ -6,19 +6,10 @@ from kvsort._encoding.codes import code_at, code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import kernel, routine
 from kvsort._jit.dialect.absence import absent, is_present
+from kvsort._jit.dialect.loads_and_stores import gather, load, load_whole, store, store_whole
 from kvsort._jit.dialect.moves import strided_item
 from kvsort._jit.dialect.scalar import below
-from kvsort._jit.dialect.simd import (
-    LANES,
-    as_lanes,
-    gather,
-    lane,
-    load,
-    load_whole,
-    select,
-    store,
-    store_whole,
-)
+from kvsort._jit.dialect.simd import LANES, as_lanes, lane, select
 from kvsort._jit.dialect.span import Span, clear, on_stack, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._sort.long.scatter import BLOCK, code_block

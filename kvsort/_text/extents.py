@@ -11,8 +11,9 @@ import numpy as np
 from kvsort._jit.declare import inline, kernel, routine, unrolled
 from kvsort._jit.dialect.absence import is_present
 from kvsort._jit.dialect.foreign import address_of, bytes_at
+from kvsort._jit.dialect.loads_and_stores import load
 from kvsort._jit.dialect.scalar import below, bit_length, least, most, quotient
-from kvsort._jit.dialect.simd import LANES, as_lanes, lane_bits, load, union_of_lanes
+from kvsort._jit.dialect.simd import LANES, as_lanes, lane_bits, union_of_lanes
 from kvsort._jit.dialect.span import Bytes, Span, Span64, as_items, copy, prefetch, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._sort.take import PREFETCH_DISTANCE

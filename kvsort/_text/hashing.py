@@ -18,8 +18,9 @@ from kvsort._grouping.hashing import (
 )
 from kvsort._jit.declare import inline, kernel, routine, unrolled
 from kvsort._jit.dialect.foreign import PAGE_BYTES, address_of, bytes_at, word_at
+from kvsort._jit.dialect.loads_and_stores import load, store
 from kvsort._jit.dialect.scalar import chunk_range, folded_product, least, most, shift_right
-from kvsort._jit.dialect.simd import LANES, load, minimum, store
+from kvsort._jit.dialect.simd import LANES, minimum
 from kvsort._jit.dialect.span import Bytes, Span, Span64, as_items, copy, on_stack, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import threads_for

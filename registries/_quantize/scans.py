@@ -8,6 +8,7 @@ that makes it says why it is in bounds.
 """
 
 from kvsort._jit.declare import inline, kernel
+from kvsort._jit.dialect.loads_and_stores import load, load_whole, store
 from kvsort._jit.dialect.scalar import below, bit_length, least, most, remainder, shift_right
 from kvsort._jit.dialect.simd import (
     LANES,
@@ -16,15 +17,12 @@ from kvsort._jit.dialect.simd import (
     highest_lane,
     lane,
     lane_numbers,
-    load,
-    load_whole,
     lowest_lane,
     maximum,
     minimum,
     running_sum,
     select,
     sign_fill,
-    store,
     union_of_lanes,
 )
 from kvsort._jit.dialect.span import Span, bits_of, subspan

@@ -20,18 +20,16 @@ from kvsort._jit.dialect.floats import (
     times,
     times_plus,
 )
+from kvsort._jit.dialect.loads_and_stores import load, load_whole, store_whole
 from kvsort._jit.dialect.scalar import float_bits, least
 from kvsort._jit.dialect.simd import (
     LANES,
     Vector,
     as_lanes,
     lane_numbers,
-    load,
-    load_whole,
     lowest_lane,
     maximum,
     minimum,
-    store_whole,
 )
 from kvsort._jit.dialect.span import Span, on_stack, subspan
 from kvsort._jit.parallel import parallel

@@ -2,6 +2,7 @@
 
 Operators work lane by lane and wrap at the lane's width. An int64 beside a vector stands for
 as many copies of its low bits. Comparisons are unsigned and give a vector of one-bit lanes.
+`loads_and_stores` moves vectors to and from spans.
 """
 
 import operator
@@ -13,7 +14,7 @@ from numba import types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from kvsort._jit.dialect.intrinsic import intrinsic, literal_intrinsic
-from kvsort._jit.dialect.span import INT64, SpanType, address, call_llvm, resize
+from kvsort._jit.dialect.span import INT64, SpanType, call_llvm, resize
 from kvsort._jit.target import REGISTER_LANES
 
 
@@ -52,15 +53,15 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, llvm_vector(vector.bits, vector.lanes))
 
 
-def _numbers(numbers: Sequence[int], bits: int = 32) -> Any:
+def constant_lanes(numbers: Sequence[int], bits: int = 32) -> Any:
     return llvm_vector(bits, len(numbers))(list(map(ir.IntType(bits), numbers)))
 
 
 def shuffle(builder: Any, first: Any, second: Any, lanes: Sequence[int]) -> Any:
-    return builder.shuffle_vector(first, second, _numbers(lanes))
+    return builder.shuffle_vector(first, second, constant_lanes(lanes))
 
 
-def _lanes(builder: Any, value: Any, bits: int, lanes: int = LANES) -> Any:
+def build_lanes(builder: Any, value: Any, bits: int, lanes: int = LANES) -> Any:
     """`value` as a vector of that width. A scalar fills `lanes`, and a vector keeps its own."""
     if isinstance(value.type, ir.VectorType):
         return resize(builder, value, llvm_vector(bits, value.type.count))
@@ -69,7 +70,7 @@ def _lanes(builder: Any, value: Any, bits: int, lanes: int = LANES) -> Any:
     return shuffle(builder, first, first, [0] * lanes)
 
 
-def _operands(*operands: Any) -> tuple[Any, list[Any]]:
+def operand_types(*operands: Any) -> tuple[Any, list[Any]]:
     """The widest vector's type, if there is one, and the types that the operands take."""
     vectors = (kind for kind in operands if isinstance(kind, VectorType))
     widest = max(vectors, key=operator.attrgetter("bits"), default=None)
@@ -78,12 +79,14 @@ def _operands(*operands: Any) -> tuple[Any, list[Any]]:
 
 def _define_operator(symbols: Sequence[Any], build: Callable[..., Any], *, test: bool) -> None:
     def typer(left: Any, right: Any) -> Any:
-        kind, operands = _operands(left, right)
+        kind, operands = operand_types(left, right)
         return kind and (VectorType(1, kind.lanes) if test else kind)(*operands)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind, _ = _operands(*signature.args)
-        return build(builder, *(_lanes(builder, each, kind.bits, kind.lanes) for each in arguments))
+        kind, _ = operand_types(*signature.args)
+        return build(
+            builder, *(build_lanes(builder, each, kind.bits, kind.lanes) for each in arguments)
+        )
 
     for symbol in symbols:
         type_callable(symbol)(lambda context: typer)
@@ -137,10 +140,10 @@ for _symbol, _sign in [
 @intrinsic
 def select(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     """As `np.where`. At least one of the choices is a vector."""
-    kind, operands = _operands(chosen, otherwise)
+    kind, operands = operand_types(chosen, otherwise)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        choices = (_lanes(builder, each, kind.bits, kind.lanes) for each in arguments[1:])
+        choices = (build_lanes(builder, each, kind.bits, kind.lanes) for each in arguments[1:])
         return builder.select(arguments[0], *choices)
 
     return kind(mask, *operands), generate
@@ -151,8 +154,10 @@ def as_lanes(typing: Any, value: Any, item: Any) -> Any:
     """A scalar or vector as lanes of `item` bits, or like those of a span or vector."""
     bits = item.bits if isinstance(item, SpanType | VectorType) else item.literal_value
     lanes = getattr(value, "lanes", getattr(item, "lanes", LANES))
-    signature = VectorType(bits, lanes)(*_operands(value)[1], item)
-    return signature, lambda _, builder, __, arguments: _lanes(builder, arguments[0], bits, lanes)
+    signature = VectorType(bits, lanes)(*operand_types(value)[1], item)
+    return signature, lambda _, builder, __, arguments: build_lanes(
+        builder, arguments[0], bits, lanes
+    )
 
 
 @intrinsic
@@ -160,7 +165,9 @@ def sign_fill(typing: Any, vector: Any) -> Any:
     """All ones in the lanes whose top bit is set, and zero in the others."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.ashr(arguments[0], _numbers([vector.bits - 1] * vector.lanes, vector.bits))
+        return builder.ashr(
+            arguments[0], constant_lanes([vector.bits - 1] * vector.lanes, vector.bits)
+        )
 
     return vector(vector), generate
 
@@ -199,13 +206,13 @@ def highest_bit(typing: Any, vector: Any) -> Any:
 @intrinsic
 def lane_numbers(typing: Any) -> Any:
     """0 to 7, in 64-bit lanes."""
-    return VectorType(64)(), lambda *_: _numbers(range(LANES), 64)
+    return VectorType(64)(), lambda *_: constant_lanes(range(LANES), 64)
 
 
 @intrinsic
 def wide_numbers(typing: Any) -> Any:
     """0 to `WIDE - 1`, in 32-bit lanes."""
-    return VectorType(32, WIDE)(), lambda *_: _numbers(range(WIDE))
+    return VectorType(32, WIDE)(), lambda *_: constant_lanes(range(WIDE))
 
 
 @intrinsic
@@ -276,151 +283,3 @@ def running_sum(typing: Any, vector: Any) -> Any:
         return total
 
     return vector(vector), generate
-
-
-def vector_address(
-    context: Any, builder: Any, bits: int, span: Any, index: Any, lanes: int = LANES
-) -> Any:
-    pointer = address(context, builder, span, index, INT64(lanes))
-    return builder.bitcast(pointer, llvm_vector(bits, lanes).as_pointer())
-
-
-def _whole_loader(lanes: int) -> Any:
-    @intrinsic
-    def load_whole(typing: Any, span: Any, index: Any) -> Any:
-        """A vector of the items from `index`, which must all exist."""
-
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            pointer = vector_address(context, builder, span.bits, arguments[0], arguments[1], lanes)
-            return builder.load(pointer, align=1)
-
-        return VectorType(span.bits, lanes)(span, types.int64), generate
-
-    return load_whole
-
-
-@intrinsic
-def store_whole(typing: Any, span: Any, index: Any, value: Any) -> Any:
-    """Write a vector of items from `index`, which must all exist, at the span's width."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        items, at, vector = arguments
-        vector = _lanes(builder, vector, span.bits)
-        pointer = vector_address(context, builder, span.bits, items, at, vector.type.count)
-        builder.store(vector, pointer, align=1)
-        return context.get_dummy_value()
-
-    return types.none(span, types.int64, *_operands(value)[1]), generate
-
-
-def _extent(context: Any, builder: Any, kind: Any, span: Any, index: Any) -> Any:
-    """Item and vector pointers at `index`, whether a vector's items follow, and which do."""
-    item = address(context, builder, span, index, INT64(1))
-    left, lanes = builder.sub(builder.extract_value(span, 1), index), kind.count
-    present = builder.icmp_unsigned("<", _numbers(range(lanes)), _lanes(builder, left, 32, lanes))
-    whole = builder.icmp_signed(">=", left, INT64(lanes))
-    return item, builder.bitcast(item, kind.as_pointer()), whole, present
-
-
-def _loader(lanes: int) -> Any:
-    @intrinsic
-    def load(typing: Any, span: Any, index: Any) -> Any:
-        """The items from `index`. Lanes past the end repeat the first, so loops need no tail."""
-
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            kind, name = llvm_vector(span.bits, lanes), f"llvm.masked.load.v{lanes}i{span.bits}.p0"
-            item, pointer, whole, present = _extent(context, builder, kind, *arguments)
-            with builder.if_else(whole, likely=True) as (all_lanes, some_lanes):
-                with all_lanes:
-                    full = builder.load(pointer, align=1), builder.block
-                with some_lanes:
-                    padding = _lanes(builder, builder.load(item, align=1), span.bits, lanes)
-                    tail = call_llvm(builder, name, kind, pointer, _INT32(1), present, padding)
-                    partial = tail, builder.block
-            result = builder.phi(kind)
-            result.add_incoming(*full)
-            result.add_incoming(*partial)
-            return result
-
-        return VectorType(span.bits, lanes)(span, types.int64), generate
-
-    return load
-
-
-load, load_whole = _loader(LANES), _whole_loader(LANES)
-load_wide, load_whole_wide = _loader(WIDE), _whole_loader(WIDE)
-
-
-@intrinsic
-def store(typing: Any, span: Any, index: Any, value: Any) -> Any:
-    """Write lanes from `index` at the span's width, dropping those past its end."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        lanes = _lanes(builder, arguments[2], span.bits)
-        _, pointer, whole, present = _extent(context, builder, lanes.type, *arguments[:2])
-        with builder.if_else(whole, likely=True) as (all_lanes, some_lanes):
-            with all_lanes:
-                builder.store(lanes, pointer, align=1)
-            with some_lanes:
-                name = f"llvm.masked.store.v{lanes.type.count}i{span.bits}.p0"
-                call_llvm(builder, name, ir.VoidType(), lanes, pointer, _INT32(1), present)
-        return context.get_dummy_value()
-
-    return types.none(span, types.int64, *_operands(value)[1]), generate
-
-
-def _lane_addresses(context: Any, builder: Any, span: Any, indices: Any) -> list[Any]:
-    each = (builder.extract_element(indices, _INT32(i)) for i in range(indices.type.count))
-    return [address(context, builder, span, resize(builder, i, INT64), INT64(1)) for i in each]
-
-
-@intrinsic
-def gather(typing: Any, span: Any, indices: Any) -> Any:
-    """The items at some indices, by scalar loads: the gather instruction is often no faster."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        result = llvm_vector(span.bits, indices.lanes)(ir.Undefined)
-        for number, pointer in enumerate(_lane_addresses(context, builder, *arguments)):
-            result = builder.insert_element(result, builder.load(pointer, align=1), _INT32(number))
-        return result
-
-    return VectorType(span.bits, indices.lanes)(span, indices), generate
-
-
-@intrinsic
-def scatter(typing: Any, span: Any, indices: Any, value: Any) -> Any:
-    """Write each lane to its index, at the span's width."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        lanes = _lanes(builder, arguments[2], span.bits)
-        for number, pointer in enumerate(_lane_addresses(context, builder, *arguments[:2])):
-            builder.store(builder.extract_element(lanes, _INT32(number)), pointer, align=1)
-        return context.get_dummy_value()
-
-    return types.none(span, indices, value), generate
-
-
-@intrinsic
-def transpose(
-    typing: Any, source: Any, start: Any, step: Any, target: Any, to: Any, gap: Any
-) -> Any:
-    """Copy a square of eight vectors, `step` apart, to vectors `gap` apart, mirrored."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def pointers(span: Any, first: Any, distance: Any) -> list[Any]:
-            places = (builder.add(first, builder.mul(distance, INT64(i))) for i in range(LANES))
-            return [vector_address(context, builder, source.bits, span, at) for at in places]
-
-        vectors = [builder.load(pointer, align=1) for pointer in pointers(*arguments[:3])]
-        for bit in 1, 2, 4:  # Trade that bit of a vector's number for the same bit of a lane's.
-            low = [i + LANES - bit if i & bit else i for i in range(LANES)]
-            for number in (i for i in range(LANES) if not i & bit):
-                both = vectors[number], vectors[number + bit]
-                vectors[number] = shuffle(builder, *both, low)
-                vectors[number + bit] = shuffle(builder, *both, [i + bit for i in low])
-        for vector, pointer in zip(vectors, pointers(*arguments[3:]), strict=True):
-            builder.store(vector, pointer, align=1)
-        return context.get_dummy_value()
-
-    number = types.int64
-    return types.none(source, number, number, target, number, number), generate

@@ -14,18 +14,9 @@ from kvsort._grouping.hashing import GOLDEN_RATIO, MAX_SPARSE_SLOTS, slots_for
 from kvsort._jit.declare import driver, inline, kernel
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.foreign import address_of
+from kvsort._jit.dialect.loads_and_stores import gather, load, load_whole, store, store_whole
 from kvsort._jit.dialect.scalar import bit_length, least, trailing_zeros
-from kvsort._jit.dialect.simd import (
-    LANES,
-    as_lanes,
-    gather,
-    lane_bits,
-    load,
-    load_whole,
-    select,
-    store,
-    store_whole,
-)
+from kvsort._jit.dialect.simd import LANES, as_lanes, lane_bits, select
 from kvsort._jit.dialect.span import Bytes, Span, on_stack, prefetch, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import threads_for

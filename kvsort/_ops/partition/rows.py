@@ -14,9 +14,10 @@ from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import driver, inline, kernel
 from kvsort._jit.dialect.absence import is_present
 from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.loads_and_stores import load, store
 from kvsort._jit.dialect.moves import compress
 from kvsort._jit.dialect.scalar import bit_count, chunk_range, least, quotient, remainder
-from kvsort._jit.dialect.simd import LANES, Vector, as_lanes, lane_numbers, load, store, top_bits
+from kvsort._jit.dialect.simd import LANES, Vector, as_lanes, lane_numbers, top_bits
 from kvsort._jit.dialect.span import Span, on_stack, prefetch, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import CHUNKS_PER_THREAD, share_threads, threads_for

@@ -10,8 +10,9 @@ from kvsort._encoding.rules import UNSIGNED, KeyOrder
 from kvsort._jit.declare import driver, inline, kernel
 from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.loads_and_stores import load
 from kvsort._jit.dialect.scalar import bit_count, least, most, quotient
-from kvsort._jit.dialect.simd import LANES, lane_bits, load
+from kvsort._jit.dialect.simd import LANES, lane_bits
 from kvsort._jit.dialect.span import Span, Span64, as_items, prefetch
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import threads_for

@@ -13,9 +13,10 @@ from kvsort._encoding.nulls import without_nulls
 from kvsort._encoding.rules import KeyOrder, key_order
 from kvsort._jit.declare import inline, kernel
 from kvsort._jit.dialect.absence import absent
+from kvsort._jit.dialect.loads_and_stores import load_whole
 from kvsort._jit.dialect.moves import as_float
 from kvsort._jit.dialect.scalar import below, chunk_range, float_bits, shift_right
-from kvsort._jit.dialect.simd import LANES, Vector, lane, load_whole, select
+from kvsort._jit.dialect.simd import LANES, Vector, lane, select
 from kvsort._jit.dialect.span import Span, bits_of, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import threads_for

@@ -10,17 +10,10 @@ from kvsort._encoding.codes import are_nans, code_of
 from kvsort._encoding.nulls import Nullable
 from kvsort._jit.declare import inline, kernel, routine, unrolled
 from kvsort._jit.dialect.absence import is_present
+from kvsort._jit.dialect.loads_and_stores import load_whole, store_whole
 from kvsort._jit.dialect.moves import as_float
 from kvsort._jit.dialect.scalar import below, float_bits, least, quotient
-from kvsort._jit.dialect.simd import (
-    LANES,
-    Vector,
-    as_lanes,
-    load_whole,
-    select,
-    signed_above,
-    store_whole,
-)
+from kvsort._jit.dialect.simd import LANES, Vector, as_lanes, select, signed_above
 from kvsort._jit.dialect.span import Span64, on_stack
 from kvsort._ops.quantile.definition import NAN, blend
 from kvsort._ops.rolling.slides import Decoding, Statistic, rank_between, value_at

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from kvsort._jit.declare import inline, routine, unrolled
 from kvsort._jit.dialect.floats import float_at
+from kvsort._jit.dialect.loads_and_stores import load_whole_wide, store_whole
 from kvsort._jit.dialect.moves import as_float, nth_set_bit
 from kvsort._jit.dialect.scalar import bit_count, float_bits, least, trailing_zeros
-from kvsort._jit.dialect.simd import WIDE, as_lanes, load_whole_wide, store_whole, wide_numbers
+from kvsort._jit.dialect.simd import WIDE, as_lanes, wide_numbers
 from kvsort._jit.dialect.span import Span, Span64, as_items, bits_of, clear, on_stack, subspan
 from kvsort._ops.quantile.definition import FLOAT, NAN, SIGNED, Blending, blend, halves
 from kvsort._ops.rolling.bit_set import first_leaf, next_leaf, previous_leaf, toggle, words_needed

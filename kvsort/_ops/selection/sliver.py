@@ -6,18 +6,9 @@ from kvsort._encoding.nulls import Nullable, key_at, last_key, nullable_at
 from kvsort._jit.declare import inline, kernel
 from kvsort._jit.dialect.absence import is_present
 from kvsort._jit.dialect.atomics import fetch_add
+from kvsort._jit.dialect.loads_and_stores import load_whole, store_whole
 from kvsort._jit.dialect.scalar import below, bit_count, least, trailing_zeros
-from kvsort._jit.dialect.simd import (
-    LANES,
-    Vector,
-    as_lanes,
-    lane,
-    load_whole,
-    select,
-    store_whole,
-    sum_of_lanes,
-    top_bits,
-)
+from kvsort._jit.dialect.simd import LANES, Vector, as_lanes, lane, select, sum_of_lanes, top_bits
 from kvsort._jit.dialect.span import (
     Span,
     as_items,

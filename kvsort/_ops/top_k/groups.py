@@ -9,8 +9,9 @@ import numpy as np
 
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel, unrolled
+from kvsort._jit.dialect.loads_and_stores import store
 from kvsort._jit.dialect.scalar import below, chunk_range, quotient
-from kvsort._jit.dialect.simd import LANES, store
+from kvsort._jit.dialect.simd import LANES
 from kvsort._jit.dialect.span import Span, Span64, allocate, on_stack, prefetch, release, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import threads_for

@@ -10,18 +10,9 @@ from kvsort._encoding.nulls import Nullable, key_at, last_key, nullable_at, with
 from kvsort._encoding.rules import UNSIGNED, KeyOrder
 from kvsort._jit.declare import inline, kernel
 from kvsort._jit.dialect.absence import absent, is_present
+from kvsort._jit.dialect.loads_and_stores import load, load_whole, store_whole
 from kvsort._jit.dialect.scalar import below, least, quotient, remainder, trailing_zeros
-from kvsort._jit.dialect.simd import (
-    LANES,
-    as_lanes,
-    lane_bits,
-    load,
-    load_whole,
-    lowest_lane,
-    minimum,
-    select,
-    store_whole,
-)
+from kvsort._jit.dialect.simd import LANES, as_lanes, lane_bits, lowest_lane, minimum, select
 from kvsort._jit.dialect.span import Span, allocate, prefetch, release, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._sort.cached.output_range import output_range

@@ -2,20 +2,9 @@
 
 from kvsort._jit.declare import inline, routine
 from kvsort._jit.dialect.histograms import counting_scatter, histogram
+from kvsort._jit.dialect.loads_and_stores import load_whole, load_whole_wide, store, store_whole
 from kvsort._jit.dialect.scalar import bit_length, least, most
-from kvsort._jit.dialect.simd import (
-    LANES,
-    WIDE,
-    as_lanes,
-    highest_lane,
-    lane,
-    load_whole,
-    load_whole_wide,
-    maximum,
-    running_sum,
-    store,
-    store_whole,
-)
+from kvsort._jit.dialect.simd import LANES, WIDE, as_lanes, highest_lane, lane, maximum, running_sum
 from kvsort._jit.dialect.span import Span, clear, subspan
 from kvsort._jit.dialect.tuning import counts_quickly
 from kvsort._jit.target import REGISTER_LANES

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, routine
+from kvsort._jit.dialect.loads_and_stores import load_whole, load_whole_wide, store_whole
 from kvsort._jit.dialect.scalar import bit_count, bit_length, least, most
 from kvsort._jit.dialect.simd import (
     LANES,
@@ -19,13 +20,10 @@ from kvsort._jit.dialect.simd import (
     highest_bit,
     highest_lane,
     lane_bits,
-    load_whole,
-    load_whole_wide,
     lowest_lane,
     maximum,
     minimum,
     select,
-    store_whole,
     wide_numbers,
 )
 from kvsort._jit.dialect.span import Span, bits_of

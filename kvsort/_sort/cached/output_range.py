@@ -6,8 +6,9 @@ from kvsort._encoding.codes import key_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, routine, unrolled
 from kvsort._jit.dialect.absence import is_present
+from kvsort._jit.dialect.loads_and_stores import load_whole_wide, load_wide, store, store_whole
 from kvsort._jit.dialect.scalar import least, most
-from kvsort._jit.dialect.simd import WIDE, as_lanes, load_whole_wide, load_wide, store, store_whole
+from kvsort._jit.dialect.simd import WIDE, as_lanes
 from kvsort._jit.dialect.span import Span, as_items, bits_of, subspan
 from kvsort._sort.layout import Outputs
 from kvsort._sort.take import prefetch_items

@@ -12,17 +12,9 @@ from kvsort._encoding.codes import has_tied_code
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, routine
 from kvsort._jit.dialect.absence import absent, is_present
+from kvsort._jit.dialect.loads_and_stores import gather, load_whole_wide, store, store_whole
 from kvsort._jit.dialect.scalar import bit_length, least, most
-from kvsort._jit.dialect.simd import (
-    WIDE,
-    Vector,
-    gather,
-    load_whole_wide,
-    minimum,
-    store,
-    store_whole,
-    wide_numbers,
-)
+from kvsort._jit.dialect.simd import WIDE, Vector, minimum, wide_numbers
 from kvsort._jit.dialect.span import Span, bits_of, on_stack, subspan
 from kvsort._sort.cached.counting import scatter_by_digits
 from kvsort._sort.cached.network import MAX_NETWORK_LENGTH

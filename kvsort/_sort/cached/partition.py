@@ -2,6 +2,7 @@
 
 from kvsort._jit.declare import inline, routine
 from kvsort._jit.dialect.absence import is_present
+from kvsort._jit.dialect.loads_and_stores import load_whole, load_whole_wide
 from kvsort._jit.dialect.registers import lanes_above, partition_register
 from kvsort._jit.dialect.scalar import bit_count, least, most
 from kvsort._jit.dialect.simd import (
@@ -10,8 +11,6 @@ from kvsort._jit.dialect.simd import (
     Vector,
     highest_lane,
     lane,
-    load_whole,
-    load_whole_wide,
     lowest_lane,
     maximum,
     minimum,

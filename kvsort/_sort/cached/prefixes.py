@@ -4,18 +4,16 @@ from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, routine
 from kvsort._jit.dialect.absence import is_present
+from kvsort._jit.dialect.loads_and_stores import gather, load_wide, store
 from kvsort._jit.dialect.scalar import bit_length, least, most
 from kvsort._jit.dialect.simd import (
     LANES,
     WIDE,
     as_lanes,
-    gather,
     highest_lane,
-    load_wide,
     lowest_lane,
     maximum,
     minimum,
-    store,
     wide_numbers,
 )
 from kvsort._jit.dialect.span import Span, bits_of, prefetch

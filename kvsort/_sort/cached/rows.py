@@ -4,8 +4,9 @@ from kvsort._encoding.codes import decodes_exactly, has_tied_code
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel, routine
 from kvsort._jit.dialect.absence import absent, is_present
+from kvsort._jit.dialect.loads_and_stores import store_whole
 from kvsort._jit.dialect.scalar import least, most, quotient
-from kvsort._jit.dialect.simd import WIDE, store_whole, wide_numbers
+from kvsort._jit.dialect.simd import WIDE, wide_numbers
 from kvsort._jit.dialect.span import Span, allocate, release, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._sort.cached.output_range import OutputRange, output_range, write_decoded

@@ -10,17 +10,9 @@ from kvsort._encoding.codes import decodes_exactly, has_tied_code
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel, routine, unrolled
 from kvsort._jit.dialect.absence import absent, is_present
+from kvsort._jit.dialect.loads_and_stores import load_whole_wide, store_whole
 from kvsort._jit.dialect.scalar import bit_length, least, most, quotient, trailing_zeros
-from kvsort._jit.dialect.simd import (
-    LANES,
-    WIDE,
-    as_lanes,
-    lane_bits,
-    lane_numbers,
-    load_whole_wide,
-    store_whole,
-    wide_numbers,
-)
+from kvsort._jit.dialect.simd import LANES, WIDE, as_lanes, lane_bits, lane_numbers, wide_numbers
 from kvsort._jit.dialect.span import Bytes, Span, bits_of, on_stack, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.target import REGISTER_LANES

@@ -8,8 +8,9 @@ from kvsort._encoding.codes import has_tied_code
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, routine
 from kvsort._jit.dialect.absence import absent, is_present
+from kvsort._jit.dialect.loads_and_stores import load_whole_wide, store_whole
 from kvsort._jit.dialect.scalar import bit_length, most
-from kvsort._jit.dialect.simd import WIDE, load_whole_wide, mirrored, store_whole
+from kvsort._jit.dialect.simd import WIDE, mirrored
 from kvsort._jit.dialect.span import Span, bits_of, on_stack, subspan
 from kvsort._sort.cached.counting import (
     DIGITS,

@@ -3,22 +3,19 @@
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, routine
+from kvsort._jit.dialect.loads_and_stores import gather, load_whole, load_whole_wide, store_whole
 from kvsort._jit.dialect.scalar import bit_count, bit_length, least, most, trailing_zeros
 from kvsort._jit.dialect.simd import (
     LANES,
     WIDE,
     as_lanes,
-    gather,
     highest_lane,
     lane_bits,
     lane_numbers,
-    load_whole,
-    load_whole_wide,
     lowest_lane,
     maximum,
     minimum,
     select,
-    store_whole,
 )
 from kvsort._jit.dialect.span import Span, as_items, copy, on_stack, subspan
 from kvsort._sort.cached.words import SLACK, sort_all_words

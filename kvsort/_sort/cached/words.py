@@ -6,8 +6,9 @@ key's index. Such words are all distinct, so any sort of them is stable.
 
 from kvsort._jit.declare import inline, routine
 from kvsort._jit.dialect.absence import absent
+from kvsort._jit.dialect.loads_and_stores import store_whole
 from kvsort._jit.dialect.scalar import bit_length, most
-from kvsort._jit.dialect.simd import WIDE, store_whole, wide_numbers
+from kvsort._jit.dialect.simd import WIDE, wide_numbers
 from kvsort._jit.dialect.span import Span, on_stack, subspan
 from kvsort._sort.cached.counting import (
     DIGITS,

@@ -5,17 +5,9 @@ Each kernel takes the buckets that begin in its range of the output.
 
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel
+from kvsort._jit.dialect.loads_and_stores import load, store_whole
 from kvsort._jit.dialect.scalar import least, most, quotient
-from kvsort._jit.dialect.simd import (
-    LANES,
-    as_lanes,
-    highest_lane,
-    load,
-    lowest_lane,
-    maximum,
-    minimum,
-    store_whole,
-)
+from kvsort._jit.dialect.simd import LANES, as_lanes, highest_lane, lowest_lane, maximum, minimum
 from kvsort._jit.dialect.span import Bytes, Span, allocate, copy, release, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._sort.cached.output_range import output_range

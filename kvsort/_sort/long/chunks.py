@@ -15,16 +15,9 @@ from kvsort._jit.declare import driver, inline, kernel, routine
 from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.foreign import address_of
+from kvsort._jit.dialect.loads_and_stores import load_whole_wide, store, store_whole
 from kvsort._jit.dialect.scalar import chunk_range, least, most, quotient
-from kvsort._jit.dialect.simd import (
-    LANES,
-    WIDE,
-    as_lanes,
-    load_whole_wide,
-    store,
-    store_whole,
-    wide_numbers,
-)
+from kvsort._jit.dialect.simd import LANES, WIDE, as_lanes, wide_numbers
 from kvsort._jit.dialect.span import Span, Span64, allocate, copy, on_stack, release, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.target import REGISTER_LANES

@@ -8,8 +8,9 @@ from kvsort._jit.declare import driver, kernel, unrolled
 from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.histograms import histogram
+from kvsort._jit.dialect.loads_and_stores import store
 from kvsort._jit.dialect.scalar import least, most, quotient
-from kvsort._jit.dialect.simd import LANES, as_lanes, store
+from kvsort._jit.dialect.simd import LANES, as_lanes
 from kvsort._jit.dialect.span import Span, bits_of, on_stack, prefetch, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._sort.layout import Outputs

@@ -10,17 +10,9 @@ from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel, routine
 from kvsort._jit.dialect.absence import is_present
 from kvsort._jit.dialect.histograms import counting_scatter, histogram
+from kvsort._jit.dialect.loads_and_stores import load, load_whole, store, store_whole
 from kvsort._jit.dialect.scalar import below, chunk_range, least, quotient, shift_right
-from kvsort._jit.dialect.simd import (
-    LANES,
-    as_lanes,
-    lane_bits,
-    lane_numbers,
-    load,
-    load_whole,
-    store,
-    store_whole,
-)
+from kvsort._jit.dialect.simd import LANES, as_lanes, lane_bits, lane_numbers
 from kvsort._jit.dialect.span import (
     Bytes,
     Span,
