@@ -56,7 +56,10 @@ class Exported:
 
 
 class _Slice(NamedTuple):
-    """Some rows of a chunk. A struct's rows say which of its fields' rows count."""
+    """Some rows of a chunk. A struct's rows say which of its fields' rows count.
+
+    `view` must be the chunk's own, since a view's children do not keep their array alive.
+    """
 
     chunk: Any
     view: Any
@@ -82,11 +85,11 @@ class _Slice(NamedTuple):
 
     def field(self, number: int) -> "_Slice":
         child = self.chunk.child(number)
-        return _Slice(child, self.view.child(number), child.offset + self.offset, self.length)
+        return _Slice(child, child.view(), child.offset + self.offset, self.length)
 
     def dictionary(self) -> "_Slice":
         values = self.chunk.dictionary
-        return _Slice(values, self.view.dictionary, values.offset, values.length)
+        return _Slice(values, values.view(), values.offset, values.length)
 
 
 def _joined(parts: list[np.ndarray], dtype: Any) -> np.ndarray:

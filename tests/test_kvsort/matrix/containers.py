@@ -3,6 +3,8 @@
 Each takes a kind and its keys' levels, with -1 for a null, and gives None if it cannot hold those.
 """
 
+from typing import ClassVar
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -89,6 +91,40 @@ class OneShot:
     def __arrow_c_stream__(self, requested_schema=None):
         column, self.column = self.column, pa.chunked_array([], self.column.type)
         return column.__arrow_c_stream__()
+
+
+class _Spoiler:
+    """Overwrites some memory when the last buffer in it is released, as an allocator may."""
+
+    # Never freed, so that a late read gives wrong keys every time, and not a crash now and then.
+    kept: ClassVar[list] = []
+
+    def __init__(self, memory):
+        self.memory = memory
+        self.kept.append(memory)
+
+    def __del__(self):
+        self.memory[:] = 0xA5
+
+
+def fleeting_copy(table):
+    """A table whose buffers last just as long as something holds them."""
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    memory = np.frombuffer(sink.getvalue(), np.uint8).copy()
+    buffer = pa.foreign_buffer(memory.ctypes.data, memory.size, _Spoiler(memory))
+    return pa.ipc.open_stream(buffer).read_all()
+
+
+class Fleeting:
+    """Makes its buffers for each export, as Polars and DuckDB do, and spoils them on release."""
+
+    def __init__(self, column):
+        self.table = pa.table({"x": column})
+
+    def __arrow_c_stream__(self, requested_schema=None):
+        return fleeting_copy(self.table)["x"].__arrow_c_stream__()
 
 
 def by_value(make):
