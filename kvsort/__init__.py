@@ -6,9 +6,9 @@
 """
 
 import importlib.util
+import sys
 from typing import TYPE_CHECKING, Any
 
-from kvsort import _released  # noqa: F401
 from kvsort._host.loading import load as _load
 from kvsort._host.tracing import keep_untraced as _keep_untraced
 
@@ -16,7 +16,11 @@ if TYPE_CHECKING:
     from kvsort import runtime as runtime
     from kvsort._api import *  # noqa: F403
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
+
+# Pickles of the first release look for its results and functions in these modules, and in `_xla`.
+for _name in "_engine.top_k", "_queries", "_sorting":
+    sys.modules[f"kvsort.{_name}"] = sys.modules[__name__]
 
 # Users' Numba caches look for these here, wherever they are defined.
 _STORED_NAMES = {

@@ -17,7 +17,6 @@ from tests.test_kvsort.support import ROOT, run_script
 
 # From the bottom. A module imports from its own layer, and from those below it.
 LAYERS = [
-    "_released",
     "_host",
     "_jit",
     "_encoding",
@@ -64,7 +63,8 @@ def imports(module):
 def layer(module):
     """The public modules and the command are above all the layers."""
     folder = [*module.split("."), ""][1]
-    assert folder in (*LAYERS, "_cli", "_build", "__main__") or not folder.startswith("_"), module
+    is_above = folder in ("_cli", "_build", "_xla", "__main__") or not folder.startswith("_")
+    assert is_above or folder in LAYERS, module
     return LAYERS.index(folder) if folder in LAYERS else len(LAYERS)
 
 

@@ -1,6 +1,5 @@
 """What users stored with a release. Released code wrote the fixtures: add, but never remake."""
 
-import importlib
 import io
 import os
 import pickle
@@ -17,7 +16,7 @@ from tests.test_kvsort.oracle import assert_same_bits
 from tests.test_kvsort.support import ROOT, run_script
 
 FIXTURES = Path(__file__).parent / "fixtures"
-RELEASES = ["9bcb225", "a6ddcab"]
+RELEASES = ["a6ddcab", "d0dc838"]
 CALLER = """
 import numba, kvsort
 
@@ -56,9 +55,14 @@ def test_pickled_results_of_text_and_nulls_open():
         assert all(each is getattr(module, each.__name__) for each in stored[name])
 
 
-def test_every_module_that_a_cached_caller_names_can_be_imported():
-    for name in (FIXTURES / "cached-caller-modules-1.txt").read_text().split():
-        assert importlib.import_module(name).__name__ == name
+def test_pickled_factors_and_results_by_group_open():
+    stored = pickle.loads((FIXTURES / "results-3.pickle").read_bytes())
+    factors, compound, by_group, functions = stored.values()
+    assert [*map(type, (factors, compound, by_group))] == [*[kvsort.Factors] * 2, kvsort.ByGroup]
+    assert [each.tolist() for each in factors] == [[1, 2, 0, 1], ["fig", "pear", None]]
+    assert [each.tolist() for each in compound.keys] == [[7, None], [0.5, 1]]
+    assert [each.tolist() for each in by_group] == [["Lima", "Oslo"], [[1, 4], [4, 6.5]]]
+    assert all(each is getattr(kvsort, each.__name__) for each in functions)
 
 
 @pytest.mark.parametrize("release", RELEASES)
