@@ -40,7 +40,7 @@ test-numba:
 # The matrix of operations, keys and containers, with the oldest pandas, Polars and pyarrow supported.
 test-oldest:
 	$(MAKE) VENV=$(VENV)/frames $(VENV)/frames/installed
-	$(VENV)/frames/bin/python -m pip install --quiet pytest hypothesis $(OLDEST_FRAMES)
+	$(VENV)/frames/bin/python -m pip install --quiet pytest hypothesis duckdb narwhals $(OLDEST_FRAMES)
 	$(VENV)/frames/bin/python -m pytest tests/test_kvsort/test_matrix.py tests/test_kvsort/test_columns.py \
 	    tests/test_registries/test_stored_columns.py
 

@@ -134,5 +134,5 @@ def rolling_rank(
     >>> rolling_rank([1, 9, 2, 2], 3, min_count=1)
     array([1. , 2. , 2. , 1.5])
     """
-    series = Series(a, window, axis, min_count, False, by, threads)
+    series = Series(a, window, axis, min_count, False, by, threads, for_ranks=True)
     return moving_ranks(series, method, descending)

@@ -4,26 +4,35 @@ import math
 
 import numpy as np
 
-from kvsort._columns.column import Column, Complex, Numbers, Records, if_any, is_masked, numbers
+from kvsort._columns.column import (
+    Column,
+    Complex,
+    Numbers,
+    Records,
+    if_any,
+    is_masked,
+    numbers,
+    own_mask,
+)
 from kvsort._columns.objects import read_objects
-from kvsort._columns.text import Text, text_at_offsets, text_in
+from kvsort._columns.text import Text, at_offsets, text_in
 from kvsort._encoding.rules import NUMBERS, is_number
-from kvsort._text.extents import PADDED_8, PADDED_32, Piece
+from kvsort._text.extents import PADDED_8, PADDED_32
 from kvsort._text.objects import unpacked
 
 
 def _padded(flat: np.ndarray, name: str) -> Text:
     native, is_bytes = flat.astype(flat.dtype.newbyteorder("="), copy=False), flat.dtype.kind == "S"
     layout, unit = (PADDED_8, 1) if is_bytes else (PADDED_32, 4)
-    piece = Piece(native.size, layout, native.ctypes.data, native.strides[0], native.itemsize)
-    return text_in([piece], native, is_bytes, name, unit)
+    piece = native.size, layout, native, native.strides[0], native.itemsize
+    return text_in([piece], is_bytes, name, unit)
 
 
 def _variable(flat: np.ndarray, name: str) -> Text:
     if isinstance(getattr(flat.dtype, "na_object", None), str):  # Such a null is that string.
         flat = flat.astype("T")
     data, offsets, nulls = unpacked(np.ascontiguousarray(flat))
-    return text_at_offsets(offsets, data, False, name).with_nulls(if_any(nulls))
+    return text_in([at_offsets(offsets, data)], False, name).with_nulls(if_any(nulls))
 
 
 def _records(flat: np.ndarray, name: str) -> Records:
@@ -43,7 +52,7 @@ def _typed(flat: np.ndarray, name: str) -> Column:
         return _records(flat, name)
     if is_masked(flat):
         mask, flat = np.ma.getmask(flat), np.ma.getdata(flat, subok=False)
-        nulls = None if mask is np.ma.nomask else np.ascontiguousarray(mask)
+        nulls = None if mask is np.ma.nomask else own_mask(np.asarray(mask))
     if dtype.kind == "O":
         return read_objects(flat if nulls is None else np.where(nulls, np.array(None), flat), name)
     if is_number(dtype):

@@ -13,6 +13,7 @@ import numpy as np
 Positions: TypeAlias = np.ndarray | slice
 Source: TypeAlias = Callable[[Positions], np.ndarray]
 ALL = slice(None)
+_MAX_EXACT_POWER = 22  # Of ten, in a float64.
 
 
 @dataclasses.dataclass(eq=False, kw_only=True)
@@ -24,10 +25,14 @@ class Column:
     """
 
     shape: tuple[int, ...]
-    # A contiguous mask, or None if no key is null. What lies under a null is arbitrary.
+    # A private mask of zeros and ones, or None if no key is null. What lies under a null is
+    # arbitrary.
     nulls: np.ndarray | None = None
     # Where results get their items, if those are not the kind's own: from the user's array, say.
     source: Source | None = None
+    # What the stored keys stand for, if not for themselves: periods of a month, say. They can then
+    # be compared only with keys of the same meaning, and cannot be interpolated.
+    meaning: str | None = None
 
     @property
     def size(self) -> int:
@@ -70,7 +75,6 @@ class Numbers(Column):
     values: np.ndarray
     # Whether instants are in a zone. None for NumPy's own, which compare with both kinds.
     is_zoned: bool | None = None
-    period: str | None = None  # The frequency of pandas' periods, if the integers count those.
 
     def native(self) -> np.ndarray:
         """The values as kernels take them."""
@@ -101,35 +105,51 @@ class Scalars(Column):
 
 
 @dataclasses.dataclass(eq=False, kw_only=True)
+class Unordered(Column):
+    """Keys that are equal or not as Python has it, but have no order. They need a `source`."""
+
+    refusal: str  # The error of a call that needs their order.
+
+    def _items(self, positions: Positions) -> np.ndarray:
+        raise NotImplementedError
+
+    def _take(self, positions: np.ndarray) -> Self:
+        return self
+
+
+@dataclasses.dataclass(eq=False, kw_only=True)
 class Categories(Column):
-    """Indices into a dictionary. Those that are not null are checked to be in range."""
+    """Indices into a dictionary.
+
+    They may be the user's memory, which another thread can change after the adapter's check. So
+    whatever reads them must clamp them.
+    """
 
     indices: np.ndarray
     dictionary: Column
-    # If its order is declared: the sizes of the dictionaries, one a chunk, that it was joined from.
+    # If its order is declared: the sizes of the chunks' dictionaries, which it was joined from.
     declared: tuple[int, ...] | None = None
     null_item: object = None
+
+    def _entries(self, positions: Positions) -> np.ndarray:
+        entries = self.indices[positions].astype(np.uint64)
+        return np.minimum(entries, self.dictionary.size - 1, out=entries).view(np.int64)
 
     def expanded(self) -> Column:
         """The keys themselves, without the dictionary and its order."""
         if not self.dictionary.size:
             return null_column(self.shape) if self.size else self.dictionary
-        indices = self.indices if self.nulls is None else np.where(self.nulls, 0, self.indices)
-        keys = self.dictionary.take(indices.astype(np.int64))
+        keys = self.dictionary.take(self._entries(ALL))
         is_numbers = isinstance(keys, Numbers) and holds_numbers(keys)
         return keys.replace(nulls=self.nulls, source=None if is_numbers else self.items)
 
     def _items(self, positions: Positions) -> np.ndarray:
-        indices, nulls = self.indices[positions], self.nulls_at(positions)
         if not self.dictionary.size:
-            return np.full(indices.size, self.null_item, object)
-        if indices.size < self.dictionary.size:
-            found = self.dictionary.items(
-                indices.astype(np.int64).clip(0, self.dictionary.size - 1)
-            )
-        else:
-            found = self.dictionary.items().take(indices.astype(np.int64), mode="clip")
-        return put_nulls(found, nulls, self.null_item)
+            return np.full(self.indices[positions].size, self.null_item, object)
+        entries = self._entries(positions)
+        are_few = entries.size < self.dictionary.size
+        found = self.dictionary.items(entries) if are_few else self.dictionary.items()[entries]
+        return put_nulls(found, self.nulls_at(positions), self.null_item)
 
     def _take(self, positions: np.ndarray) -> Self:
         return self.replace(indices=self.indices[positions])
@@ -176,7 +196,7 @@ class Complex(Records):
 
 @dataclasses.dataclass(eq=False, kw_only=True)
 class Decimals(Records):
-    """Arrow's decimals: integers in parts of up to 64 bits, the highest and signed one first."""
+    """Arrow's decimals: integers in parts of up to 64 bits, the highest first."""
 
     scale: int
 
@@ -192,6 +212,24 @@ class Decimals(Records):
         return Scalars(
             shape=self.shape, values=np.fromiter(exact, object, self.size), nulls=self.nulls
         )
+
+    def as_floats(self) -> Numbers:
+        """Each as the nearest float64. One division gives that, if both its sides are exact."""
+        *highs, low = (part.items() for part in self.fields)
+        whole = low.view(f"i{low.itemsize}").astype(np.int64)
+        is_exact = (np.abs(whole.astype(np.float64)) < 2.0**53) & (
+            0 <= self.scale <= _MAX_EXACT_POWER
+        )
+        for high in highs:
+            is_exact &= high.view(np.int64) == whole >> 63
+        if highs and highs[0].dtype.kind == "u":
+            is_exact &= whole >= 0
+        floats, others = (
+            whole / 10.0 ** min(abs(self.scale), _MAX_EXACT_POWER),
+            np.flatnonzero(~is_exact),
+        )
+        floats[others] = self.take(others).as_scalars().values
+        return numbers(floats, self.nulls)
 
 
 def numbers(values: np.ndarray, nulls: np.ndarray | None = None) -> Numbers:
@@ -209,6 +247,19 @@ def struct(shape: tuple[int, ...], fields: dict[str, Column], nulls: np.ndarray 
         fields=tuple(fields.values()),
         has_dicts=has_dicts,
     )
+
+
+def periods(ordinals: Column, frequency: str) -> Column:
+    return ordinals.replace(meaning=f"periods of {frequency}")
+
+
+def intervals(left: Column, right: Column, closed: str) -> Records:
+    meaning, names = f"intervals with closed={closed!r}", ("left", "right")
+    return Records(shape=left.shape, names=names, fields=(left, right), meaning=meaning)
+
+
+def unordered(objects: np.ndarray, refusal: str) -> Unordered:
+    return Unordered(shape=objects.shape, source=objects.__getitem__, refusal=refusal)
 
 
 def null_column(shape: tuple[int, ...]) -> Numbers:
@@ -237,7 +288,12 @@ def either(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | 
 
 
 def if_any(nulls: np.ndarray) -> np.ndarray | None:
-    return np.ascontiguousarray(nulls) if nulls.any() else None
+    return nulls if nulls.any() else None
+
+
+def own_mask(mask: np.ndarray) -> np.ndarray:
+    """A copy of a user's mask, which may have any byte for true, and may change during the call."""
+    return mask.view(np.uint8) != 0
 
 
 def joined_nulls(each: Sequence[np.ndarray | None], sizes: Sequence[int]) -> np.ndarray | None:

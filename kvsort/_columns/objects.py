@@ -5,8 +5,6 @@ import datetime
 import decimal
 import numbers as abstract
 import sys
-from collections.abc import Sequence
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -14,22 +12,21 @@ import numpy as np
 from kvsort._columns.column import (
     Column,
     Complex,
-    Numbers,
     Records,
     Scalars,
     if_any,
+    intervals,
     null_column,
     numbers,
+    periods,
 )
-from kvsort._columns.text import Text, text_in, text_of
-from kvsort._columns.times import DURATIONS, INSTANTS, is_zoned, time_array
-from kvsort._text.extents import EXTENTS, Piece
+from kvsort._columns.text import Text, at_extents, text_in, text_of
+from kvsort._columns.times import DURATIONS, INSTANTS, TIMES, is_zoned, time_array
 from kvsort._text.objects import locate_objects
 
 _FLOATS = (float, np.float32, np.float16)
 _INTEGERS = (int, np.integer, np.bool_)
 REAL_NUMBERS = (abstract.Real, decimal.Decimal, np.bool_)
-_COMPLEMENT = bytes.maketrans(b"0123456789", b"9876543210")
 
 
 def _from_pandas(*names: str) -> list[Any]:
@@ -58,8 +55,7 @@ def _strings_in_place(objects: np.ndarray, name: str) -> Text | None:
     rest = own[others].tolist()
     if rest and not np.all(_find_nulls(rest, set(map(type, rest)), True)):
         return None
-    piece = Piece(own.size, EXTENTS, extents.ctypes.data, 0, 0)
-    return text_in([piece], (own, extents), False, name).with_nulls(others if rest else None)
+    return text_in([at_extents(extents)], False, name).with_nulls(others if rest else None)
 
 
 def _real_array(items: list[Any], kinds: set[type]) -> np.ndarray | None:
@@ -105,7 +101,11 @@ def _typed(items: list[Any], kinds: set[type], name: str) -> Column:
         return Complex(shape=shape, names=("real", "imag"), fields=fields)
     if _all_are(kinds, *_from_pandas("Period")) and len({x.freqstr for x in items}) == 1:
         ordinals = numbers(np.array([item.ordinal for item in items], np.int64))
-        return ordinals.replace(period=items[0].freqstr)
+        return periods(ordinals, items[0].freqstr)
+    if _all_are(kinds, *_from_pandas("Interval")) and len({x.closed for x in items}) == 1:
+        left, right = ([getattr(item, end) for item in items] for end in ("left", "right"))
+        left_ends, right_ends = (_typed(ends, set(map(type, ends)), name) for ends in (left, right))
+        return intervals(left_ends, right_ends, items[0].closed)
     if _all_are(kinds, dict) and all(item.keys() == items[0].keys() for item in items):
         each = {key: np.fromiter((item[key] for item in items), object) for key in items[0]}
         fields = tuple(read_objects(each[key], f"field {key!r} of {name}") for key in each)
@@ -129,13 +129,8 @@ def read_objects(objects: np.ndarray, name: str) -> Column:
         return text
     items = objects.tolist()
     kinds = set(map(type, items))
-    has_others = any(
-        issubclass(
-            kind, (str, bytes, datetime.time, *INSTANTS, *DURATIONS, *_from_pandas("Period"))
-        )
-        for kind in kinds
-    )
-    nulls = _find_nulls(items, kinds, has_others)
+    others = str, bytes, dict, *TIMES, *_from_pandas("Period", "Interval")
+    nulls = _find_nulls(items, kinds, any(issubclass(kind, others) for kind in kinds))
     if not items or (nulls is not None and nulls.all()):
         return null_column(objects.shape)
     if nulls is not None:
@@ -146,41 +141,3 @@ def read_objects(objects: np.ndarray, name: str) -> Column:
         ]
         kinds = set(map(type, items))
     return _typed(items, kinds, name).with_nulls(nulls)
-
-
-def short_decimals(items: list[Any]) -> Numbers | None:
-    """Floats that compare as these numbers do, if all are decimals of few enough digits."""
-    if set(map(type, items)) != {decimal.Decimal}:
-        return None
-    texts = list(map(str, items))
-    whole = "".join(texts)
-    if max(map(len, texts)) > sys.float_info.dig or "E" in whole or "s" in whole:
-        return None
-    floats = np.fromiter(map(float, texts), np.float64, len(texts))
-    return numbers(floats + 0.0, if_any(np.isnan(floats)))  # The sum makes one zero of the two.
-
-
-def _spelled(number: Any) -> bytes:
-    """Bytes that order as exact numbers of any size do: sign, exponent, and digits."""
-    exact = decimal.Decimal(number)
-    if not exact.is_finite() or not exact:
-        return b"5" if exact.is_nan() else b"2" if not exact else b"0" if exact < 0 else b"4"
-    digits = f"{exact.copy_abs():e}".partition("e")[0].replace(".", "").rstrip("0")
-    size = b"%020d%s" % (exact.adjusted() + 10**19, digits.encode())
-    return b"3" + size if exact > 0 else b"1" + size.translate(_COMPLEMENT) + b"~"
-
-
-def spell_numbers(items: Sequence[Any], name: str) -> Text:
-    """Bytes that compare as these real numbers do. NaN becomes a null."""
-    items = [item.item() if isinstance(item, np.generic) else item for item in items]
-    if not _all_are(set(map(type, items)), int, float, decimal.Decimal):
-        # Fractions need not end as decimals, but two differ by at least 1 / (d1 * d2).
-        items = [
-            Fraction(*x.as_integer_ratio()) if x == x and abs(x) != np.inf else float(x)
-            for x in items
-        ]
-        scale = max(getattr(item, "denominator", 1) for item in items) ** 2
-        items = [item * scale // 1 if isinstance(item, Fraction) else item for item in items]
-    spelled = list(map(_spelled, items))
-    nans = np.fromiter(map(b"5".__eq__, spelled), np.bool_, len(spelled))
-    return text_of(spelled, True, name).with_nulls(if_any(nans))

@@ -10,10 +10,11 @@ import numpy as np
 from kvsort._columns.column import ALL, Column, Positions, put_nulls
 from kvsort._encoding.nulls import NO_NULLS, fill_nulls
 from kvsort._grouping import hashing
+from kvsort._host.borrowing import pointing_into
 from kvsort._jit.thread_counts import threads_for
 from kvsort._sort.take import items_at
 from kvsort._text import extents as layouts
-from kvsort._text.extents import Piece, Strings, copy_strings, locate_all, locate_at
+from kvsort._text.extents import Stored, Strings, copy_strings, locate_all, locate_at
 from kvsort._text.hashing import LENGTH_FIELD, hash_strings, table_of
 from kvsort._text.sorting import MAX_STRINGS_IN_ONE_CALL, Located, number_strings
 
@@ -25,7 +26,6 @@ STRINGS_LOCATED_PER_LOOKUP = 8
 @dataclasses.dataclass(eq=False, kw_only=True)
 class Text(Column):
     pieces: np.ndarray  # A `piece_table`.
-    owners: object  # Whatever keeps the strings' memory.
     is_bytes: bool
     name: str  # What an error calls it, since damage is found only when a string is read.
     unit: int = 1  # The bytes of a code unit: 1 for UTF-8, or 4 for UTF-32.
@@ -46,23 +46,26 @@ class Text(Column):
                 locate_all(self.strings, found)
         elif positions.size * STRINGS_LOCATED_PER_LOOKUP >= self.size:
             each = self.extents(ALL).view("V16")
-            return items_at(each, positions.ravel(), threads).view(np.int64)
+            found = items_at(each, positions.ravel(), threads).view(np.int64)
         else:
             count, own = positions.size, np.ascontiguousarray(positions, np.int64)
             found = np.empty(2 * count, np.int64)
             locate_at.in_parallel(threads_for(count, threads), count, self.strings, own, found)
         self.check()
-        return found
+        return pointing_into(self.pieces, found)
 
-    def at_extents(self, extents: np.ndarray, *owners: object) -> Self:
+    def _at_extents(self, *each: np.ndarray) -> Self:
         """A column of other strings of this kind, with no nulls."""
-        count = extents.size // 2
-        pieces = layouts.piece_table([Piece(count, layouts.EXTENTS, extents.ctypes.data, 0, 0)])
-        kept = self.owners, extents, owners
-        return self.replace(shape=(count,), pieces=pieces, owners=kept, nulls=None, source=None)
+        pieces = layouts.piece_table([at_extents(extents) for extents in each])
+        shape = (sum(extents.size for extents in each) // 2,)
+        return self.replace(shape=shape, pieces=pieces, nulls=None, source=None)
+
+    def followed_by(self, other: "Text") -> Self:
+        """Both columns' strings, which have one unit. Nulls become empty strings."""
+        return self._at_extents(self.extents(ALL), other.extents(ALL))
 
     def _take(self, positions: np.ndarray) -> Self:
-        return self.at_extents(self.extents(positions))
+        return self._at_extents(self.extents(positions))
 
     def strings_at(self, positions: Positions) -> list[Any]:
         """As `str` or `bytes`. A null is an empty one."""
@@ -113,7 +116,8 @@ class Text(Column):
             return None
         words = np.empty((counts.sum(), 2), np.int64)
         hashing.list_keys(tables, counts, LENGTH_FIELD, words)
-        lookup, count = self.at_extents(words[:, ::-1].flatten())._sorted_numbers(threads)
+        kept = self._at_extents(pointing_into(self.pieces, words[:, ::-1].flatten()))
+        lookup, count = kept._sorted_numbers(threads)
         numbers = np.empty(self.size, np.uint8) if count < 255 else own
         hashing.renumber.in_parallel(chunks, chunks, own, counts, lookup, numbers)
         return numbers, count
@@ -137,18 +141,18 @@ def packed(extents: np.ndarray, gap: int = 0) -> tuple[np.ndarray, np.ndarray]:
     return offsets, data
 
 
-def text_in(pieces: list[Piece], owners: object, is_bytes: bool, name: str, unit: int = 1) -> Text:
-    shape, table = (sum(piece.size for piece in pieces),), layouts.piece_table(pieces)
-    return Text(shape=shape, pieces=table, owners=owners, is_bytes=is_bytes, name=name, unit=unit)
+def at_extents(extents: np.ndarray) -> Stored:
+    return extents.size // 2, layouts.EXTENTS, extents, 0, 0
 
 
-def text_at_offsets(
-    offsets: np.ndarray, data: np.ndarray, is_bytes: bool, name: str, unit: int = 1
-) -> Text:
-    piece = Piece(
-        offsets.size - 1, layouts.OFFSETS_64, offsets.ctypes.data, data.ctypes.data, data.size
-    )
-    return text_in([piece], (offsets, data), is_bytes, name, unit)
+def at_offsets(offsets: np.ndarray, data: np.ndarray) -> Stored:
+    layout = layouts.OFFSETS_64 if offsets.itemsize == 8 else layouts.OFFSETS_32
+    return offsets.size - 1, layout, offsets, data, data.size
+
+
+def text_in(pieces: list[Stored], is_bytes: bool, name: str, unit: int = 1) -> Text:
+    shape, table = (sum(piece[0] for piece in pieces),), layouts.piece_table(pieces)
+    return Text(shape=shape, pieces=table, is_bytes=is_bytes, name=name, unit=unit)
 
 
 def text_of(strings: Sequence[Any], is_bytes: bool, name: str, unit: int = 1) -> Text:
@@ -157,6 +161,5 @@ def text_of(strings: Sequence[Any], is_bytes: bool, name: str, unit: int = 1) ->
         strings = [str.encode(each, _ENCODINGS[unit], "surrogatepass") for each in strings]
     offsets = np.zeros(len(strings) + 1, np.int64)
     np.cumsum(np.fromiter(map(len, strings), np.int64, len(strings)), out=offsets[1:])
-    return text_at_offsets(
-        offsets, np.frombuffer(b"".join(strings), np.uint8), is_bytes, name, unit
-    )
+    data = np.frombuffer(b"".join(strings), np.uint8)
+    return text_in([at_offsets(offsets, data)], is_bytes, name, unit)

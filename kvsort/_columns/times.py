@@ -177,12 +177,22 @@ def round_times(times: np.ndarray, dtype: np.dtype, name: str) -> tuple[np.ndarr
     return whole.view(dtype), error_signs
 
 
+def _nearest(step: Fraction) -> int:
+    return math.ceil(abs(step) - Fraction(1, 2)) * (1 if step > 0 else -1)
+
+
 def blend_times(near: np.ndarray, far: np.ndarray, share: np.ndarray, is_mean: bool) -> np.ndarray:
-    """`near + (far - near) * share`. Parts of a tick are dropped: from the gap, or from a mean."""
+    """The nearest tick to `near + (far - near) * share`.
+
+    Half a tick is dropped as NumPy drops it: from the step, or from a mean.
+    """
     starts, ends, shares = np.broadcast_arrays(near.view(np.int64), far.view(np.int64), share)
     sign, base = (1, starts * (shares == 0)) if is_mean else (-1, starts)
-    ticks = ((ends + sign * starts) * shares).astype(np.int64) + base
+    steps = (ends + sign * starts) * shares
+    ticks = np.copysign(np.ceil(np.abs(steps) - 0.5), steps).astype(np.int64) + base
     is_large = np.abs(ends.astype(np.float64) + sign * starts) >= _FIRST_INEXACT_GAP
     large = zip(*(each[is_large].tolist() for each in (starts, ends, shares, base)), strict=True)
-    ticks[is_large] = [int((b + sign * a) * Fraction(part)) + plus for a, b, part, plus in large]
+    ticks[is_large] = [
+        _nearest((b + sign * a) * Fraction(part)) + plus for a, b, part, plus in large
+    ]
     return ticks.view(near.dtype)

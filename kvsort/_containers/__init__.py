@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from kvsort._columns.column import Column, is_masked
+from kvsort._columns.column import Column, by_value, is_masked
 from kvsort._containers._table import Table
 from kvsort._host.loading import load
 
@@ -31,17 +31,26 @@ class Adapter(Protocol):
         """None for what is not a table."""
 
 
+def exports_arrow(kind: type) -> bool:
+    return hasattr(kind, "__arrow_c_array__") or hasattr(kind, "__arrow_c_stream__")
+
+
+def is_array_class(kind: type) -> bool:
+    """Whether its objects offer their items to NumPy or to Arrow."""
+    protocols = "__array__", "__array_interface__", "__array_struct__"
+    return exports_arrow(kind) or any(hasattr(kind, name) for name in protocols)
+
+
 @functools.lru_cache(_CACHED_TYPES)
 def _adapter_name(kind: Any) -> str:
+    """Arrow goes before `__array__`, which has no way to give integers with nulls."""
     for base in kind.__mro__[:-1]:
         library = str(base.__module__).partition(".")[0]
         if not library.startswith("_") and importlib.util.find_spec(f"{__name__}.{library}"):
             return library
-    is_arrow = hasattr(kind, "__arrow_c_array__") or hasattr(kind, "__arrow_c_stream__")
-    return "_arrow" if is_arrow and not hasattr(kind, "__array__") else "numpy"
+    return "_arrow" if exports_arrow(kind) else "numpy"
 
 
-@functools.cache
 def _adapter(name: str) -> Any:
     return load(f"{__name__}.{name}")
 
@@ -52,18 +61,25 @@ def _name_for(value: Any) -> str:
 
 def adapter_for(value: object, name: str) -> Adapter:
     if hasattr(value, "__dask_graph__") and value.__dask_graph__() is not None:
+        if hasattr(value, "to_dask_array"):
+            raise TypeError(
+                f"{name} is a Dask {type(value).__name__}, which kvsort cannot read: pass "
+                ".to_dask_array(lengths=True) to a function that has a lazy form, or .compute() it"
+            )
         raise TypeError(f"{name} holds Dask data, which has no lazy form here: .compute() it")
     return _adapter(_name_for(value))
 
 
 def readable_again(value: object) -> object:
     """What to hold in the place of a container that is needed twice: a stream may run only once."""
-    is_stream = _name_for(value) == "_arrow"
+    is_stream = _name_for(value) == "_arrow" and not hasattr(value, "__array__")
     return _adapter("_arrow").Exported(value) if is_stream else value
 
 
 def as_values(value: object, name: str) -> np.ndarray:
     """`value` as an ndarray, sharing its memory where possible."""
+    if isinstance(value, Column):
+        return by_value(value).items()
     return value if type(value) is np.ndarray else adapter_for(value, name).read_values(value, name)
 
 
@@ -82,7 +98,16 @@ def as_keys(value: object, name: str) -> np.ndarray | Column:
     return adapter_for(value, name).read_keys(value, name)
 
 
-def struct_as_table(value: object) -> object:
-    """To compute with, a Polars struct is the matrix of its fields, as it is to NumPy."""
-    is_polars = type(value) is not np.ndarray and _name_for(value) == "polars"
-    return _adapter("polars").unnested(value) if is_polars else value
+def as_columns(value: object, name: str) -> tuple[object, ...]:
+    """The columns of a frame, a table or a MultiIndex. Anything else has none."""
+    table = None if isinstance(value, np.ndarray) else adapter_for(value, name).read_table(value)
+    return tuple(map(table.column, range(len(table.names)))) if table else ()
+
+
+def unnested(value: object, name: str) -> object:
+    """To compute with, a Polars struct is the matrix of its fields, as it is to NumPy.
+
+    The result of a query with one column is that column.
+    """
+    library = "numpy" if type(value) is np.ndarray else _name_for(value)
+    return _adapter(library).unnested(value, name) if library in ("polars", "_arrow") else value

@@ -10,12 +10,10 @@ from kvsort._containers._table import Table
 
 
 def _is_kept(column: np.ndarray, kept: np.ndarray) -> bool:
-    if column.dtype.kind in "mM" or (kept.dtype == object and not is_masked(column)):
-        return (
-            column.dtype.kind != "M"
-            or kept.dtype.kind != "M"
-            or _same(column, kept.astype(column.dtype))
-        )
+    if column.dtype.kind in "mM" and kept.dtype != object:
+        return kept.dtype.kind == column.dtype.kind and _same(column, kept.astype(column.dtype))
+    if kept.dtype == object and not is_masked(column):
+        return True
     if is_masked(column):
         nulls = np.ma.getmaskarray(column)
         if any(
@@ -41,11 +39,22 @@ def _same(first: np.ndarray, second: np.ndarray) -> bool:
     return bool(((first == second) | ((first != first) & (second != second))).all())
 
 
+def _as_objects(column: np.ndarray) -> np.ndarray:
+    items = column if column.dtype.kind in "mM" else column.tolist()
+    return np.fromiter(items, object, column.size)
+
+
 def as_matrix(value: Any, table: Table, name: str) -> np.ndarray:
     """NumPy's reading of a table, once each column has been found in it unchanged."""
     columns = [as_values(table.column(i), name) for i in range(len(table.names))]
     matrix = np.asarray(value)
-    for number, column in enumerate(columns if matrix.shape[1:] == (len(columns),) else ()):
+    if matrix.shape[1:] != (len(columns),):
+        return matrix
+    # Beside other columns, libraries make floats of times, or Python's, which have no nanoseconds.
+    are_times = [column.ndim == 1 and column.dtype.kind in "mM" for column in columns]
+    if any(are_times) and matrix.dtype.kind not in "mM" and all(c.ndim == 1 for c in columns):
+        matrix = np.stack([*map(_as_objects, columns)], 1)
+    for number, column in enumerate(columns):
         if column.ndim == 1 and not _is_kept(column, matrix[:, number]):
             raise TypeError(
                 f"{name} has integers that NumPy would round, or decimals or nulls that it would "

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from kvsort._columns.column import Column, Numbers
-from kvsort._containers import as_array, as_values, readable_again
+from kvsort._containers import as_array, as_values, is_array_class, readable_again
 from kvsort._containers._table import Table
 from kvsort._host.loading import load
 
@@ -21,10 +21,17 @@ _SEQUENCES = (list, tuple, collections.deque)
 _EXACT_DTYPES: dict[type, list[str]] = {float: ["f8"], int: ["i8", "u8"], bool: ["?"]}
 _MAX_DIMENSIONS = 64
 _FIRST_INEXACT_INTEGER = 2.0**53
+# A list of text becomes `U` or `S`, as in NumPy, which pads each string to the longest. Where that
+# would take this many times the text, and over this many characters, it becomes objects instead.
+MAX_PADDING, MIN_PADDED_CHARACTERS = 16, 1 << 20
+
+
+def _suits_padding(lengths: list[int]) -> bool:
+    return max(lengths) * len(lengths) <= max(MAX_PADDING * sum(lengths), MIN_PADDED_CHARACTERS)
 
 
 def _is_container(kind: type) -> bool:
-    is_array = hasattr(kind, "__array__") and not issubclass(kind, np.generic)
+    is_array = is_array_class(kind) and not issubclass(kind, np.generic)
     return is_array or issubclass(kind, _SEQUENCES)
 
 
@@ -66,8 +73,7 @@ def _joined(items: Any, kinds: set[type], name: str, as_keys: bool) -> np.ndarra
         items = [as_array(item, name) if _is_container(type(item)) else item for item in items]
     elif any(issubclass(kind, str | bytes) for kind in kinds):
         is_mixed = not any(all(issubclass(kind, text) for kind in kinds) for text in (str, bytes))
-        # In a `U` array, one long key would widen all the others.
-        if as_keys or is_mixed:
+        if as_keys or is_mixed or not _suits_padding([*map(len, items)]):
             return np.fromiter(items, object, len(items))
     elif kinds in ({np.datetime64}, {np.timedelta64}) and len({x.dtype for x in items}) > 1:
         # NumPy would take the finest unit even where that overflows.
@@ -108,7 +114,7 @@ def read_keys(value: Any, name: str) -> np.ndarray | Column:
     column = load("kvsort._columns.arrays").column_of(array, name)
     is_numbers = isinstance(column, Numbers) and column.values.dtype.kind in "biuf"
     # Numbers with None among them give results as another library's nullable column does.
-    return column.replace(source=None) if is_numbers and not column.period else column
+    return column.replace(source=None) if is_numbers and not column.meaning else column
 
 
 def read_table(value: Any) -> Table | None:

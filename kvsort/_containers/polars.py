@@ -9,13 +9,12 @@ from kvsort._columns.arrays import column_of
 from kvsort._columns.column import (
     Categories,
     Column,
-    Positions,
     null_column,
     nulls_as_nan,
     numbers,
     struct,
 )
-from kvsort._containers import _arrow
+from kvsort._containers import _arrow, as_values
 from kvsort._containers._matrix import as_matrix
 from kvsort._containers._table import Table
 
@@ -45,9 +44,6 @@ def _nulls(series: pl.Series) -> np.ndarray | None:
 
 
 def _column(series: pl.Series, name: str) -> Column:
-    def objects(positions: Positions) -> np.ndarray:
-        return _objects(series[positions])
-
     dtype, shape = series.dtype, (len(series),)
     if type(dtype) in _NUMBERS and not series.has_nulls():
         return numbers(series.to_numpy())  # In a tenth of the time that an export to Arrow takes.
@@ -61,13 +57,14 @@ def _column(series: pl.Series, name: str) -> Column:
             field.name: _column(series.struct[at], f"field {field.name!r} of {name}")
             for at, field in enumerate(dtype.fields)
         }
-        return _arrow.with_objects(struct(shape, fields, _nulls(series)), objects)
+        return struct(shape, fields, _nulls(series))
+    if isinstance(dtype, pl.Enum | pl.Categorical):  # An export makes a dictionary for each chunk.
+        series = series.rechunk()
     # Before 1.36, Polars can export dates, decimals and categories only as part of a frame.
-    column = _arrow.read_only_column(series.to_frame(), name)
-    if isinstance(dtype, pl.Enum) and isinstance(column, Categories) and not column.declared:
+    column = _arrow.read_field(series.to_frame(), 0, name)
+    if isinstance(dtype, pl.Enum) and isinstance(column, Categories):
         # Before 1.41, Polars does not tell Arrow that the order is declared.
-        count = len(dtype.categories)
-        return column.replace(declared=(count,) * (column.dictionary.size // (count or 1)))
+        return column.replace(declared=(column.dictionary.size,))
     return column
 
 
@@ -104,7 +101,7 @@ def _matrix(series: pl.Series, shape: tuple[int, ...], name: str) -> np.ndarray:
     return nulls_as_nan(whole)
 
 
-def unnested(value: Any) -> Any:
+def unnested(value: Any, name: str) -> Any:
     is_struct = isinstance(value, pl.Series) and isinstance(value.dtype, pl.Struct)
     return value.struct.unnest() if is_struct else value
 
@@ -116,9 +113,11 @@ def read_values(value: Any, name: str) -> np.ndarray:
         return _matrix(value, dtype.shape, name)
     if isinstance(dtype, pl.List) and _loses_integers(value):
         return _objects(value)
-    # NumPy's own reading of text would drop final NULs, and give every string the longest's width.
-    if isinstance(dtype, pl.String) or (dtype and dtype.is_integer() and value.has_nulls()):
-        return _column(value, name).items()
-    value = unnested(value)
+    # NumPy's own reading would drop the final NULs of text, and give every string the longest's
+    # width. It would make Python's times of day, which have no nanoseconds.
+    is_changed = isinstance(dtype, (pl.String, pl.Time, getattr(pl, "BaseExtension", ())))
+    if is_changed or (dtype and dtype.is_integer() and value.has_nulls()):
+        return as_values(_column(value, name), name)
+    value = unnested(value, name)
     whole = read_table(value)
     return as_matrix(value, whole, name) if whole else np.asarray(value)

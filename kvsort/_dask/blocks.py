@@ -4,6 +4,7 @@ In a list of arrays the first holds keys, and any further dimensions of the othe
 """
 
 import math
+from functools import partial
 from typing import Any, TypeAlias
 
 import dask.array as da
@@ -16,6 +17,22 @@ from kvsort._keys.forms import is_dask_array
 
 Array: TypeAlias = Any
 Chunks = tuple[tuple[int, ...], ...]
+
+
+def _as_declared(block: Any, dtype: np.dtype, name: str) -> np.ndarray:
+    array = as_array(block, f"a block of {name}")
+    if not np.can_cast(array.dtype, dtype, "equiv"):
+        raise TypeError(
+            f"{name} is declared as {dtype}, but has a block of {array.dtype}: declare the dtype "
+            "that its blocks have, or cast them with .map_blocks"
+        )
+    return array.astype(dtype, copy=False)
+
+
+def _checked(array: Array, name: str) -> Array:
+    """Dask takes on trust what `from_delayed` or `map_blocks` is told of the blocks."""
+    meta = as_array(array._meta, name)
+    return array.map_blocks(partial(_as_declared, dtype=meta.dtype, name=name), meta=meta)
 
 
 def as_dask_arrays(arguments: dict[str, Any]) -> dict[str, Array]:
@@ -36,7 +53,7 @@ def as_dask_arrays(arguments: dict[str, Any]) -> dict[str, Array]:
         return da.from_array(array, chunks, name=False)
 
     return {
-        name: lazy[name] if name in lazy else chunked(as_array(each, name))
+        name: _checked(lazy[name], name) if name in lazy else chunked(as_array(each, name))
         for name, each in arguments.items()
     }
 

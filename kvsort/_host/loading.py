@@ -1,6 +1,7 @@
 """Importing and compiling on first use, safely beside forks and on threads with little stack."""
 
 import contextlib
+import functools
 import importlib
 import os
 import threading
@@ -85,6 +86,7 @@ def with_room(function: Callable[[], Result]) -> Result:
     return results[0]
 
 
+@functools.cache
 def load(module: str) -> Any:
     """Import a module that was left until it is needed."""
 

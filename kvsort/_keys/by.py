@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from kvsort._containers import as_columns
 from kvsort._encoding.nulls import NO_NULLS
 from kvsort._grouping.labels import first_positions, labels_of
 from kvsort._grouping.scatter import (
@@ -15,6 +16,7 @@ from kvsort._grouping.scatter import (
     move_by_label,
 )
 from kvsort._jit.dialect.absence import is_present
+from kvsort._keys.forms import is_several
 from kvsort._keys.keys import Keys
 from kvsort._sort.layout import Rows
 
@@ -26,7 +28,12 @@ class Grouping:
         if offsets is not None:
             raise TypeError("by cannot go with offsets: pass one or the other")
         self._threads = threads
-        self._by = Keys(by, None, False, "numpy", None, threads, name="by")
+        if isinstance(by, list) and is_several(tuple(by[:1])):
+            raise ValueError(
+                "by must be 1-D, but is a list of sequences: to group by several columns, pass a "
+                "tuple of them, or a frame"
+            )
+        self._by = Keys(as_columns(by, "by") or by, None, False, "numpy", None, threads, name="by")
         if self._by.shape != (length,):
             raise ValueError(
                 f"by must be 1-D, with a label for each of the {length} places along the axis, "
@@ -51,9 +58,16 @@ class Grouping:
             by, rows.length, rows.offsets if is_present(rows.offsets) else None, keys.threads
         )
 
+    def _firsts(self) -> np.ndarray:
+        return first_positions(self.labels, NO_NULLS, self.bound, self.count)
+
     def keys(self) -> object:
-        firsts = first_positions(self.labels, NO_NULLS, self.bound, self.count)
-        return self._by.like_given(self._by.items(firsts))
+        return self._by.like_given(self._by.items(self._firsts()))
+
+    def name(self, group: int) -> str:
+        """What an error calls it."""
+        labels = self._by.items(self._firsts()[group : group + 1])
+        return f"the group {', '.join(str(label[0]) for label in labels)}"
 
     def rows(self, size: int) -> Rows:
         """The segments of a grouped array of that size."""

@@ -17,18 +17,13 @@ from kvsort._columns.column import (
     Numbers,
     Records,
     Scalars,
+    Unordered,
     either,
     holds_numbers,
     joined_nulls,
     numbers,
 )
-from kvsort._columns.objects import spell_numbers
-from kvsort._columns.text import Text
-from kvsort._columns.times import TIMES, exact_time
-from kvsort._encoding.codes import mark_nans
-from kvsort._encoding.rules import KeyArrays, key_order
-from kvsort._grouping.distinct import labelled
-from kvsort._keys.encode import (
+from kvsort._columns.encode import (
     ASCENDING,
     Direction,
     by_dictionary,
@@ -36,6 +31,12 @@ from kvsort._keys.encode import (
     encode,
     nan_classes,
 )
+from kvsort._columns.exact import spell_numbers
+from kvsort._columns.text import Text
+from kvsort._columns.times import TIMES, exact_time
+from kvsort._encoding.codes import mark_nans
+from kvsort._encoding.rules import KeyArrays, key_order
+from kvsort._grouping.distinct import labelled
 from kvsort._keys.queries import rounded
 
 NOT_ROUNDED = np.zeros(1, np.int8)
@@ -59,8 +60,10 @@ Field = NumberField | TextField
 
 def _described(column: Column) -> str:
     match column:
+        case Column(meaning=str(meaning)):
+            return meaning
         case Numbers():
-            return f"periods of {column.period}" if column.period else str(column.values.dtype)
+            return str(column.values.dtype)
         case Text():
             return "bytes" if column.is_bytes else "text"
         case Scalars():
@@ -167,8 +170,7 @@ def joint_arrays(fields: list[Field], threads: int) -> KeyArrays:
         keys, queries = field.keys, field.queries
         both: Column
         if isinstance(keys, Text) and isinstance(queries, Text):
-            extents = np.concatenate([each.extents(slice(None)) for each in (keys, queries)])
-            both = keys.at_extents(extents, queries)
+            both = keys.followed_by(queries)
         else:
             assert isinstance(field, NumberField)
             both = numbers(np.concatenate([field.keys.native(), field.queries.values]))
@@ -192,12 +194,26 @@ def matchable(fields: list[Field]) -> np.ndarray:
     return ~cannot
 
 
+def matched_for_equality(keys: Column, queries: Column, name: str) -> list[Field]:
+    """As `matched`, but the fields' order may mean nothing, so the keys need have none."""
+    if isinstance(queries, Categories):
+        queries = queries.expanded()
+    if Unordered not in (type(keys), type(queries)) or keys.meaning != queries.meaning:
+        return matched(keys, queries, ASCENDING, name)
+    seen: dict[object, int] = {}
+    ours, theirs = (
+        numbers(np.array([seen.setdefault(x, len(seen)) for x in each.items()], int), each.nulls)
+        for each in (keys, queries)
+    )
+    return [NumberField(ours, theirs, NOT_ROUNDED, ASCENDING)]
+
+
 def _match_declared(
     keys: Categories, queries: Column, direction: Direction, name: str
 ) -> NumberField:
     """Both sides as places in the declared order. A query that is no category comes after all."""
     places, size = declared_numbers(keys, 1), keys.dictionary.size
-    fields = matched(keys.dictionary, queries, ASCENDING, name)
+    fields = matched_for_equality(keys.dictionary, queries, name)
     labels, distinct = labelled(joint_arrays(fields, 1), 1)
     by_label = np.full(distinct.counts.size, size + 1, np.uint32)
     by_label[labels[:size]] = places
@@ -251,7 +267,7 @@ def matched(keys: Column, queries: Column, direction: Direction, name: str) -> l
 
 
 def _match_alike(keys: Column, queries: Column, direction: Direction, name: str) -> list[Field]:
-    if getattr(keys, "period", None) != getattr(queries, "period", None):
+    if keys.meaning != queries.meaning:
         raise _refusal(keys, queries, name)
     match keys, queries:
         case Numbers(), Numbers() | Scalars():

@@ -1,26 +1,22 @@
 """The forms that keys and values come in, and go back in: an array, a tuple of them, or None."""
 
-import functools
 import sys
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from kvsort._containers import exports_arrow
+
 _SCALARS = (int, float, complex, str, bytes, np.generic, type(None))
-_CACHED_TYPES = 256
-
-
-@functools.lru_cache(_CACHED_TYPES)
-def _is_always_array(kind: type) -> bool:
-    is_arrow = hasattr(kind, "__arrow_c_array__") or hasattr(kind, "__arrow_c_stream__")
-    return is_arrow or issubclass(kind, Sequence)
 
 
 def _is_array(item: Any) -> bool:
     if isinstance(item, _SCALARS):
         return False
-    return len(getattr(item, "shape", ())) > 0 or _is_always_array(type(item))  # type: ignore[arg-type]
+    # DuckDB runs a query to tell its result's shape.
+    is_always = isinstance(item, Sequence) or exports_arrow(type(item))
+    return is_always or len(getattr(item, "shape", ())) > 0
 
 
 def is_several(argument: Any) -> bool:

@@ -3,18 +3,28 @@
 import functools
 import math
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
 from kvsort._columns.arrays import column_of
-from kvsort._columns.column import ALL, Column, Numbers, Positions, by_value
+from kvsort._columns.column import (
+    ALL,
+    Categories,
+    Column,
+    Decimals,
+    Numbers,
+    Positions,
+    Scalars,
+    by_value,
+)
+from kvsort._columns.encode import ASCENDING, Direction, encode, mark_missing, numbered
 from kvsort._containers import as_keys, as_values
 from kvsort._encoding.rules import KeyArray, KeyArrays, KeyOrder, is_number, key_order
 from kvsort._grouping.distinct import labelled
 from kvsort._jit.thread_counts import MIN_KEYS_PER_THREAD
-from kvsort._keys.encode import ASCENDING, Direction, encode, mark_missing, numbered
 from kvsort._keys.forms import is_several, named_values
 from kvsort._keys.layout import Layout, layout_of, with_offsets
 from kvsort._keys.options import CACHED_CALLS, ORDERINGS, choice, directions, flag, thread_limit
@@ -32,7 +42,19 @@ def read_keys(keys: object, name: str) -> ndarray | Column:
         return found
     column = by_value(found)
     if isinstance(column, Numbers) and column.nulls is column.source is None:
-        return column if column.is_zoned is not None else column.values.reshape(column.shape)
+        says_more = column.is_zoned is not None or column.meaning
+        return column if says_more else column.values.reshape(column.shape)
+    return column
+
+
+def as_real(column: Column) -> Column:
+    """To interpolate between: categories by value, and decimals as the nearest float64."""
+    if isinstance(column, Categories):
+        column = column.expanded()
+    if isinstance(column, Decimals):
+        return column.as_floats()
+    if isinstance(column, Scalars) and Decimal in map(type, column.values):
+        return Numbers(shape=column.shape, values=column.values.astype(float), nulls=column.nulls)
     return column
 
 

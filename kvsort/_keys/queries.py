@@ -3,27 +3,44 @@
 Each query becomes a neighbour in that dtype and a *lean*, which is the sign of what was lost.
 """
 
+import array
 import functools
 import math
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
-from kvsort._columns.column import Column
+from kvsort._columns.column import Column, Unordered, if_any, unordered
 from kvsort._columns.objects import REAL_NUMBERS
 from kvsort._columns.times import TIMES, round_time, round_times
+from kvsort._containers import is_array_class
 from kvsort._encoding.rules import is_ml_float, key_order
 from kvsort._host.loading import load
 from kvsort._keys.keys import read_keys
 from kvsort._keys.rounding import Rounded, as_ordinary, limits_of, rounding
 
 _EXACT_OBJECTS = (*REAL_NUMBERS, *TIMES)
+_READ_AS_THEY_ARE = (list, tuple, range, str, bytes, bytearray, memoryview, array.array)
 
 
-def read_queries(queries: object, name: str) -> np.ndarray | Column:
-    """As `read_keys`, but a list of numbers that NumPy would round stays a list of objects."""
-    if isinstance(queries, set | frozenset):
+def _is_bare_collection(value: object) -> bool:
+    """Whether NumPy would not read it as an array of its items: a set, or a dict's keys, say."""
+    return isinstance(value, Collection) and not (
+        isinstance(value, _READ_AS_THEY_ARE) or is_array_class(type(value))
+    )
+
+
+def read_queries(queries: Any, name: str, keys: object = None) -> np.ndarray | Column:
+    """As `read_keys`, but a list of numbers that NumPy would round stays a list of objects.
+
+    So does any list that is sought among `keys` whose categories can be any objects.
+    """
+    if type(queries) is not np.ndarray and _is_bare_collection(queries):
         queries = list(queries)
+    if isinstance(getattr(keys, "dictionary", None), Unordered) and isinstance(queries, list):
+        found = unordered(np.fromiter(queries, object), f"{name} has no order")
+        return found.with_nulls(if_any(np.array([x is None or x != x for x in queries], bool)))
     if not isinstance(queries, list | tuple):
         return read_keys(queries, name)
     kinds = set(map(type, queries))

@@ -60,7 +60,13 @@ def rows_of(shape: Shape, axis: int, offsets: np.ndarray | None) -> Rows:
         stride *= shape[dimension]
     if offsets is None:
         return Rows(shape[axis], stride, absent(np.uint64))
-    return Rows(shape[axis], stride, offsets.astype(np.uint64))
+    # Another thread may have changed the offsets since they were checked.
+    own, end = np.zeros(offsets.size, np.uint64), 0
+    for i in range(1, own.size):
+        end = min(max(int(np.int64(offsets[i])), end), shape[axis])
+        own[i] = end
+    own[-1] = shape[axis]
+    return Rows(shape[axis], stride, own)
 
 
 @for_each

@@ -99,7 +99,9 @@ def compiled_with_size(keys: Any, size: int, ordering: int, index_dtype: Any) ->
         raise ValueError("with size, keys must be from 0 to size - 1")
     present, offsets, indices = compiled(keys, ordering, index_dtype)
     every = np.arange(size).astype(keys.dtype)
-    return Groups(every, _offsets_of_all(present, offsets, size), indices)
+    # Another thread may have changed the keys since they were checked.
+    within = np.minimum(present.astype(np.uint64), np.uint64(size - 1))
+    return Groups(every, _offsets_of_all(within, offsets, size), indices)
 
 
 def form_for(kinds: Kinds) -> Any:

@@ -1,15 +1,16 @@
 """A table's key columns, found by name and sorted by the tables' rules for nulls."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
 from kvsort._columns.arrays import column_of
-from kvsort._containers import adapter_for, as_keys
+from kvsort._columns.encode import Direction, encode
+from kvsort._containers import adapter_for, as_keys, exports_arrow
 from kvsort._containers._table import Table
 from kvsort._encoding.rules import KeyArray, mirrored_order
 from kvsort._jit.dialect.absence import absent
-from kvsort._keys.encode import Direction, encode
 from kvsort._keys.options import choice, directions, index_type, thread_limit
 from kvsort._sort.compound import sort_columns
 from kvsort._sort.layout import Outputs, rows_of_length
@@ -25,6 +26,11 @@ def read_table(value: Any) -> Table:
 
 
 def _number_of(name: Any, table: Table, earlier: list[Any]) -> int:
+    if not isinstance(name, Hashable) or exports_arrow(type(name)):
+        raise TypeError(
+            f"by must be a column's name or a list of names, not a {type(name).__name__}: "
+            "pass its name, or add it to the table as a column"
+        )
     if name in earlier:
         raise ValueError(f"by names the column {name!r} twice")
     is_level = name not in table.names and name is not None and name in table.levels

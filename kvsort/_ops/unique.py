@@ -7,11 +7,12 @@ import numpy as np
 from numba import types
 from numpy.lib.array_utils import normalize_axis_index
 
-from kvsort._columns.column import Categories, Column, Complex, Records
+from kvsort._columns.column import Categories, Column, Complex, Numbers, Records, Scalars, if_any
+from kvsort._columns.encode import mark_missing
 from kvsort._columns.text import Text
 from kvsort._encoding.nulls import NO_NULLS
-from kvsort._encoding.rules import KeyArrays
-from kvsort._grouping.distinct import distinct_keys, distinct_rows
+from kvsort._encoding.rules import UNSIGNED, KeyArrays
+from kvsort._grouping.distinct import distinct_keys, distinct_rows, labelled
 from kvsort._grouping.labels import first_positions
 from kvsort._grouping.runs import describe_runs, sorted_runs
 from kvsort._grouping.tally import Distinct
@@ -19,7 +20,6 @@ from kvsort._jit.compiler.callers import Kinds
 from kvsort._jit.declare import driver
 from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import bits_of_array, empty
-from kvsort._keys.encode import mark_missing
 from kvsort._keys.keys import Keys, read_keys
 from kvsort._keys.options import integer
 from kvsort._njit.checks import require, require_vector
@@ -30,34 +30,46 @@ _EXTRAS = ("return_index", "return_inverse", "return_counts")
 
 
 def _with_missing_apart(
-    arrays: KeyArrays,
-    missing: np.ndarray,
-    joined: np.ndarray | None,
-    inverse: np.ndarray,
-    threads: int,
+    arrays: KeyArrays, missing: np.ndarray, inverse: np.ndarray, threads: int
 ) -> Distinct:
-    """Each missing key is distinct, except that those in `joined`, which sort last, are all one."""
+    """Each missing key is distinct. It follows any others that it ties with, which stay one."""
     positions = np.empty(missing.size, np.int64)
-    marks = sorted_runs(arrays, positions, threads)
+    marks = sorted_runs((*arrays, (missing, UNSIGNED)), positions, threads)
     marks[:-1] |= missing[positions]
-    if joined is not None:
-        marks[np.flatnonzero(joined[positions])[1:]] = False
     return describe_runs(Outputs(positions, absent(arrays[0][0]), 0), marks, True, inverse, threads)
+
+
+def _holds_nan(column: Column) -> np.ndarray:
+    """Which keys have a NaN or a NaT, and not just a null, in some field."""
+    found = np.zeros(column.size, np.bool_)
+    if isinstance(column, Numbers | Scalars):
+        with np.errstate(invalid="ignore"):
+            found = column.values != column.values
+    for field in column.fields if isinstance(column, Records) else ():
+        found |= _holds_nan(field)
+    return found if column.nulls is None else found & ~column.nulls
 
 
 def _distinct_items(
     keys: Keys, wanted: tuple[bool, bool], equal_nan: bool, inverse: np.ndarray
 ) -> Distinct:
     """As in NumPy, complex NaNs are all one, and records that hold a NaN equal nothing."""
-    column: Column | None = None if keys.is_plain else keys.columns[0]
-    has_fields = type(column) in (Records, Complex)
-    missing = mark_missing(keys.encoded) if has_fields or not equal_nan else None
+    column, arrays = None if keys.is_plain else keys.columns[0], keys.encoded
+    missing = None
+    if not equal_nan:
+        missing = mark_missing(arrays)
+    elif type(column) is Records:
+        missing = if_any(_holds_nan(column))
+    elif isinstance(column, Complex) and (nans := mark_missing(arrays)) is not None:
+        labels, distinct = labelled(arrays, keys.threads)
+        lowest = labels[nans].min()  # They sort last, and the lowest stands for all.
+        joined = ((np.minimum(labels, lowest), UNSIGNED),)
+        found = distinct_rows(joined, (True, True), inverse, keys.threads)
+        found.firsts[-1] = distinct.firsts[lowest]
+        return found
     if missing is None:
-        return distinct_rows(keys.encoded, wanted, inverse, keys.threads)
-    joined = None
-    if equal_nan and column is not None:
-        joined = missing if isinstance(column, Complex) else column.nulls
-    return _with_missing_apart(keys.encoded, missing, joined, inverse, keys.threads)
+        return distinct_rows(arrays, wanted, inverse, keys.threads)
+    return _with_missing_apart(arrays, missing, inverse, keys.threads)
 
 
 def _distinct_slices(keys: Keys, axis: int, inverse: np.ndarray) -> Distinct:
@@ -71,7 +83,7 @@ def _distinct_slices(keys: Keys, axis: int, inverse: np.ndarray) -> Distinct:
     if missing is None:
         return distinct_rows(arrays, (True, True), inverse, keys.threads)
     return _with_missing_apart(
-        arrays, np.asarray(missing.reshape(lines.shape).any(0)), None, inverse, keys.threads
+        arrays, np.asarray(missing.reshape(lines.shape).any(0)), inverse, keys.threads
     )
 
 

@@ -2,12 +2,14 @@
 
 Kernels work extents out a block at a time, from whatever layout the strings have. That is also
 where another library's offsets are checked, so no string is read before its extent has been.
+An array of pieces or of extents holds the memory that it points into.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from kvsort._host.borrowing import with_addresses
 from kvsort._jit.declare import inline, kernel, routine, unrolled
 from kvsort._jit.dialect.absence import is_present
 from kvsort._jit.dialect.foreign import address_of, bytes_at
@@ -42,16 +44,20 @@ class Strings(NamedTuple):
     nulls: Bytes  # A null reads as an empty string.
 
 
+# A `Piece` as Python makes it, with an array in the place of each address.
+Stored = tuple[int, int, np.ndarray, np.ndarray | int, int]
+
 _PIECE_WORDS = len(Piece._fields)
 _DAMAGED = -1
 
 
-def piece_table(pieces: list[Piece]) -> np.ndarray:
-    fields, end = [], 0
-    for size, *others in pieces:
-        end += size
-        fields += [end, *others]
-    return np.array([*fields, 0], np.int64)
+def piece_table(pieces: list[Stored]) -> np.ndarray:
+    fields: list[np.ndarray | int] = []
+    end = 0
+    for piece in pieces:
+        end += piece[0]
+        fields += end, *piece[1:]
+    return with_addresses([*fields, 0])
 
 
 def is_damaged(strings: Strings) -> bool:

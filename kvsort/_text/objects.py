@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kvsort._host.borrowing import pointing_into
 from kvsort._jit.declare import kernel
 from kvsort._jit.dialect.foreign import address_of, bytes_at, call_address, word_at
 from kvsort._jit.dialect.scalar import least
@@ -25,7 +26,8 @@ def _locate_objects(
     for i in range(objects.size):
         prefetch(bytes_at(objects[least(i + PREFETCH_DISTANCE, objects.size - 1)], 0), 32)
         address = 0
-        if word_at(objects[i] + kind_offset) == kind:
+        # NumPy reads an empty slot as None. A ufunc leaves those where its `where` is false.
+        if objects[i] and word_at(objects[i] + kind_offset) == kind:
             address = call_address(functions[1], objects[i], address_of(length))
             if not address:
                 call_address(functions[2])
@@ -44,12 +46,12 @@ def locate_objects(objects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The extents of the UTF-8 that each `str` keeps of itself, and a mask of the other objects.
 
     Those include subclasses, and strings with surrogates. The array must be contiguous and private,
-    since the extents last only as long as its objects.
+    since it is what keeps the strings alive.
     """
     extents, others = np.empty(2 * objects.size, np.int64), np.empty(objects.size, np.bool_)
     kind_offset = object.__basicsize__ - 8  # An object's header ends with its type.
     _locate_objects(objects, id(str), kind_offset, _python_functions(), extents, others)
-    return extents, others
+    return pointing_into(objects, extents), others
 
 
 @kernel

@@ -8,8 +8,7 @@ import ctypes
 import functools
 import math
 import mmap
-import sys
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,6 +16,7 @@ import torch
 from kvsort._containers import as_array
 from kvsort._encoding.rules import KeyOrder
 from kvsort._frameworks import checked_axis, framework_keys
+from kvsort._host.borrowing import borrowed
 from kvsort._host.tracing import keep_untraced
 from kvsort._keys.layout import layout_of
 from kvsort._keys.options import check_k, thread_limit
@@ -39,8 +39,6 @@ _DTYPES = {
     *(torch.bool, torch.float16, torch.bfloat16, torch.float32, torch.float64),
 }
 _INT64 = np.dtype(np.int64)
-# A buffer that starts at any address and has no end. Each view takes only its tensor's part.
-_memory_at: Any = (ctypes.c_char * sys.maxsize).from_address
 
 
 def check_dtype(dtype: torch.dtype) -> None:
@@ -81,8 +79,8 @@ def _ask_for_huge_pages(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def _view(tensor: torch.Tensor, size: int, dtype: np.dtype) -> np.ndarray:
-    """The `size` items of a contiguous tensor, which the caller must keep alive."""
-    return np.frombuffer(_memory_at(tensor.data_ptr()), dtype, size)
+    """The `size` items of a contiguous tensor. `.numpy()` would forbid resizing it for good."""
+    return borrowed(tensor, tensor.data_ptr(), dtype, size)
 
 
 def partial_sort(

@@ -271,3 +271,12 @@ def test_what_lies_under_a_null_never_wins(rng):
             == np.quantile(values[~nulls], [0, 0.5, 1]).tolist()
         )
         assert not kvsort.isin(keys, [hidden]).any()
+
+
+def test_columns_where_names_or_a_tuple_belong():
+    frame = pd.DataFrame({"g": ["a", "b"], "h": [1, 2]})
+    with pytest.raises(ValueError, match="pass a tuple of them, or a frame"):
+        kvsort.median([1, 2], by=[frame.g, frame.h])
+    for by in frame.g, [frame.g], pl.Series(frame.g), pa.array(frame.g), frame.h.to_numpy():
+        with pytest.raises(TypeError, match="pass its name"):
+            kvsort.sort_table(frame, by)

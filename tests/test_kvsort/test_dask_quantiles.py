@@ -3,6 +3,7 @@
 import dask
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 from dask.callbacks import Callback
 
@@ -123,3 +124,24 @@ def test_keys_that_change_between_rounds_are_noticed(rng):
 def test_refusals(options, message):
     with pytest.raises(TypeError, match=message):
         kvsort.quantile(da.ones(4), 0.5, **options)
+
+
+@pytest.mark.parametrize(
+    ("block", "cause"),
+    [
+        (np.ma.masked_equal([1.0, -999, -999], -999), "masked"),
+        (np.arange(3), "declared as float64"),
+    ],
+)
+@pytest.mark.parametrize("name", ["nanmedian", "sort", "argsort"])
+def test_a_block_that_is_not_as_declared_is_refused(block, cause, name):
+    keys = da.concatenate([da.from_delayed(dask.delayed(block), (3,), float), da.ones(3)])
+    with pytest.raises(TypeError, match=cause):
+        getattr(kvsort, name)(keys).compute()
+
+
+def test_a_series_is_told_how_to_become_an_array():
+    series = pytest.importorskip("dask.dataframe").from_pandas(pd.Series([2.0, 1, 3]), 2)
+    with pytest.raises(TypeError, match=r"to_dask_array\(lengths=True\)"):
+        kvsort.median(series)
+    assert kvsort.median(series.to_dask_array(lengths=True)).compute() == 2

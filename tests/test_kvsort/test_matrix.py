@@ -33,10 +33,11 @@ def is_refused(operation, name, container, has_nulls):
 def is_another_question(operation, name, container, has_nulls):
     """Cells in which the container does not hold what the oracle takes it to."""
     is_struct = name.startswith("structs")
-    # To compute with, a Polars struct is a matrix. A masked record's fields are NaNs of their own.
-    as_matrix = is_struct and container == "Polars" and operation in QUANTILES + MEDIANS + WINDOWS
-    as_fields = is_struct and container == "NumPy" and has_nulls and operation == "unique"
-    return as_matrix or as_fields or (name == "complex" and operation in MEDIANS)
+    # To compute with, a Polars struct is a matrix.
+    as_matrix = (
+        is_struct and container.startswith("Polars") and operation in QUANTILES + MEDIANS + WINDOWS
+    )
+    return as_matrix or (name == "complex" and operation in MEDIANS)
 
 
 @functools.cache
@@ -52,13 +53,16 @@ def expected(operation, name, length, has_nulls):
     return OPERATIONS[operation][1](Case(KINDS[name], None, levels))
 
 
-def check_cells(name, container, length, threads=None):
+def check_cells(name, container, length, threads=None, make=None):
     kind, wrong = KINDS[name], []
     # Most oracles see only the levels, so kinds with as many keys can share their answers.
     twin = next(other for other in KINDS if len(KINDS[other].keys) == len(kind.keys))
     for has_nulls in False, True:
         case = Case(
-            kind, CONTAINERS[container], levels_of(len(kind.keys), length, has_nulls), threads
+            kind,
+            make or CONTAINERS[container],
+            levels_of(len(kind.keys), length, has_nulls),
+            threads,
         )
         for operation, (call, _) in OPERATIONS.items():
             if is_another_question(operation, name, container, has_nulls):

@@ -6,6 +6,7 @@ import typing
 from fractions import Fraction
 
 import ml_dtypes
+import numba
 import numpy as np
 import pytest
 from numpy.exceptions import AxisError
@@ -279,3 +280,35 @@ def test_more_quantiles_than_selection_suits(rng):
     keys, q = rng.integers(0, 2000, (2, LONG)).astype("f4"), np.linspace(0, 1, 1001)
     keys[1, 5] = np.nan
     assert_same(kvsort.quantile(keys, q, 1), np.quantile(keys, q, 1))
+
+
+def test_a_quantile_of_times_is_the_nearest_tick():
+    for ticks in 10, 10**17:
+        q = np.arange(11) / 10
+        found = kvsort.quantile(np.array([0, ticks], "m8[s]"), q).astype(np.int64)
+        assert found.tolist() == [round(ticks * Fraction(each)) for each in q]
+
+
+def test_no_quantiles_of_times():
+    for dtype in "m8[s]", "M8[D]":
+        found = kvsort.quantile(np.zeros((3, 2), dtype), [], axis=0)
+        assert (found.shape, found.dtype) == ((0, 2), dtype)
+
+
+def test_a_float32_q_finds_the_same_places_everywhere():
+    @numba.njit
+    def compiled(keys, q):
+        moving = kvsort.rolling_quantile(keys, keys.size, q[0], method="higher")
+        return kvsort.quantile(keys, q, method="higher"), kvsort.quantile(keys, q[0]), moving[-1]
+
+    keys, q = np.arange(11.0), np.float32([0.1, 0.3])
+    for several, one, moving in compiled(keys, q), compiled.py_func(keys, q):
+        assert (several.tolist(), one, moving) == ([1, 3], 1, 1)
+
+
+def test_a_group_with_no_weight_is_named():
+    options = {"method": "inverted_cdf", "weights": [1, 0, 2]}
+    with pytest.raises(ValueError, match="the group Lima had"):
+        kvsort.quantile([1, 2, 3], 0.5, by=["Oslo", "Lima", "Oslo"], **options)
+    with pytest.raises(ValueError, match="segment 1 had"):
+        kvsort.quantile([1, 2, 3], 0.5, offsets=[0, 1, 2, 3], **options)

@@ -6,13 +6,13 @@ import numpy as np
 
 from kvsort._columns.arrays import column_of
 from kvsort._columns.column import Categories, Column
+from kvsort._columns.encode import by_dictionary
 from kvsort._encoding.rules import key_order
 from kvsort._grouping.distinct import labelled
 from kvsort._jit.compiler.callers import Kinds
 from kvsort._jit.declare import driver
 from kvsort._jit.dialect.arrays import bits_of_array
-from kvsort._keys.compare import Field, NumberField, joint_arrays, matchable, matched
-from kvsort._keys.encode import ASCENDING, by_dictionary
+from kvsort._keys.compare import Field, NumberField, joint_arrays, matchable, matched_for_equality
 from kvsort._keys.keys import threads_for_keys
 from kvsort._keys.queries import read_queries
 from kvsort._njit.checks import require_comparable
@@ -45,7 +45,7 @@ def _are_among(keys: Column, candidates: Column, threads: int) -> np.ndarray:
             return _are_among(keys.expanded(), candidates, threads)
         table = np.append(_are_among(keys.dictionary, candidates, threads), False)
         return by_dictionary(keys, table.astype(np.uint32), np.bool_, threads)
-    fields = matched(keys, candidates, ASCENDING, "test_elements")
+    fields = matched_for_equality(keys, candidates, "test_elements")
     can_match, found = matchable(fields), np.zeros(keys.size, np.bool_)
     if len(fields) > 1:
         labels, distinct = labelled(joint_arrays(fields, threads), threads)
@@ -59,7 +59,7 @@ def _are_among(keys: Column, candidates: Column, threads: int) -> np.ndarray:
 
 def isin(element: object, test_elements: object, threads: Any) -> np.ndarray:
     keys = column_of(read_queries(element, "element"), "element")
-    candidates = column_of(read_queries(test_elements, "test_elements"), "test_elements")
+    candidates = column_of(read_queries(test_elements, "test_elements", keys), "test_elements")
     limit = threads_for_keys(threads, keys.size + candidates.size)
     return _are_among(keys, candidates, limit).reshape(keys.shape)
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from kvsort._columns.arrays import column_of
 from kvsort._columns.column import (
-    Categories,
     Column,
     Complex,
     Numbers,
@@ -17,14 +16,14 @@ from kvsort._columns.column import (
     is_masked,
     masked,
 )
-from kvsort._containers import struct_as_table
+from kvsort._columns.encode import ASCENDING, encode, filled, mark_missing
+from kvsort._containers import unnested
 from kvsort._encoding.nulls import NO_NULLS, Nullable
 from kvsort._encoding.rules import quantile_order
 from kvsort._grouping.distinct import labelled
 from kvsort._jit.dialect.absence import is_present
 from kvsort._keys.by import Grouping
-from kvsort._keys.encode import ASCENDING, encode, filled, mark_missing
-from kvsort._keys.keys import read_keys, threads_for_keys
+from kvsort._keys.keys import as_real, read_keys, threads_for_keys
 from kvsort._keys.layout import layout_of, with_offsets
 from kvsort._keys.options import CACHED_CALLS
 from kvsort._ops.quantile.arguments import Reduction, Request, check_out, read_axes, read_weights
@@ -38,7 +37,7 @@ from kvsort._ops.quantile.rows import (
     settle_counts,
 )
 from kvsort._ops.quantile.short import of_few_keys
-from kvsort._ops.quantile.weighted import weighted_keys
+from kvsort._ops.quantile.weighted import WeightlessRow, weighted_keys
 from kvsort._ops.results import ByGroup
 from kvsort._sort.layout import NO_OFFSETS, NO_POSITIONS, Rows, rows_of_length
 from kvsort._sort.panels import contiguous_rows
@@ -51,6 +50,7 @@ class _Arrangement(NamedTuple):
     rows: Rows
     sizes: np.ndarray  # Of the rows.
     shape: tuple[int, ...]  # Of the results for one `q`.
+    name_row: Callable[[int], str] = "row {}".format  # For an error.
 
 
 @functools.lru_cache(CACHED_CALLS)
@@ -68,13 +68,14 @@ def _by_axes(reduction: Reduction, keepdims: bool, threads: int) -> _Arrangement
 def _by_segments(shape: tuple[int, ...], axis: Any, offsets: object) -> _Arrangement:
     rows = with_offsets(layout_of(shape, False, axis), offsets, shape).rows
     sizes = np.diff(rows.offsets.view(np.int64))
-    return _Arrangement(np.ravel, rows, sizes, sizes.shape)
+    return _Arrangement(np.ravel, rows, sizes, sizes.shape, "segment {}".format)
 
 
 def _by_groups(groups: Grouping, reduction: Reduction, size: int) -> _Arrangement:
     rows, shape = groups.rows(size), (*reduction.kept(), groups.count)
     sizes = np.diff(rows.offsets.view(np.int64))
-    return _Arrangement(lambda array: groups.gathered(array, *reduction.axes), rows, sizes, shape)
+    flatten = functools.partial(groups.gathered, axis=reduction.axes[0])
+    return _Arrangement(flatten, rows, sizes, shape, lambda row: groups.name(row % groups.count))
 
 
 def _groups_for(
@@ -89,7 +90,7 @@ def _groups_for(
 
 def _check_kind(column: Column, request: Request) -> None:
     is_complex = isinstance(column, Complex) and holds_numbers(column)
-    can_blend = is_complex or (isinstance(column, Numbers) and not column.period)
+    can_blend = is_complex or (isinstance(column, Numbers) and not column.meaning)
     if (is_complex and request.method != MEDIAN) or not (can_blend or request.picks_a_key()):
         dtype = column.items(NO_POSITIONS).dtype
         if is_complex:
@@ -109,7 +110,15 @@ def _weighted(whole: Nullable, arranged: _Arrangement, request: Request, threads
         keys = filled(keys, nulls, order.usual_nan, threads)
     elif is_present(nulls):  # A key of no weight is never the answer.
         weights, weighed = np.where(nulls, 0.0, weights), np.where(counts, arranged.sizes, 0)
-    found = weighted_keys(keys, arranged.rows, weights, weighed, request.q.ravel(), threads).ravel()
+    try:
+        found = weighted_keys(keys, arranged.rows, weights, weighed, request.q.ravel(), threads)
+    except WeightlessRow as error:
+        whose = arranged.name_row(error.args[0]) if arranged.sizes.size > 1 else "the keys"
+        raise ValueError(
+            f"weights must have a positive, finite sum, but those of {whose} had NaN, inf or all "
+            "zeros: mend them, or leave those rows out"
+        ) from None
+    found = found.ravel()
     mark_missing_rows(order, False, counts, found)
     return Around(found, np.zeros(request.q.size), counts)
 
@@ -187,14 +196,14 @@ def quantiles(
     by: object,
     threads: Any,
 ) -> Any:
-    keys = a if type(a) is np.ndarray else read_keys(struct_as_table(a), "a")
+    keys = a if type(a) is np.ndarray else read_keys(unnested(a, "a"), "a")
     if type(keys) is np.ndarray and out is offsets is by is None:
         result = of_few_keys(keys, request, axis, keepdims, threads)
         if result is not None:
             return result
     column = column_of(keys, "a")
-    if isinstance(column, Categories) and not request.picks_a_key():
-        column = column.expanded()
+    if not request.picks_a_key():
+        column = as_real(column)
     reduction = read_axes(column.shape, axis)
     _check_kind(column, request)
     threads = threads_for_keys(threads, column.size)

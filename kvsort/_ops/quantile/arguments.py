@@ -77,7 +77,7 @@ def _real_array(value: Any, name: str) -> np.ndarray:
 def read_q(q: Any, whole: int = 1) -> np.ndarray:
     if type(q) is float and 0 <= q <= whole:
         return np.array(q)
-    given = _real_array(q, "q")
+    given = _real_array(q, "q").copy()  # What is checked must be what is used.
     if given.ndim > 2:
         raise ValueError(f"q must be a number or a sequence of them, not of shape {given.shape}")
     flat = given.ravel()

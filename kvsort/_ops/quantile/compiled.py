@@ -23,7 +23,7 @@ from kvsort._ops.quantile.definition import (
     blend_rows,
 )
 from kvsort._ops.quantile.precision import FLOAT64
-from kvsort._ops.quantile.results import blending_for, reading_of
+from kvsort._ops.quantile.results import blending_for, precision_of_q, reading_of
 from kvsort._ops.quantile.rows import Around, keys_around
 from kvsort._ops.quantile.short import of_short_row
 from kvsort._sort.cached.ties import MAX_PACKED_LENGTH
@@ -44,6 +44,16 @@ def _rules_for(a: Any, q: Any, method: Any) -> Any:
     return lambda a, q, method: (order, reading, wide, Blending(method, gap, precision), kind)
 
 
+def precision_for(q: Any, length: int) -> Any:
+    """As `question_for` has it."""
+
+
+@overload(precision_for, strict=False)
+def _precision_for(q: Any, length: Any) -> Any:
+    precision, limit = precision_of_q(as_dtype(types.unliteral(getattr(q, "dtype", q))))
+    return lambda q, length: precision if length < limit else FLOAT64
+
+
 @driver
 def _around(a: np.ndarray, q: Any, axis: Any, method: int, offsets: Any, skips_nan: bool) -> Any:
     """The keys around the quantiles, and the result's shape."""
@@ -62,7 +72,7 @@ def _around(a: np.ndarray, q: Any, axis: Any, method: int, offsets: Any, skips_n
     bits, rows = contiguous_rows(bits_of_array(contiguous(a)), rows_of(shape, along, offsets), 1)
     around = Around(bits[:0].copy(), qs, empty(0, np.int64))
     if row_count:
-        question = Question(qs, method, FLOAT64)
+        question = Question(qs, method, precision_for(q, shape[along]))
         around = keys_around(without_nulls(bits, order), rows, row_count, question, skips_nan, 1)
     return Around(around.found.view(a.dtype), around.shares, around.counts), shape_of(q) + kept
 
@@ -73,7 +83,7 @@ def _blended(a: np.ndarray, q: Any, axis: Any, method: int, offsets: Any, skips_
     if a.ndim == 1 and offsets is None and 0 < a.size <= MAX_PACKED_LENGTH and a.itemsize > 1:
         whole, along = checked_shape((a,), axis, offsets)
         qs = as_flat(q)
-        if qs.size == 1 and 0 <= qs[0] <= 1:
+        if qs.size == 1 and qs.itemsize == 8 and 0 <= qs[0] <= 1:
             keys, result = bits_of_array(contiguous(a)), empty(1, dtype)
             result[0] = of_short_row(keys, order, np.float64(qs[0]), reading, how, skips_nan)
             return shaped(result, shape_of(q) + reduced_shape(whole, along, offsets))

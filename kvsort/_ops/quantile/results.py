@@ -20,7 +20,7 @@ from kvsort._ops.quantile.definition import (
     Question,
     blend_rows,
 )
-from kvsort._ops.quantile.precision import FLOAT64, precision_of
+from kvsort._ops.quantile.precision import FLOAT64, Precision, precision_of
 from kvsort._ops.quantile.rows import Around
 
 # Each row of NaNs warns, as in NumPy. Thousands of warnings would take longer than the selection.
@@ -28,14 +28,19 @@ MAX_WARNINGS = 100
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
+@functools.cache
+def precision_of_q(dtype: np.dtype) -> tuple[Precision, int]:
+    """NumPy works in the precision of `q`, which is right only below a count of keys."""
+    if dtype.kind != "f":
+        return FLOAT64, 0
+    return precision_of(dtype), 2 ** int(np.finfo(dtype).nmant)
+
+
 def question_for(request: Request, length: int) -> Question:
-    q = request.q
-    # NumPy works in the precision of `q`, which is right only while that can count the keys.
-    is_narrow = q.dtype.kind == "f" and q.itemsize < 8 and length < 2 ** np.finfo(q.dtype).nmant
+    precision, limit = precision_of_q(request.q.dtype)
     method = NEAREST if request.method == LINEAR and request.picks_a_key() else request.method
-    return Question(
-        q.astype(np.float64).ravel(), method, precision_of(q.dtype) if is_narrow else FLOAT64
-    )
+    q = request.q.astype(np.float64).ravel()
+    return Question(q, method, precision if length < limit else FLOAT64)
 
 
 def warn_of_nan_rows(count: int, stack_level: int) -> None:
@@ -108,7 +113,9 @@ def results_of(around: Around, request: Request, threads: int) -> np.ndarray:
         return keys != 0 if keys.dtype == np.bool_ else keys  # Whichever byte stood for true.
     if found.dtype.kind in "mM":
         near, far = (lines[:, at : at + size].reshape(counts.size, size) for at in (0, size))
-        times = blend_times(near, far, shares.reshape(-1, size or 1), request.method == MEDIAN)
+        times = blend_times(
+            near, far, shares.reshape(-1 if size else 1, size), request.method == MEDIAN
+        )
         return with_nan(times.T, counts == 0)
     result = np.empty((size, counts.size), found.dtype)
     result.real = _blend_real(Around(found.real.copy(), shares, counts), request, threads)

@@ -37,6 +37,10 @@ from kvsort._sort.pairs import sort_pairs
 from kvsort._sort.strategies import MAX_QUICKSELECT_LENGTH, MAX_WEIGHTED_SELECTED
 
 
+class WeightlessRow(Exception):
+    """The number of a row whose weights have no positive, finite sum."""
+
+
 @parallel
 @kernel
 def _weigh(
@@ -191,7 +195,7 @@ def weighted_keys(
     )
     places = _weighted_places(moved, rows, counts, reached, threads).reshape(counts.size, q.size)
     if (places < 0).any():
-        raise ValueError("weights must have a positive, finite sum, but had NaN, inf or all zeros")
+        raise WeightlessRow(int(np.argmax((places < 0).any(1))))
     has_offsets = rows.offsets.size
     starts = (
         rows.offsets[:-1].view(np.int64) if has_offsets else np.arange(counts.size) * rows.length

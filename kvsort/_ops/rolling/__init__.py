@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from kvsort._columns.column import Column, Numbers
-from kvsort._containers import struct_as_table
+from kvsort._columns.column import Numbers
+from kvsort._columns.encode import mark_missing
+from kvsort._containers import unnested
 from kvsort._encoding.nulls import NO_NULLS, Nullable
 from kvsort._encoding.rules import KeyOrder, key_order, quantile_order
+from kvsort._grouping.distinct import labelled
 from kvsort._keys.by import Grouping
-from kvsort._keys.keys import Keys, read_keys
+from kvsort._keys.keys import Keys, as_real, read_keys
 from kvsort._keys.options import CACHED_CALLS, choice, flag, integer
 from kvsort._ops.quantile.arguments import Request
-from kvsort._ops.quantile.results import blending_for, reading_of
+from kvsort._ops.quantile.results import blending_for, question_for, reading_of
 from kvsort._ops.rolling.blocks import MAX_BLOCK_LENGTH, quantile_statistic, rank_statistic, slide
 from kvsort._ops.rolling.slides import RANK_METHODS, Decoding, Statistic
 from kvsort._sort.layout import NO_POSITIONS, longest_segment
@@ -38,13 +40,13 @@ def decoding_of(dtype: np.dtype) -> Decoding:
         )
 
 
-def _real_numbers(keys: Keys, given: np.ndarray | Column) -> tuple[np.ndarray, np.ndarray | None]:
+def _real_numbers(keys: Keys, for_ranks: bool) -> tuple[np.ndarray, np.ndarray | None]:
     """The flat values, and their nulls."""
-    if keys.is_plain and type(given) is np.ndarray and given.dtype.kind not in "mM":
-        return keys.encoded[0][0], None
-    column = keys.columns[0]
-    if not isinstance(column, Numbers) or column.period or column.values.dtype.kind in "mM":
-        raise TypeError(f"a must be real numbers or bools, not {column.items(NO_POSITIONS).dtype}")
+    column = as_real(given := keys.columns[0])
+    if not isinstance(column, Numbers) or column.meaning or column.values.dtype.kind in "mM":
+        raise TypeError(f"a must be real numbers or bools, not {given.items(NO_POSITIONS).dtype}")
+    if for_ranks and column is not given:  # Decimals that differ can round to one float.
+        return labelled(keys.encoded, keys.threads)[0], mark_missing(keys.encoded)
     return column.native(), column.nulls
 
 
@@ -60,17 +62,18 @@ class Series:
         center: Any,
         by: object,
         threads: Any,
+        for_ranks: bool = False,
     ) -> None:
         if (window := integer(window, "window")) < 1:
             raise ValueError(f"window must be at least 1, not {window}")
         min_count = window if min_count is None else integer(min_count, "min_count")
         if not 1 <= min_count <= window:
             raise ValueError(f"min_count must be from 1 to window, {window}, not {min_count}")
-        given = read_keys(struct_as_table(a), "a")
+        given = read_keys(unnested(a, "a"), "a")
         self._keys = keys = Keys(
             given, integer(axis, "axis"), False, "numpy", None, threads, name="a"
         )
-        self._values, self._nulls = _real_numbers(keys, given)
+        self._values, self._nulls = _real_numbers(keys, for_ranks)
         self.dtype, size = self._values.dtype, self._values.size
         self._groups = None if by is None else Grouping.of_keys(by, keys)
         self._rows = keys.layout.rows if self._groups is None else self._groups.rows(size)
@@ -113,7 +116,8 @@ def moving_quantiles(series: Series, request: Request) -> np.ndarray:
         raise TypeError(f"q must be one number, not an array of shape {request.q.shape}")
     dtype = result_dtype(series.dtype)
     blending = blending_for(dtype, request.method, None)[0]
-    statistic = quantile_statistic(float(request.q), blending, series.most_keys, series.min_count)
+    question = question_for(request, series.most_keys)
+    statistic = quantile_statistic(question, blending, series.most_keys, series.min_count)
     return series.results(quantile_order(series.dtype), statistic, dtype)
 
 

@@ -204,10 +204,12 @@ def _slide_blocks(
 
 
 @driver
-def quantile_statistic(q: float, blending: Blending, most_keys: int, min_count: int) -> Statistic:
+def quantile_statistic(
+    question: Question, blending: Blending, most_keys: int, min_count: int
+) -> Statistic:
     counts = np.arange(most_keys + 1)
     places, shares = empty(2 * counts.size, np.int64), empty(counts.size, np.float64)
-    find_places(counts, Question(np.full(1, q), blending.method, FLOAT64), places, shares)
+    find_places(counts, question, places, shares)
     return Statistic(min_count, -1, places, shares, blending)
 
 

@@ -15,7 +15,8 @@ from kvsort._jit.dialect.arrays import as_dtype, bits_of_array, empty
 from kvsort._njit.checks import require, require_real
 from kvsort._njit.forms import contiguous, order_of
 from kvsort._njit.keys import checked_shape, rows_of
-from kvsort._ops.quantile.definition import MEDIAN, Blending
+from kvsort._ops.quantile.compiled import precision_for
+from kvsort._ops.quantile.definition import MEDIAN, Blending, Question
 from kvsort._ops.quantile.precision import precision_of
 from kvsort._ops.rolling import TOO_LONG, decoding_of, result_dtype
 from kvsort._ops.rolling.blocks import MAX_BLOCK_LENGTH, quantile_statistic, rank_statistic, slide
@@ -59,7 +60,8 @@ def rolling_quantile(
     rows, ends, most_keys, needed = _checked(a, window, axis, min_count, center)
     order, decoding, precision, dtype = _rules_for(a)
     blending, out = Blending(method, precision, precision), empty(a.shape, dtype)
-    statistic = quantile_statistic(float(q), blending, most_keys, needed)
+    question = Question(np.full(1, np.float64(q)), method, precision_for(q, most_keys))
+    statistic = quantile_statistic(question, blending, most_keys, needed)
     whole = without_nulls(bits_of_array(contiguous(a)), order)
     slide(whole, rows, ends, statistic, decoding, bits_of_array(out), 1)
     return out

@@ -7,9 +7,9 @@ import numpy as np
 
 from kvsort._columns.arrays import column_of
 from kvsort._columns.column import Column
+from kvsort._columns.encode import Direction
 from kvsort._containers import as_array
 from kvsort._jit.dialect.absence import is_present
-from kvsort._keys.encode import Direction
 from kvsort._keys.forms import is_several, named
 from kvsort._keys.keys import check_same_shapes, plain_order, read_keys
 from kvsort._keys.options import directions, flag, thread_limit
@@ -49,7 +49,8 @@ def _read_pairs(sorted_keys: Any, queries: Any) -> tuple[list[np.ndarray | Colum
             raise TypeError(f"queries must be a tuple of {len(sorted_keys)}, as sorted_keys is")
         ours, theirs = named(sorted_keys, "sorted_keys"), named(queries, "queries")
     keys = [read_keys(each, name) for name, each in ours.items()]
-    asked = [column_of(read_queries(each, name), name) for name, each in theirs.items()]
+    pairs = zip(theirs.items(), keys, strict=True)
+    asked = [column_of(read_queries(each, name, among), name) for (name, each), among in pairs]
     check_same_shapes(keys, "sorted_keys")
     if len(keys[0].shape) != 1:
         raise ValueError(f"sorted_keys must be 1-D, not of shape {keys[0].shape}")

@@ -7,12 +7,12 @@ import numpy as np
 
 from kvsort._columns.arrays import column_of
 from kvsort._columns.column import Column, Numbers, numbers
+from kvsort._columns.encode import Direction, filled
 from kvsort._columns.text import Text
 from kvsort._encoding.rules import KeyOrder, is_number, key_order
 from kvsort._jit.dialect.absence import is_present
 from kvsort._jit.thread_counts import threads_for
 from kvsort._keys.compare import NOT_ROUNDED, Field, NumberField, matched
-from kvsort._keys.encode import Direction, filled
 from kvsort._ops.search.numbers import (
     BAD_SORTER,
     KEYS_PER_QUERY,

@@ -7,13 +7,13 @@ import numpy as np
 from numpy import empty, int64
 
 from kvsort._columns.column import Column, Numbers
+from kvsort._columns.encode import Direction, encode
 from kvsort._columns.text import Text
 from kvsort._encoding.nulls import Nullable
 from kvsort._encoding.rules import KeyArrays, KeyOrder, key_order
 from kvsort._jit.dialect.absence import absent
 from kvsort._jit.thread_counts import threads_for
 from kvsort._keys.by import Grouping
-from kvsort._keys.encode import Direction, encode
 from kvsort._keys.keys import Keys
 from kvsort._keys.options import check_k, index_type
 from kvsort._ops.sort import flat_positions

@@ -47,6 +47,14 @@ def chunked(kind, levels):
     return pa.chunked_array([arrow(kind, np.r_[0, -1, 0, part, -1])[3:-1] for part in parts])
 
 
+def run_ends(kind, levels):
+    """A slice that begins and ends within a run."""
+    padded = np.r_[0, levels[:1], levels, levels[-1:]]
+    ends = np.flatnonzero(np.diff(padded, append=-2))
+    runs = pa.RunEndEncodedArray.from_arrays(pa.array(ends + 1, "int32"), arrow(kind, padded[ends]))
+    return runs[2:-1]
+
+
 def polars(kind, levels):
     if kind.is_declared:
         return pl.Series(objects(kind, levels).tolist(), dtype=pl.Enum(kind.keys))
@@ -149,5 +157,8 @@ CONTAINERS = {
     "Arrow chunks": needing("arrow", chunked),
     "Arrow dictionary": needing("arrow", dictionary),
     "capsule": needing("arrow", lambda *given: Capsule(arrow(*given))),
+    "Arrow run ends": needing("arrow", run_ends),
+    "fleeting": needing("arrow", lambda *given: Fleeting(chunked(*given))),
+    "fleeting dictionary": needing("arrow", lambda *given: Fleeting(dictionary(*given))),
     "one-shot stream": needing("arrow", lambda *given: OneShot(chunked(*given))),
 }

@@ -38,6 +38,7 @@ ZONED = [each.replace(tzinfo=dt.UTC) for each in INSTANTS]
 SPANS = [dt.timedelta(-9999), dt.timedelta(0), dt.timedelta(microseconds=1), dt.timedelta(9999)]
 CLOCKS = [dt.time(0), dt.time(0, 0, 0, 1), dt.time(12), dt.time(23, 59, 59, 999_999)]
 CENTS = [Decimal(f"{n}.25") for n in (-(10**25), -1, 0, 2**63, 2**64, 10**25)]
+INTERVALS = [pd.Interval(*ends) for ends in [(-1.0, 9.0), (0.0, 0.5), (0.0, 2.0), (1.0, 1.5)]]
 PAIRS = [{"a": a, "b": b} for a in (-(2**63), 0, 2**63 - 1) for b in (-1.5, 0.0)]
 NAMES = [{"a": a, "b": b} for a in ("Al", "Zoe") for b in ("", "Abe", "Ng")]
 
@@ -47,9 +48,9 @@ KINDS = {
     "small int64": Kind([-3, 0, 1, 2, 50], "int64", "int64", "Int64", "real"),
     **{name: floats(name) for name in ("float32", "float64")},
     "huge integers": Kind([-(10**30), 0, 2**64, 2**64 + 1]),
-    "decimals": Kind(CENTS, None, pa.decimal128(30, 2)),
+    "decimals": Kind(CENTS, None, pa.decimal128(30, 2), None, "real"),
     "short decimals": Kind(
-        [Decimal(f"{n}.25") for n in (-99, -1, 0, 7)], None, pa.decimal128(9, 2)
+        [Decimal(f"{n}.25") for n in (-99, -1, 0, 7)], None, pa.decimal128(9, 2), None, "real"
     ),
     "complex": Kind([complex(a, b) for a in (-1, 0) for b in (-2, 0, 1)], "c16"),
     "dates": Kind(DAYS, "M8[D]", pa.date32(), None, "time"),
@@ -58,6 +59,7 @@ KINDS = {
     "durations": Kind(SPANS, "m8[us]", pa.duration("us"), "m8[us]", "time"),
     "times of day": Kind(CLOCKS, None, pa.time64("us"), None, "time"),
     "periods": Kind(list(pd.period_range("1969-11", periods=4, freq="M")), None, None, "period[M]"),
+    "intervals": Kind(INTERVALS, None, None, "interval[float64, right]"),
     "text": Kind(WORDS, "U", pa.string(), "string[python]"),
     "text views": Kind(WORDS, np.dtypes.StringDType(), pa.string_view(), "string[pyarrow]"),
     "bytes": Kind([word.encode() for word in WORDS], "S", pa.large_binary()),
@@ -65,6 +67,13 @@ KINDS = {
     "structs of numbers": Kind(PAIRS, [("a", "i8"), ("b", "f8")], pa.array(PAIRS).type),
     "structs of text": Kind(NAMES, [("a", "U3"), ("b", "U3")], pa.array(NAMES).type),
 }
+
+
+def items_of(column):
+    """The `plain` keys of any library's column."""
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        return [*map(plain, column.to_pylist())]
+    return [*map(plain, column)]
 
 
 def plain(item):
@@ -78,7 +87,7 @@ def plain(item):
     if isinstance(item, dt.time):
         item = dt.datetime.combine(dt.date.min, item) - dt.datetime.min
     if isinstance(item, dt.datetime):
-        item = item.replace(tzinfo=None)
+        item = (item.astimezone(dt.UTC) if item.tzinfo else item).replace(tzinfo=None)
     if isinstance(item, dt.date | np.datetime64):
         return int(np.datetime64(item, "us").astype(np.int64))
     if isinstance(item, dt.timedelta | np.timedelta64):

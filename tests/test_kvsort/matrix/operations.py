@@ -88,7 +88,7 @@ def exact_median(case, levels):
     if not present:
         return None
     low, high = (plain(case.kind.keys[present[(len(present) - step) // 2]]) for step in (1, 0))
-    if math.isinf(low) or math.isinf(high):
+    if math.inf in (abs(low), abs(high)):
         return None if low == -high else low + high
     return (Fraction(low) + Fraction(high)) / 2
 

@@ -1,5 +1,7 @@
 """From a column to the key arrays that the sort takes. A new kind of column adds a case here."""
 
+import graphlib
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +13,11 @@ from kvsort._columns.column import (
     Numbers,
     Records,
     Scalars,
+    Unordered,
     if_any,
     numbers,
 )
-from kvsort._columns.objects import short_decimals, spell_numbers
+from kvsort._columns.exact import short_decimals, spell_numbers
 from kvsort._columns.text import Text
 from kvsort._columns.times import TIMES
 from kvsort._encoding.codes import mark_nans
@@ -104,22 +107,42 @@ def _encode_numbers(column: Numbers, direction: Direction, threads: int) -> KeyA
     return null_flags(nulls, direction), (tied, order)
 
 
-def declared_numbers(column: Categories, threads: int) -> np.ndarray:
-    """Each dictionary entry's place in the declared order, from 1. Equal entries share a place.
+def _implied_order(chains: list[np.ndarray], count: int) -> np.ndarray:
+    """Each label's place in the only order that agrees with every chain of distinct labels."""
+    graph: dict[int, list[int]] = {label: [] for label in np.concatenate(chains).tolist()}
+    for chain in {chain.tobytes(): chain for chain in chains}.values():
+        for earlier, later in itertools.pairwise(chain.tolist()):
+            graph[later].append(earlier)
+    try:
+        order = [*graphlib.TopologicalSorter(graph).static_order()]
+    except graphlib.CycleError:
+        raise ValueError("the chunks of a column declare different orders: unify them") from None
+    if not all(earlier in graph[later] for earlier, later in itertools.pairwise(order)):
+        raise ValueError(
+            "the chunks of a column do not declare the order of all its categories: unify them"
+        )
+    places = np.full(count, len(order))
+    places[order] = np.arange(len(order))
+    return places
 
-    Where chunks have dictionaries of their own, the longest counts first.
-    """
-    labels, distinct = labelled(encode(column.dictionary, ASCENDING, threads), threads)
-    if column.declared is None or len(column.declared) <= 1:
-        return (distinct.firsts[labels] + 1).astype(np.uint32)
-    places: dict[int, int] = {}
-    for part in sorted(np.split(labels, np.cumsum(column.declared)[:-1]), key=len, reverse=True):
-        found = [
-            places.setdefault(label, len(places) + 1) for label in dict.fromkeys(part.tolist())
-        ]
-        if found != sorted(found):
-            raise ValueError("the chunks of the keys declare different orders: unify them first")
-    return np.array([places[label] for label in range(len(places))], np.uint32)[labels]
+
+def entry_places(dictionary: Column, declared: tuple[int, ...] | None, threads: int) -> np.ndarray:
+    """Numbers that equal entries share. They rise in the declared order, or else as first met."""
+    if isinstance(dictionary, Unordered):
+        return np.arange(dictionary.size)
+    labels, distinct = labelled(encode(dictionary, Direction(False, "total"), threads), threads)
+    if declared is None or len(declared) <= 1:
+        return distinct.firsts[labels]
+    chains = []
+    for own in np.split(np.arange(labels.size), np.cumsum(declared)[:-1]):
+        present = labels[own if dictionary.nulls is None else own[~dictionary.nulls[own]]]
+        chains.append(np.fromiter(dict.fromkeys(present.tolist()), np.int64))
+    return _implied_order(chains, distinct.counts.size)[labels]
+
+
+def declared_numbers(column: Categories, threads: int) -> np.ndarray:
+    """Each entry's place in the declared order, from 1."""
+    return (entry_places(column.dictionary, column.declared, threads) + 1).astype(np.uint32)
 
 
 def by_dictionary(column: Categories, table: np.ndarray, dtype: type, threads: int) -> np.ndarray:
@@ -188,4 +211,6 @@ def encode(column: Column, direction: Direction, threads: int) -> KeyArrays:
                 raise TypeError("keys are times that no one dtype can hold: use one unit")
             stand_ins = short_decimals(items) or spell_numbers(items, "keys")
             return encode(stand_ins.with_nulls(column.nulls), direction, threads)
+        case Unordered():
+            raise TypeError(column.refusal)
     raise NotImplementedError(type(column))
