@@ -110,6 +110,12 @@ def test_version_2_pickles_load():
     assert (load, get, lookup) == (Calibrator.load, TensorMap.get, FingerprintLookup.lookup)
 
 
+def test_version_3_methods_load():
+    """A method that is pickled without its object names the private module that defines it."""
+    loaded = pickle.loads((FIXTURES / "registries-3.pickle").read_bytes())["functions"]
+    assert loaded == [Calibrator.observe, Calibrator.counts, TensorMap.get, TensorKey.__hash__]
+
+
 def test_a_version_2_observer_loads():
     pytest.importorskip("torchao")
     loaded = pickle.loads((FIXTURES / "observer-2.pickle").read_bytes())
