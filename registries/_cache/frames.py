@@ -16,6 +16,7 @@ import numpy as np
 from .compound import Compound, Node, described
 from .content import kind_of
 from .libraries import is_instance
+from .padding import UNPADDED, is_uneven
 
 
 def take_apart(value: Any) -> Node | None:
@@ -130,9 +131,13 @@ def _polars_values(column: Any) -> Node:
         return Compound("typed", (str(dtype), column.to_physical()))
     if str(dtype) in ("Int128", "UInt128"):
         return Compound("typed", (str(dtype), column.cast(polars.String)))
-    # `np.asarray` would give `U`, which drops trailing NULs.
-    has_nuls = dtype == polars.String and column.str.ends_with("\0").any()
-    return _plain_or_items(column.to_numpy() if has_nuls else np.asarray(column))
+    if dtype == polars.String and len(column):  # `np.asarray` would give `U`.
+        if column.str.ends_with("\0").any():  # It drops these.
+            return column.to_numpy()
+        lengths = column.str.len_chars().to_numpy()
+        if is_uneven(int(lengths.max()), int(lengths.sum()), len(column)):
+            return column.to_numpy().astype(UNPADDED)
+    return _plain_or_items(np.asarray(column))
 
 
 def _flattened(column: Any, lengths: np.ndarray) -> Any:

@@ -13,9 +13,11 @@ from .._kvsort import as_array
 from .compound import Compound, Node, described
 from .content import kind_of
 from .frames import take_apart
+from .padding import UNPADDED, join_unevenly
 
 _SEQUENCES = (list, tuple, collections.deque)
-_SCALARS = (int, float, complex, str, bytes, np.generic)
+_WORDS = (str, bytes)
+_SCALARS = (int, float, complex, *_WORDS, np.generic)
 # Values without a dtype whose repr tells them apart. Other objects are refused.
 _DESCRIBED = (decimal.Decimal, datetime.date, datetime.time, datetime.timedelta)
 _FIRST_INEXACT_INTEGER = 2**53
@@ -63,38 +65,46 @@ def _read_item(item: Any, name: str) -> Node:
 def _lossless_array(sequence: Sequence[Any], name: str) -> np.ndarray | None:
     """Return NumPy's reading, unless it is refused or changes a value or an array's dtype."""
     scalars: list[Any] = []
+    kinds: set[type] = set()
     arrays: list[np.ndarray] = []
-    nested = _gathered(sequence, scalars, arrays, name)
+    nested = _gathered(sequence, scalars, kinds, arrays, name)
     if nested is None:
         return None
     try:
+        if _needs_objects(scalars, kinds, arrays):
+            return _unpadded(nested, scalars, arrays)
         array = np.asarray(nested)
     except (ValueError, OverflowError):  # Ragged, bytes that are not ASCII, or far-apart units.
         return None
     kind = kind_of(array)
     if kind is None or any(kind_of(each) != kind for each in arrays):
         return None
-    if _holds_exactly(array.dtype, scalars):
+    if _holds_exactly(array.dtype, scalars, kinds):
         return array
-    if not arrays and kind in ("text", "bytes"):  # Objects keep the trailing NULs that `U` drops.
-        objects = np.array(nested, object)
-        return objects if kind_of(objects) else None
-    return None
+    # Objects keep the trailing NULs that `U` drops.
+    return _unpadded(nested, scalars, []) if not arrays and kind in ("text", "bytes") else None
 
 
 def _gathered(
-    sequence: Sequence[Any], scalars: list[Any], arrays: list[np.ndarray], name: str
+    sequence: Sequence[Any],
+    scalars: list[Any],
+    kinds: set[type],
+    arrays: list[np.ndarray],
+    name: str,
 ) -> list[Any] | None:
     """Return nested lists of scalars and arrays, noting each, or None if there is anything else."""
-    if all(issubclass(kind, _SCALARS) for kind in set(map(type, sequence))):
+    held = set(map(type, sequence))
+    if all(issubclass(kind, _SCALARS) for kind in held):
         scalars.extend(sequence)
+        kinds |= held
         return list(sequence)
     nested = []
     for item in sequence:
         if isinstance(item, _SCALARS):
             scalars.append(item)
+            kinds.add(type(item))
         elif isinstance(item, (*_SEQUENCES, range)) and not isinstance(item, Compound):
-            item = _gathered(item, scalars, arrays, name)
+            item = _gathered(item, scalars, kinds, arrays, name)
         elif item is not None and isinstance(item := _read_item(item, name), np.ndarray):
             arrays.append(item)
         if item is None or isinstance(item, Compound):
@@ -103,13 +113,38 @@ def _gathered(
     return nested
 
 
-def _holds_exactly(dtype: np.dtype, scalars: list[Any]) -> bool:
+def _needs_objects(scalars: list[Any], kinds: set[type], arrays: list[np.ndarray]) -> bool:
+    """Say whether NumPy would pad uneven text, or make text of what stands beside it."""
+    held = {array.dtype.kind for array in arrays if array.dtype is not UNPADDED}
+    if "O" not in held and any(array.dtype is UNPADDED for array in arrays):
+        return True
+    are_words = [issubclass(kind, _WORDS) for kind in kinds]
+    # With objects or `StringDType` among the arrays, NumPy pads nothing.
+    is_padded = held.isdisjoint("OT") and (any(are_words) or not held.isdisjoint("SU"))
+    return is_padded and (not all(are_words) or join_unevenly(arrays, scalars))
+
+
+def _unpadded(nested: list[Any], scalars: list[Any], arrays: list[np.ndarray]) -> np.ndarray | None:
+    """Return text or bytes as objects. Beside an array, a word must be one that it could hold."""
+    objects = np.array(nested, object)
+    if any(array.ndim == 0 for array in arrays):  # NumPy keeps each of those as an object.
+        items = (x.item() if type(x) is np.ndarray and x.ndim == 0 else x for x in objects.flat)
+        objects = np.fromiter(items, object, objects.size).reshape(objects.shape)
+    kind = kind_of(objects)
+    if kind is None or any(kind_of(each) != kind for each in arrays):
+        return None
+    dtype = "T" if any(array.dtype.kind == "T" for array in arrays) else None
+    is_changed = arrays and any(np.array(word, dtype).item() != word for word in scalars)
+    return None if is_changed else objects
+
+
+def _holds_exactly(dtype: np.dtype, scalars: list[Any], kinds: set[type]) -> bool:
     if dtype.kind in "SUT":
         return np.array(scalars, dtype).tolist() == scalars
     if dtype.kind in "mM":
         return all(type(scalar) is dtype.type and _survives(scalar, dtype) for scalar in scalars)
     if dtype.kind in "fc":
-        integers = tuple(k for k in set(map(type, scalars)) if issubclass(k, int | np.integer))
+        integers = tuple(kind for kind in kinds if issubclass(kind, int | np.integer))
         found = (int(scalar) for scalar in scalars if integers and isinstance(scalar, integers))
         return all(n == int(dtype.type(n).real) for n in found if abs(n) > _FIRST_INEXACT_INTEGER)
     return True

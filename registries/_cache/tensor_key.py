@@ -7,6 +7,7 @@ import numpy as np
 from .._checks import check_version
 from .compound import Compound, Node, values_of
 from .content import Content, has_fixed_items
+from .padding import UNPADDED
 from .reading import read_key
 
 # A key of one array is stored as the first release stored it, which can therefore read it.
@@ -116,7 +117,7 @@ def _snapshot(node: Node, content: Content) -> Node:
         dtype = node.dtype if node.dtype.isnative else node.dtype.newbyteorder("=")
         # Backed by `bytes`, so that nobody can make it writable again.
         return np.ndarray(node.shape, dtype, content.data)
-    array = node.copy()
+    array = node.astype(object, "C") if node.dtype is UNPADDED else node.copy()
     array.flags.writeable = False
     return array
 

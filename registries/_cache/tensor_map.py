@@ -9,6 +9,7 @@ import numpy as np
 from .._checks import check_version
 from .._guarded import Guarded
 from .content import Content, kind_of
+from .padding import join_unevenly
 from .reading import read_key
 from .single_flight import SingleFlight
 from .tensor_key import TensorKey
@@ -227,7 +228,7 @@ class TensorMap(Guarded, MutableMapping[Any, V]):
                 raise ValueError(
                     f"stack_keys needs keys of one dtype and shape, not {keys[0]} and {key}"
                 )
-        return np.stack(arrays)
+        return np.stack(arrays, dtype=object if join_unevenly(arrays) else None)
 
     def __iter__(self) -> Iterator[TensorKey]:
         with self._lock:

@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 import traceback
+import tracemalloc
 import warnings
 from concurrent.futures import Future
 from pathlib import Path
@@ -36,6 +37,16 @@ def state_of(registry):
 
 def round_trip(thing, protocol=pickle.DEFAULT_PROTOCOL):
     return pickle.loads(pickle.dumps(thing, protocol))
+
+
+def peak_memory(function):
+    """Return the most bytes that Python and NumPy held for `function` at once."""
+    tracemalloc.start()
+    try:
+        function()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def start(function):
