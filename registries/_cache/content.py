@@ -55,18 +55,17 @@ class Content:
         return self.fingerprint
 
     def __eq__(self, other: object) -> bool:
-        """Compare in full, so that colliding fingerprints are harmless. One must own its data."""
+        """Compare in full, so that colliding fingerprints are harmless."""
         if not isinstance(other, Content):
             return NotImplemented
         owned, data = (
             (self.data, other.data) if type(self.data) is bytes else (other.data, self.data)
         )
-        assert isinstance(owned, bytes)
         # `startswith` is a memcmp with any buffer; `==` on a memoryview goes byte by byte.
         return (
             self.header == other.header
             and len(owned) == len(data)
-            and owned.startswith(data)
+            and bytes(owned).startswith(data)
             and self.parts == other.parts
         )
 

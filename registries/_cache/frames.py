@@ -74,14 +74,16 @@ def _is_default(index: Any) -> bool:
 
 def _labels(index: Any) -> Compound:
     levels = (index.get_level_values(level) for level in range(index.nlevels))
-    parts = (_label(tuple(level)) if level.dtype == object else _typed(level) for level in levels)
-    return Compound("labels", (_label(tuple(index.names)), *parts))
+    parts = (_label(tuple(each), {}) if each.dtype == object else _typed(each) for each in levels)
+    return Compound("labels", (_label(tuple(index.names), {}), *parts))
 
 
-def _label(label: Any) -> Any:
-    """Any hashable object can label a row or a column."""
+def _label(label: Any, seen: dict[int, Compound]) -> Any:
+    """Any hashable object can label a row or a column. Shared tuples stay shared."""
     if isinstance(label, tuple):
-        return Compound("items", tuple(map(_label, label)))
+        if id(label) not in seen:
+            seen[id(label)] = Compound("items", tuple(_label(item, seen) for item in label))
+        return seen[id(label)]
     return label if type(label) in (str, bytes, bool, int, float) else described(label)
 
 

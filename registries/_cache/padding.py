@@ -18,9 +18,11 @@ def is_uneven(longest: int, total: int, count: int) -> bool:
 
 def join_unevenly(arrays: Sequence[np.ndarray], words: Sequence[str | bytes] = ()) -> bool:
     """Say whether the text in `arrays` and `words` is uneven when taken together."""
-    padded = [array for array in arrays if array.dtype.kind in "SU"]
-    widths = [array.itemsize // (4 if array.dtype.kind == "U" else 1) for array in padded]
-    total = sum(width * array.size for width, array in zip(widths, padded, strict=True))
     lengths = list(map(len, words))
-    count = sum(array.size for array in arrays) + len(words)
-    return is_uneven(max(widths + lengths, default=0), total + sum(lengths), count)
+    longest, total, count = max(lengths) if lengths else 0, sum(lengths), len(lengths)
+    for array in arrays:
+        count += array.size
+        if array.dtype.kind in "SU":
+            width = array.itemsize // (4 if array.dtype.kind == "U" else 1)
+            longest, total = max(longest, width), total + width * array.size
+    return is_uneven(longest, total, count)

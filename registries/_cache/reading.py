@@ -3,6 +3,7 @@
 import collections
 import datetime
 import decimal
+import math
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -13,33 +14,97 @@ from .._kvsort import as_array
 from .compound import Compound, Node, described
 from .content import kind_of
 from .frames import take_apart
+from .libraries import SCALARS
 from .padding import UNPADDED, join_unevenly
 
 _SEQUENCES = (list, tuple, collections.deque)
 _WORDS = (str, bytes)
 _SCALARS = (int, float, complex, *_WORDS, np.generic)
+_COMMON_SCALARS = SCALARS - {type(None)}
 # Values without a dtype whose repr tells them apart. Other objects are refused.
 _DESCRIBED = (decimal.Decimal, datetime.date, datetime.time, datetime.timedelta)
+_LEAVES = (*_SCALARS, *_DESCRIBED, type(None))
+_WHOLE = (np.ndarray, *_LEAVES)
 _FIRST_INEXACT_INTEGER = 2**53
+# A fingerprint covers every repeat of a shared object, and `x = [x, x]` doubles those each time.
+# These admit a 4K image made by multiplying lists. Higher ones would let a key take many minutes.
+_MAX_REPEATED_PARTS = 10**7
+_MAX_REPEATED_VALUES = 10**9
 
 
 def read_key(value: Any, name: str) -> Node:
     """Return `value` with arrays as its leaves, which may share its memory. Errors say `name`."""
+    return value if type(value) is np.ndarray else _read(_Outline(name).opened(value), name)
+
+
+class _Outline:
+    """Copies nested lists and takes frames apart, visiting each object once.
+
+    What is read afterwards is then beyond the reach of other threads, and of a known size.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        # By id: the object, held so that no other takes its id; its outline; and what it holds.
+        self._seen: dict[int, tuple[Any, Any, int, int]] = {}
+        self._parts = self._values = self._repeated_parts = self._repeated_values = 0
+
+    def opened(self, value: Any) -> Any:
+        if isinstance(value, _SEQUENCES):
+            if isinstance(value, Compound):
+                return Compound(value.kind, tuple(self.opened(value.parts)))
+            items = list(value)
+            self._values += len(items)
+            if SCALARS.issuperset(map(type, items)):
+                return items
+            return [item if isinstance(item, _LEAVES) else self._part(item) for item in items]
+        if not isinstance(value, _WHOLE) and (parts := take_apart(value)) is not None:
+            return self.opened(parts)
+        shape = (len(value),) if isinstance(value, range) else getattr(value, "shape", None)
+        self._values += math.prod(shape) if isinstance(shape, tuple) else 0
+        return value
+
+    def _part(self, value: Any) -> Any:
+        self._parts += 1
+        if known := self._seen.get(id(value)):
+            self._count_repeat(*known[2:])
+            return known[1]
+        parts, values = self._parts, self._values
+        outline = self.opened(value)
+        self._seen[id(value)] = value, outline, self._parts - parts, self._values - values
+        return outline
+
+    def _count_repeat(self, parts: int, values: int) -> None:
+        self._parts += parts
+        self._values += values
+        self._repeated_parts += parts
+        self._repeated_values += values
+        if (
+            self._repeated_parts > _MAX_REPEATED_PARTS
+            or self._repeated_values > _MAX_REPEATED_VALUES
+        ):
+            raise ValueError(
+                f"{self._name} holds the same objects too many times: a key writes out every "
+                f"repeat, and repeats may hold up to {_MAX_REPEATED_PARTS:,} lists or arrays "
+                f"and {_MAX_REPEATED_VALUES:,} values in all"
+            )
+
+
+def _read(value: Any, name: str) -> Node:
     if type(value) is np.ndarray:
         return value
     if isinstance(value, Compound):
         if value.kind == "items":
             return _read_items(value.parts, name)
-        return Compound(value.kind, tuple(read_key(part, name) for part in value.parts))
-    if isinstance(value, _SEQUENCES):
+        return Compound(value.kind, tuple(_read(part, name) for part in value.parts))
+    if isinstance(value, list):
         array = _lossless_array(value, name)
         return _read_items(value, name) if array is None else array
-    if isinstance(value, str | bytes):
+    if isinstance(value, _WORDS):
         array = _lossless_array([value], name)
         assert array is not None
         return array.reshape(())
-    parts = take_apart(value)
-    return as_array(value, name) if parts is None else read_key(parts, name)
+    return as_array(value, name)
 
 
 def _read_items(items: Sequence[Any], name: str) -> Node:
@@ -59,7 +124,7 @@ def _read_items(items: Sequence[Any], name: str) -> Node:
 
 def _read_item(item: Any, name: str) -> Node:
     is_long = isinstance(item, int) and not -(2**63) <= item < 2**64
-    return read_key(described(item) if is_long or isinstance(item, _DESCRIBED) else item, name)
+    return _read(described(item) if is_long or isinstance(item, _DESCRIBED) else item, name)
 
 
 def _lossless_array(sequence: Sequence[Any], name: str) -> np.ndarray | None:
@@ -91,19 +156,19 @@ def _gathered(
     kinds: set[type],
     arrays: list[np.ndarray],
     name: str,
-) -> list[Any] | None:
+) -> Sequence[Any] | None:
     """Return nested lists of scalars and arrays, noting each, or None if there is anything else."""
     held = set(map(type, sequence))
-    if all(issubclass(kind, _SCALARS) for kind in held):
+    if held <= _COMMON_SCALARS or all(issubclass(kind, _SCALARS) for kind in held):
         scalars.extend(sequence)
         kinds |= held
-        return list(sequence)
+        return sequence
     nested = []
     for item in sequence:
         if isinstance(item, _SCALARS):
             scalars.append(item)
             kinds.add(type(item))
-        elif isinstance(item, (*_SEQUENCES, range)) and not isinstance(item, Compound):
+        elif isinstance(item, (list, range)):
             item = _gathered(item, scalars, kinds, arrays, name)
         elif item is not None and isinstance(item := _read_item(item, name), np.ndarray):
             arrays.append(item)
@@ -115,6 +180,8 @@ def _gathered(
 
 def _needs_objects(scalars: list[Any], kinds: set[type], arrays: list[np.ndarray]) -> bool:
     """Say whether NumPy would pad uneven text, or make text of what stands beside it."""
+    if not arrays and kinds <= _COMMON_SCALARS and kinds.isdisjoint(_WORDS):
+        return False  # Spares lists of numbers the rest.
     held = {array.dtype.kind for array in arrays if array.dtype is not UNPADDED}
     if "O" not in held and any(array.dtype is UNPADDED for array in arrays):
         return True
@@ -124,7 +191,9 @@ def _needs_objects(scalars: list[Any], kinds: set[type], arrays: list[np.ndarray
     return is_padded and (not all(are_words) or join_unevenly(arrays, scalars))
 
 
-def _unpadded(nested: list[Any], scalars: list[Any], arrays: list[np.ndarray]) -> np.ndarray | None:
+def _unpadded(
+    nested: Sequence[Any], scalars: list[Any], arrays: list[np.ndarray]
+) -> np.ndarray | None:
     """Return text or bytes as objects. Beside an array, a word must be one that it could hold."""
     objects = np.array(nested, object)
     if any(array.ndim == 0 for array in arrays):  # NumPy keeps each of those as an object.
