@@ -4,7 +4,6 @@ A column that NumPy reads whole becomes that array. The parts of any other resul
 lists or scalars.
 """
 
-import importlib
 import inspect
 import re
 import sys
@@ -13,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from .chunks import chunks_of, once_per_memory, one_chunk, per_chunk
 from .compound import Compound, Node, described
 from .content import kind_of
 from .libraries import is_instance
@@ -63,7 +63,7 @@ def _type_of(column: Any) -> tuple[Any, ...]:
         # Older releases of Polars name an ordering that a Categorical no longer has.
         return (re.sub(r"\bCategorical\(ordering='\w+'\)", "Categorical", str(dtype)),)
     if getattr(column.type, "ordered", False):
-        return str(column.type), one_chunk(column).dictionary
+        return str(column.type), _categories(column)
     return (str(column.type),)
 
 
@@ -95,7 +95,9 @@ def _pandas_values(column: Any) -> Node:
     pandas, dtype = sys.modules["pandas"], column.dtype
     is_wrapper = type(column) is pandas.arrays.NumpyExtensionArray
     if is_wrapper or isinstance(dtype, np.dtype | pandas.SparseDtype):
-        return _plain_or_items(np.asarray(column))  # NaN and NaT are values here, as in an array.
+        # Asked for NumPy's protocols, a Series would hash all its labels to see if one matches.
+        plain = column.array if isinstance(column, pandas.Series) else column
+        return _plain_or_items(np.asarray(plain))  # NaN and NaT are values here, as in an array.
     values = getattr(column, "array", column)
     if isinstance(dtype, pandas.ArrowDtype):
         read = _arrow_values(values.__arrow_array__())
@@ -151,36 +153,83 @@ def _flattened(column: Any, lengths: np.ndarray) -> Any:
 
 
 def _arrow_values(column: Any) -> Node:
-    arrow, column = sys.modules["pyarrow"], one_chunk(column)
+    arrow, chunks = sys.modules["pyarrow"], chunks_of(column)
     kinds, dtype = arrow.types, column.type
     if isinstance(dtype, arrow.BaseExtensionType):
-        stored = _arrow_values(column.storage)
-        return stored if isinstance(stored, Compound) else _plain_or_items(np.asarray(column))
-    if kinds.is_run_end_encoded(dtype):
-        return _arrow_values(importlib.import_module("pyarrow.compute").run_end_decode(column))
-    if kinds.is_dictionary(dtype):  # Its values can be null too.
-        return _arrow_values(_without_views(column.dictionary).take(column.indices))
+        stored = _arrow_values(per_chunk(lambda chunk: chunk.storage, chunks))
+        if isinstance(stored, Compound) or _is_encoded(dtype.storage_type):
+            return stored
+        return _plain_or_items(np.asarray(one_chunk(column)))
+    if _is_encoded(dtype):  # Its values can be null too.
+        return _arrow_values(_decoded(chunks))
     if column.null_count:
         column = _without_views(column)
-        return Compound("nullable", (np.asarray(column.is_null()), column.drop_null()))
+        return Compound("nullable", (np.asarray(column.is_null()), _without_nulls(column)))
     if kinds.is_struct(dtype):
         return _frame([field.name for field in dtype], len(column), column.flatten())
     if kinds.is_map(dtype):
-        return _arrow_values(column.cast(arrow.list_(dtype.field(0))))
-    if hasattr(column, "value_lengths"):
-        lengths = np.asarray(column.value_lengths(), np.int64)
-        return Compound("lists", (lengths, _typed(column.flatten())))
+        as_lists = arrow.list_(dtype.field(0))
+        lists = per_chunk(_map_as_list, chunks) if len(column) else one_chunk(column).cast(as_lists)
+        return _arrow_values(lists)
+    if hasattr(chunks[0], "value_lengths"):
+        lengths = np.asarray(per_chunk(lambda chunk: chunk.value_lengths(), chunks), np.int64)
+        return Compound("lists", (lengths, _typed(_list_items(chunks, lengths))))
     if kinds.is_nested(dtype):
         raise TypeError(f"a key cannot hold an Arrow column of type {dtype}: cast it first")
     if kinds.is_time64(dtype):  # Python's times have no nanoseconds.
         return Compound("typed", (str(dtype), column.cast(arrow.int64())))
-    return _plain_or_items(np.asarray(column))
+    return _plain_or_items(np.asarray(one_chunk(column)))
 
 
-def one_chunk(column: Any) -> Any:
-    if not is_instance(column, "pyarrow", "ChunkedArray"):
-        return column
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+def _is_encoded(dtype: Any) -> bool:
+    return is_instance(dtype, "pyarrow", "DictionaryType", "RunEndEncodedType")
+
+
+def _decoded(chunks: list[Any]) -> Any:
+    """Undo a dictionary or run ends. `run_end_decode` knows neither views nor dictionaries."""
+    plain = once_per_memory(_without_views)
+
+    def decode(chunk: Any) -> Any:
+        if hasattr(chunk, "dictionary"):
+            return plain(chunk.dictionary).take(chunk.indices)
+        ends = np.asarray(chunk.run_ends)
+        rows = np.arange(chunk.offset, chunk.offset + len(chunk), dtype=ends.dtype)
+        return plain(chunk.values).take(ends.searchsorted(rows, "right"))
+
+    return per_chunk(decode, chunks)
+
+
+def _without_nulls(column: Any) -> Any:
+    """Arrow would drop a chunk of nulls whole, with any ordered categories that it alone has."""
+    if column.null_count == len(column):
+        return column.drop_null()
+    return per_chunk(lambda chunk: chunk.filter(chunk.is_valid()), chunks_of(column))
+
+
+def _map_as_list(chunk: Any) -> Any:
+    """Arrow's cast of a sliced map gives wrong runs, and can abort the process on inner maps."""
+    arrow = sys.modules["pyarrow"]
+    dtype, buffers = arrow.list_(chunk.type.field(0)), chunk.buffers()[:2]
+    return arrow.Array.from_buffers(dtype, len(chunk), buffers, -1, chunk.offset, [chunk.values])
+
+
+def _list_items(chunks: list[Any], lengths: np.ndarray) -> Any:
+    """Empty list views flatten to a new array, without the categories that other chunks need."""
+    if "list_view" in str(chunks[0].type).partition("<")[0] and not lengths.any():
+        return max(chunks, key=len).flatten()
+    return per_chunk(lambda c: c.flatten() if np.any(c.value_lengths()) else c.values[:0], chunks)
+
+
+def _categories(column: Any) -> Any:
+    """Return the dictionary of all chunks or, if they differ, each entry where it first occurs."""
+    arrow, first_alike = sys.modules["pyarrow"], once_per_memory(lambda dictionary: dictionary)
+    dictionaries = (first_alike(chunk.dictionary) for chunk in chunks_of(column))
+    first, *others = {id(dictionary): dictionary for dictionary in dictionaries}.values()
+    if all(map(first.equals, others)):
+        return first
+    entries = _without_views(arrow.concat_arrays([first, *others]))
+    is_half = arrow.types.is_float16(entries.type)  # Not every release can hash these.
+    return entries.view("uint16").unique().view(entries.type) if is_half else entries.unique()
 
 
 def _without_views(column: Any) -> Any:

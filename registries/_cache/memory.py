@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from .chunks import dictionaries_in
 from .libraries import SCALARS, is_array_like, is_instance, library_of
 
 # These lead to the whole program, which no value keeps alive by itself.
@@ -92,7 +93,7 @@ def _arrow_children(value: Any) -> list[Any]:
     if is_instance(value, "pyarrow", "ChunkedArray"):
         return value.chunks
     if is_instance(value, "pyarrow", "Array"):
-        return [*value.buffers(), getattr(value, "dictionary", None)]
+        return [*value.buffers(), *dictionaries_in(value)]
     return []
 
 

@@ -5,7 +5,7 @@ import dataclasses
 import io
 import pickle
 import sys
-from collections.abc import AsyncIterator, Coroutine, Iterator
+from collections.abc import AsyncIterator, Coroutine, Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -97,19 +97,32 @@ def _copy(result: Any, opaque: set[int]) -> Any:
 
     `deepcopy` would copy those too, and would leave pandas' indexes and Polars' data shared.
     """
-    kept: dict[int, tuple[Any, Any]] = {}
+    kept: dict[Hashable, tuple[Any, Any]] = {}
 
     class Writer(pickle.Pickler):
-        def persistent_id(self, value: Any) -> int | None:
+        def persistent_id(self, value: Any) -> Hashable:
+            identity: Hashable = id(value)
             is_pickled = _is_container(value) or library_of(value) in _FRAME_LIBRARIES
-            if type(value) in SCALARS or (is_pickled and id(value) not in opaque):
+            if type(value) in SCALARS:
                 return None
-            if id(value) not in kept:
-                kept[id(value)] = value, _copy_of_array(value)
-            return id(value)
+            if is_pickled and identity not in opaque:
+                if not is_instance(value, "pyarrow", "Buffer"):
+                    return None
+                # Each chunk brings the whole of a shared buffer, in an object of its own.
+                identity = value.address, value.size
+            if identity not in kept:
+                kept[identity] = value, _copy_of_array(value) if identity not in opaque else value
+            return identity
+
+        def reducer_override(self, value: Any) -> Any:
+            if type(value) is getattr(
+                sys.modules.get("pandas.arrays"), "ArrowExtensionArray", None
+            ):
+                return type(value), (value.__arrow_array__(),)  # pandas would combine the chunks.
+            return NotImplemented
 
     class Reader(pickle.Unpickler):
-        def persistent_load(self, identity: int) -> Any:
+        def persistent_load(self, identity: Hashable) -> Any:
             return kept[identity][1]
 
     file = io.BytesIO()
@@ -119,7 +132,9 @@ def _copy(result: Any, opaque: set[int]) -> Any:
 
 
 def _copy_of_array(value: Any) -> Any:
-    """Return a copy of one of NumPy's or torch's own arrays, and anything else as it is."""
+    """Return a copy of one of NumPy's or torch's own arrays or of Arrow's buffers, or else `value`."""
+    if is_instance(value, "pyarrow", "Buffer"):
+        return pickle.loads(pickle.dumps(value, 4))
     if isinstance(value, np.ndarray) and library_of(value) == "numpy":
         copy = value.copy("K")
         copy.flags.writeable = value.flags.writeable

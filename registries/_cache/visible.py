@@ -5,11 +5,12 @@ a unit or coordinates, so a call that takes one is not cached.
 """
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from .frames import one_chunk
+from .chunks import dictionaries_in, joined_by_dictionary, once_per_memory, one_chunk
 from .libraries import is_instance, library_of
 from .reading import read_key
 
@@ -120,7 +121,7 @@ def _pandas_parts(value: Any) -> Parts:
 def _stored(column: Any) -> Any:
     """Return the array behind a Series or an Index."""
     is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind not in "mM"
-    return np.asarray(column) if is_plain else column.array
+    return np.asarray(column.array) if is_plain else column.array
 
 
 def _pandas_array_parts(array: Any) -> Parts:
@@ -169,15 +170,28 @@ def _arrow_parts(value: Any) -> Parts:
         return value.schema.serialize().to_pybytes(), value.num_rows, *value.columns
     if not is_instance(value, "pyarrow", "Array", "ChunkedArray"):
         raise Uncacheable
-    table = arrow.table([value], [""])
+    values: Any
     if any(encoding in str(value.type) for encoding in _ENCODINGS):
-        stream = arrow.BufferOutputStream()
-        with arrow.ipc.new_stream(stream, table.schema) as writer:
-            writer.write_table(table)
-        return (np.frombuffer(stream.getvalue(), np.uint8),)
-    is_text = str(value.type) in _ARROW_TEXT
-    values = _arrow_text_parts(value) if is_text else read_key(value, "an argument")
-    return table.schema.serialize().to_pybytes(), values
+        chunks = getattr(value, "chunks", [value])
+        if arrow.types.is_dictionary(value.type):
+            chunks = joined_by_dictionary(chunks)
+        dictionary_parts = once_per_memory(_encoded_parts)
+        values = [_encoded_parts(chunk, dictionary_parts) for chunk in chunks]
+    elif str(value.type) in _ARROW_TEXT:
+        values = _arrow_text_parts(value)
+    else:
+        values = read_key(value, "an argument")
+    return arrow.schema([("", value.type)]).serialize().to_pybytes(), values
+
+
+def _encoded_parts(array: Any, dictionary_parts: Callable[[Any], Parts] | None = None) -> Parts:
+    """Return a chunk's bytes, and then its dictionaries, each of which the chunks read once.
+
+    Arrow's own streams compare each chunk's dictionary with the last, and take -0.0 for 0.0.
+    """
+    message = sys.modules["pyarrow"].record_batch([array], [""]).serialize()
+    dictionaries = map(dictionary_parts or _encoded_parts, dictionaries_in(array))
+    return np.frombuffer(message, np.uint8), *dictionaries
 
 
 def _arrow_text_parts(column: Any) -> Parts:
