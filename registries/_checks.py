@@ -54,7 +54,8 @@ def mask_for(array: np.ndarray, where: Any) -> np.ndarray:
     if mask.size and (mask.dtype.kind not in "biu" or mask.min() < 0 or mask.max() > 1):
         raise TypeError(f"where must hold bools, or integers that are 0 or 1, not {mask.dtype}")
     try:
-        return np.broadcast_to(mask.astype(bool, copy=False), array.shape)
+        # A copy: NumPy counts a mask, allocates for that many values, and then reads it again.
+        return np.broadcast_to(mask.astype(bool), array.shape)
     except ValueError:
         raise ValueError(
             f"where must broadcast to the array's shape {array.shape}, but has shape {mask.shape}"

@@ -25,6 +25,7 @@ def take_apart(value: Any) -> Node | None:
         columns = (column for _, column in value.items())
         return _frame(_labels(value.columns), _labels(value.index), columns)
     if is_instance(value, "polars", "DataFrame"):
+        value = value.clone()  # As in `_polars_values`.
         return _frame(value.columns, value.height, value.get_columns())
     if is_instance(value, "pyarrow", "Table", "RecordBatch"):
         return _frame(value.column_names, value.num_rows, value.columns)
@@ -117,6 +118,7 @@ def _pandas_values(column: Any) -> Node:
 
 
 def _polars_values(column: Any) -> Node:
+    column = column.clone()  # Copies no data, but another thread's edit then goes to a copy.
     polars, dtype = sys.modules["polars"], column.dtype
     if column.has_nulls():
         nulls = column.is_null().to_numpy()

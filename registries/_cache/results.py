@@ -51,8 +51,9 @@ class _Arguments:
         self.opaque = {id(each) for each in objects if not self._enters(each)}
         self.mutable = {id(each) for each in objects if _is_mutable(each)}
         arrays = [each for each in objects if id(each) not in self.opaque]
-        arrays += [view for each in arrays for view in views_of_polars(each)]
-        self._extents = [extent for each in arrays for extent in extents(each)]
+        # Held too, so that their addresses stay theirs if a column is edited meanwhile.
+        self._views = [view for each in arrays for view in views_of_polars(each)]
+        self._extents = [extent for each in arrays + self._views for extent in extents(each)]
 
     def held_by(self, result: Any, scalars: bool) -> list[Any]:
         """Return all that a result holds, other than opaque arguments."""
@@ -132,7 +133,7 @@ def _copy(result: Any, opaque: set[int]) -> Any:
 
 
 def _copy_of_array(value: Any) -> Any:
-    """Return a copy of one of NumPy's or torch's own arrays or of Arrow's buffers, or else `value`."""
+    """Copy NumPy's or torch's own array or Arrow's buffer, and return anything else as it is."""
     if is_instance(value, "pyarrow", "Buffer"):
         return pickle.loads(pickle.dumps(value, 4))
     if isinstance(value, np.ndarray) and library_of(value) == "numpy":

@@ -106,8 +106,19 @@ class TensorKey:
         self._freeze(state["array"] if "array" in state else _from_plain_data(state["tree"]))
 
     def _freeze(self, node: Node) -> None:
+        node = _detached(node)
         self._content = Content(node, own=True)
         self._node = _snapshot(node, self._content)
+
+
+def _detached(node: Node) -> Node:
+    """Copy what is read twice, or another thread's edit could part a key from its fingerprint."""
+    if isinstance(node, Compound):
+        return Compound(node.kind, tuple(map(_detached, node.parts)))
+    if node.dtype is UNPADDED:
+        return node.astype(object, "C")
+    # `Content` copies fixed items in one pass, except that it first looks at bools.
+    return node.view() if has_fixed_items(node.dtype) and node.dtype.kind != "b" else node.copy()
 
 
 def _snapshot(node: Node, content: Content) -> Node:
@@ -117,9 +128,8 @@ def _snapshot(node: Node, content: Content) -> Node:
         dtype = node.dtype if node.dtype.isnative else node.dtype.newbyteorder("=")
         # Backed by `bytes`, so that nobody can make it writable again.
         return np.ndarray(node.shape, dtype, content.data)
-    array = node.astype(object, "C") if node.dtype is UNPADDED else node.copy()
-    array.flags.writeable = False
-    return array
+    node.flags.writeable = False
+    return node
 
 
 def _as_plain_data(node: Node) -> Any:

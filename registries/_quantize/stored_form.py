@@ -17,7 +17,7 @@ import numpy as np
 
 from .._checks import check_version, checked_path, integer_between
 from .._kvsort import flag
-from .summary import MAX_BINS, MAX_SHIFT, Bins, Summary, bin_numbers
+from .summary import MAX_BINS, MAX_SHIFT, Bins, Summary
 
 _FORMAT = "kvsort-calibrator"
 _VERSION = 1
@@ -141,11 +141,12 @@ def _from_record(record: dict[str, Any]) -> Summary:
         return Summary(low, high, finite, nan, inf, None)
     _require(low.ndim == 0, "a per-channel name has a histogram")
     _require(np.isfinite([low, high]).all() if finite else unseen, "the range and counts disagree")
-    bins = _from_histogram(record["histogram"], float(low), float(high), finite)
-    return Summary(low, high, finite, nan, inf, bins)
+    summary = Summary(low, high, finite, nan, inf, _from_histogram(record["histogram"], finite))
+    _require(summary.bins_agree(), "the range and the bins disagree")
+    return summary
 
 
-def _from_histogram(histogram: Any, low: float, high: float, finite: int) -> Bins:
+def _from_histogram(histogram: Any, finite: int) -> Bins:
     _require(isinstance(histogram, dict), "histogram must be an object or null")
     shift = integer_between(histogram["shift"], "shift", 0, MAX_SHIFT)
     zeros = integer_between(histogram["zeros"], "zeros", 0, finite)
@@ -155,15 +156,6 @@ def _from_histogram(histogram: Any, low: float, high: float, finite: int) -> Bin
     _require((numbers[1:] > numbers[:-1]).all(), "bins do not rise")
     _require((counts > 0).all(), "counts must be positive")
     _require(sum(histogram["counts"]) + zeros == finite, "counts do not add up to finite")
-    if finite:
-        first, last = bin_numbers(np.array([low, high]), shift)
-        _require(
-            ((first <= numbers) & (numbers <= last)).all()
-            and (low <= 0 <= high or not zeros)
-            and (first in numbers if low else zeros)
-            and (last in numbers if high else zeros),
-            "the range and the bins disagree",
-        )
     return Bins(shift, numbers, counts)
 
 

@@ -127,9 +127,29 @@ class Summary:
             self.bins.merged(other.bins) if self.bins and other.bins else None,
         )
 
+    def bins_agree(self) -> bool:
+        """Say whether the same values could have given the bins, the range and the counts."""
+        if self.bins is None:
+            return True
+        low, high, numbers = float(self.low), float(self.high), self.bins.numbers
+        zeros = self.finite - int(self.bins.counts.sum())
+        if not numbers.size:
+            return not zeros or low == high == 0
+        first, last = bin_numbers(np.array([low, high]), self.bins.shift).tolist()
+        return bool(
+            (zeros == 0 or (zeros > 0 and low <= 0 <= high))
+            and (numbers[0] == first if low else zeros and numbers[0] >= first)
+            and (numbers[-1] == last if high else zeros and numbers[-1] <= last)
+        )
+
 
 def summarize(
-    array: np.ndarray, channel_axis: int | None, *, shift: int | None, threads: int | None
+    array: np.ndarray,
+    channel_axis: int | None,
+    *,
+    shift: int | None,
+    threads: int | None,
+    may_change: bool = True,
 ) -> Summary:
     """Summarize `array`, in bins of at least `shift`: none if that is None, or per channel."""
     dtype = _exact_float(array.dtype)
@@ -151,7 +171,11 @@ def summarize(
                 partials[worker] = _summarize_channels(array, _taken_from(pieces), dtype, axis)
 
     run_tasks(work, workers, workers)
-    return functools.reduce(Summary.merged, partials)
+    summary = functools.reduce(Summary.merged, partials)
+    # Binning is a second pass, so another thread's edit can make a state that `load` would refuse.
+    if may_change and not summary.bins_agree():
+        return summarize(array.copy(), None, shift=shift, threads=threads, may_change=False)
+    return summary
 
 
 def _exact_float(dtype: np.dtype) -> np.dtype:
