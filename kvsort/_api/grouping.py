@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike
 
 from kvsort._api.operation import AnyKeys, Ordering, operation
 from kvsort._keys.keys import Keys
+from kvsort._keys.options import ORDERINGS, choice
 from kvsort._ops import group as groups
 from kvsort._ops.results import Factors, Groups
 
@@ -43,7 +44,11 @@ def group(
     >>> group([7, 3, 7])
     Groups(keys=array([3, 7]), offsets=array([0, 1, 3]), indices=array([1, 0, 2]))
     """
-    return groups.group(Keys(keys, None, False, ordering, None, threads), size, index_dtype)
+    return groups.group(
+        Keys(keys, None, False, choice(ordering, "ordering", ORDERINGS), None, threads),
+        size,
+        index_dtype,
+    )
 
 
 @operation(warm_up=_warm_up)
@@ -71,4 +76,6 @@ def factorize(
     >>> factorize(["pear", None, "fig", "pear"])
     Factors(inverse=array([1, 2, 0, 1]), keys=array(['fig', 'pear', None], dtype=object))
     """
-    return groups.factorize(Keys(keys, None, False, ordering, None, threads), index_dtype)
+    return groups.factorize(
+        Keys(keys, None, False, choice(ordering, "ordering", ORDERINGS), None, threads), index_dtype
+    )

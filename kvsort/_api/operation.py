@@ -42,6 +42,10 @@ _PARAMETERS = {
     "ordering": """ordering : "total" or "numpy"
     "total" puts -NaN first, -0.0 before 0.0 and +NaN last. "numpy" ties the zeros, and puts
     every NaN last in both directions.""",
+    "default_ordering": """ordering : "total", "numpy" or None
+    "total" puts -NaN first, -0.0 before 0.0 and +NaN last. "numpy" ties the zeros, and puts
+    every NaN and null last in both directions. None is "numpy" for the columns of pandas, Polars
+    and Arrow, masked and object arrays and lists with None, and "total" for other keys.""",
     "offsets": """offsets : array_like of int, optional
     Cuts 1-D keys into the segments `offsets[i]:offsets[i + 1]`, each taken by itself.""",
     "by": """by : 1-D array_like, or a tuple of them, optional

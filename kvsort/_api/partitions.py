@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kvsort._api.operation import Indices, operation
-from kvsort._keys.options import choice
+from kvsort._keys.options import LAST_AXIS, choice
 from kvsort._ops.partition import compiled, partitioned_keys, partitioned_positions
 
 Fields = str | list[str] | tuple[str, ...] | None
@@ -22,7 +22,7 @@ def _warm_up(call: Any, keys: np.ndarray) -> None:
 def partition(
     a: ArrayLike,
     kth: ArrayLike,
-    axis: int | None = -1,
+    axis: int | None = LAST_AXIS,
     kind: Literal["introselect"] = "introselect",
     order: Fields = None,
     *,
@@ -54,7 +54,7 @@ def partition(
 def argpartition(
     a: ArrayLike,
     kth: ArrayLike,
-    axis: int | None = -1,
+    axis: int | None = LAST_AXIS,
     kind: Literal["introselect"] = "introselect",
     order: Fields = None,
     *,

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from kvsort._api.operation import AnyKeys, Descending, Ordering, operation
 from kvsort._keys.keys import Keys
+from kvsort._keys.options import LAST_AXIS, ORDERINGS, choice
 from kvsort._ops.rank import compiled_rank, ranks_of
 
 
@@ -14,7 +15,7 @@ from kvsort._ops.rank import compiled_rank, ranks_of
 def rank(
     keys: AnyKeys,
     /,
-    axis: int | None = -1,
+    axis: int | None = LAST_AXIS,
     *,
     method: Literal["average", "min", "max", "dense", "ordinal"] = "average",
     descending: Descending = False,
@@ -44,4 +45,8 @@ def rank(
     >>> rank([10.0, np.nan, 30.0, 10.0])
     array([1.5, nan, 3. , 1.5])
     """
-    return ranks_of(Keys(keys, axis, descending, ordering, offsets, threads), method, by)
+    return ranks_of(
+        Keys(keys, axis, descending, choice(ordering, "ordering", ORDERINGS), offsets, threads),
+        method,
+        by,
+    )

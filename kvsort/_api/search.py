@@ -24,7 +24,7 @@ def searchsorted(
     sorter: ArrayLike | None = None,
     *,
     descending: Descending = False,
-    ordering: Ordering = "total",
+    ordering: Ordering | None = None,
     threads: int | None = None,
 ) -> Indices:
     """As `np.searchsorted`: where each query would go among the keys. Comparisons are exact.
@@ -32,7 +32,7 @@ def searchsorted(
     Parameters
     ----------
     sorted_keys : 1-D array_like, or a tuple of them
-        Keys that were sorted with this same `descending` and `ordering`.
+        Keys that rise, or with `descending` fall. That is not checked.
     queries : array_like or scalar, or a tuple of them for a compound key
         The keys to place, in any dtype or time unit. The result has their shape.
     side : "left" or "right"
@@ -40,7 +40,10 @@ def searchsorted(
     sorter : 1-D array_like of int, optional
         The argsort of keys that are not sorted themselves.
     $descending
-    $ordering
+    ordering : "total", "numpy" or None
+        The one that the keys were sorted with. None goes by value, and suits keys from any sort:
+        the zeros tie, and missing keys may lie at either end. A missing query then finds the run
+        at the end, or else the run at the start, or else goes last.
     $threads
 
     Examples
@@ -49,5 +52,6 @@ def searchsorted(
     array([3, 4])
     """
     right = choice(side, "side", ("left", "right")) == "right"
-    choice(ordering, "ordering", ORDERINGS)
+    if ordering is not None:
+        choice(ordering, "ordering", ORDERINGS)
     return search(sorted_keys, queries, right, sorter, descending, ordering, threads)

@@ -17,12 +17,13 @@ from kvsort._api.operation import (
     operation,
 )
 from kvsort._containers import as_values
+from kvsort._containers._indexes import check_indexes
 from kvsort._files import sort_into
 from kvsort._files.targets import check_targets, commit
 from kvsort._host.loading import load
-from kvsort._keys.forms import is_lazy, like_pairs, named_keys, named_values
-from kvsort._keys.keys import Keys, bare_plan, read_values
-from kvsort._keys.options import flag
+from kvsort._keys.forms import is_lazy, like_pairs, mapped, named_keys, named_values
+from kvsort._keys.keys import Keys, bare_plan, refuse_frame
+from kvsort._keys.options import LAST_AXIS, ORDERINGS, choice, flag
 from kvsort._ops.sort import bare, compiled, sorted_arrays, sorted_positions
 
 Axis = int | None
@@ -30,7 +31,7 @@ Axis = int | None
 
 class _Options(TypedDict, total=False):
     descending: Descending
-    ordering: Ordering
+    ordering: Ordering | None
     offsets: ArrayLike | None
     out: Any
     threads: int | None
@@ -59,15 +60,17 @@ def sort(
     keys: Compound, /, axis: Axis = -1, **options: Unpack[_Options]
 ) -> tuple[NDArray[Any], ...]: ...
 @overload
-def sort(keys: ArrayLike, /, axis: Axis = -1, **options: Unpack[_Options]) -> NDArray[Any]: ...
+def sort(keys: list[Any], /, axis: Axis = -1, **options: Unpack[_Options]) -> NDArray[Any]: ...
+@overload
+def sort(keys: ArrayLike, /, axis: Axis = -1, **options: Unpack[_Options]) -> Any: ...
 @operation(compiled=compiled.sort, warm_up=lambda call, keys: call(keys, 0))
 def sort(
     keys: AnyKeys | Lazy,
     /,
-    axis: int | None = -1,
+    axis: int | None = LAST_AXIS,
     *,
     descending: Descending = False,
-    ordering: Ordering = "total",
+    ordering: Ordering | None = None,
     offsets: ArrayLike | None = None,
     out: NDArray[Any] | tuple[NDArray[Any], ...] | None = None,
     threads: int | None = None,
@@ -79,7 +82,7 @@ def sort(
     $keys
     $axis
     $descending
-    $ordering
+    $default_ordering
     $offsets
     out : ndarray, or a tuple of them for a compound key, optional
         Where to write the result, which it must match in shape and dtype. It is returned. Memory
@@ -101,7 +104,7 @@ def sort(
         options = axis, descending, ordering, offsets, threads
         return load("kvsort._dask").sort_by_key(keys, None, False, *options)[0]
     checked = Keys(keys, axis, descending, ordering, offsets, threads)
-    return checked.like_given(sorted_arrays(checked, ()))
+    return checked.like_given(sorted_arrays(checked, {}))
 
 
 @overload
@@ -115,10 +118,10 @@ def argsort(keys: AnyKeys, /, axis: Axis = -1, **options: Unpack[_IndexOptions])
 def argsort(
     keys: AnyKeys | Lazy,
     /,
-    axis: int | None = -1,
+    axis: int | None = LAST_AXIS,
     *,
     descending: Descending = False,
-    ordering: Ordering = "total",
+    ordering: Ordering | None = None,
     offsets: ArrayLike | None = None,
     index_dtype: DTypeLike = np.intp,
     out: Indices | None = None,
@@ -131,7 +134,7 @@ def argsort(
     $keys
     $axis
     $descending
-    $ordering
+    $default_ordering
     $offsets
     $index_dtype
     out : ndarray of `index_dtype`, optional
@@ -172,10 +175,10 @@ def sort_by_key(
     keys: AnyKeys | Lazy,
     values: Any,
     /,
-    axis: int | None = -1,
+    axis: int | None = LAST_AXIS,
     *,
     descending: Descending = False,
-    ordering: Ordering = "total",
+    ordering: Ordering | None = None,
     offsets: ArrayLike | None = None,
     inplace: bool = False,
     out: tuple[Any, Any] | None = None,
@@ -191,7 +194,7 @@ def sort_by_key(
         come back in the form given.
     $axis
     $descending
-    $ordering
+    $default_ordering
     $offsets
     inplace : bool
         Whether to write into the given arrays. If the call raises, they still hold all their pairs.
@@ -205,6 +208,8 @@ def sort_by_key(
     (array([1, 2, 2]), array(['a', 'b', 'c'], dtype='<U1'))
     """
     inplace = inplace is not False and flag(inplace, "inplace")
+    if type(values) is not ndarray:
+        check_indexes({"keys": keys, "values": values})
     if out is not None:
         if inplace:
             raise TypeError("out cannot go with inplace=True: pass one or the other")
@@ -221,14 +226,16 @@ def sort_by_key(
     elif is_lazy(keys, values):
         options = axis, descending, ordering, offsets, threads
         return load("kvsort._dask").sort_by_key(keys, values, inplace, *options)
-    checked = Keys(keys, axis, descending, ordering, offsets, threads)
-    arrays = read_values(values, checked.shape)
     if inplace:
         targets = named_keys(keys) | named_values(values)
         check_targets(targets)
-        commit([*targets.values()], sorted_arrays(checked, arrays))
+        plain_keys, plain_values = mapped(np.asarray, keys), mapped(np.asarray, values)
+        checked = Keys(plain_keys, axis, descending, ordering, offsets, threads)
+        commit([*targets.values()], sorted_arrays(checked, named_values(plain_values)))
         return keys, values
-    return like_pairs(sorted_arrays(checked, arrays), checked.several, values, len(arrays))
+    checked = Keys(keys, axis, descending, ordering, offsets, threads)
+    each = named_values(values)
+    return like_pairs(sorted_arrays(checked, each), checked.several, values, len(each))
 
 
 @operation(
@@ -238,10 +245,10 @@ def sort_by_key(
 def lexsort(
     keys: AnyKeys,
     /,
-    axis: int | None = -1,
+    axis: int | None = LAST_AXIS,
     *,
     descending: Descending = False,
-    ordering: Ordering = "total",
+    ordering: Ordering = "numpy",
     index_dtype: DTypeLike = np.intp,
     threads: int | None = None,
 ) -> Indices:
@@ -263,9 +270,11 @@ def lexsort(
     array([1, 2, 0])
     """
     if not isinstance(keys, (tuple, list)):
+        refuse_frame(keys, axis, "keys")
         keys = as_values(keys, "keys")
         if not keys.ndim:
             raise TypeError(f"keys must be a sequence of arrays, not {keys!r}")
+    choice(ordering, "ordering", ORDERINGS)
     if not len(keys):
         raise ValueError("keys must hold at least one array, but is empty")
     checked = Keys(keys, axis, descending, ordering, None, threads, primary=-1)

@@ -59,7 +59,9 @@ def median(
     by: AnyKeys | None = None,
     threads: int | None = None,
 ) -> Any:
-    """As `np.median`. A row with a NaN or a null gives NaN, and so does an empty segment.
+    """As `np.median`, but nulls are skipped, and so are NaN and NaT in pandas.
+
+    A row with any other NaN gives NaN, and so does one with no values.
 
     Parameters
     ----------
@@ -134,7 +136,9 @@ def quantile(
     by: AnyKeys | None = None,
     threads: int | None = None,
 ) -> Any:
-    """As `np.quantile`. A row with a NaN or a null gives NaN, and so does an empty segment.
+    """As `np.quantile`, but nulls are skipped, and so are NaN and NaT in pandas.
+
+    A row with any other NaN gives NaN, and so does one with no values.
 
     Parameters
     ----------

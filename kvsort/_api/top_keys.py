@@ -9,7 +9,7 @@ from kvsort._api.operation import AnyKeys, Lazy, Ordering, operation
 from kvsort._host.loading import load
 from kvsort._keys.forms import is_lazy, refuse_compound, refuse_lazy_options
 from kvsort._keys.keys import Keys
-from kvsort._keys.options import MODES, choice, integer
+from kvsort._keys.options import LAST_AXIS, MODES, ORDERINGS, choice, integer
 from kvsort._ops.results import TopK
 from kvsort._ops.top_k import compiled, first_keys, first_of_groups
 
@@ -29,7 +29,7 @@ def top_k(
     keys: AnyKeys | Lazy,
     k: int,
     /,
-    axis: int | None = -1,
+    axis: int | None = LAST_AXIS,
     *,
     mode: Literal["largest", "smallest"] = "largest",
     ordering: Ordering = "numpy",
@@ -66,7 +66,9 @@ def top_k(
         refuse_lazy_options(by=by)
         options = axis, descending, ordering, offsets, threads
         return TopK(*load("kvsort._dask").top_k(keys, k, index_dtype, *options))
-    checked = Keys(keys, axis, descending, ordering, offsets, threads)
+    checked = Keys(
+        keys, axis, descending, choice(ordering, "ordering", ORDERINGS), offsets, threads
+    )
     if offsets is not None or by is not None:
         return TopK(*first_of_groups(checked, k, by, index_dtype))
     return tuple.__new__(TopK, first_keys(checked, k, index_dtype))

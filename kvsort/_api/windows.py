@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from kvsort._api.operation import AnyKeys, operation
 from kvsort._api.statistics import Method
+from kvsort._containers import refuse_losses
+from kvsort._keys.options import LAST_AXIS
 from kvsort._ops.quantile.arguments import median_request, quantile_request
 from kvsort._ops.rolling import Series, compiled, moving_quantiles, moving_ranks
 
@@ -26,7 +28,7 @@ def rolling_median(
     a: ArrayLike,
     window: int,
     /,
-    axis: int = -1,
+    axis: int = LAST_AXIS,
     *,
     min_count: int | None = None,
     center: bool = False,
@@ -52,6 +54,7 @@ def rolling_median(
     >>> rolling_median([1, 9, 2, 7, 3], 3)
     array([nan, nan,  2.,  7.,  3.])
     """
+    refuse_losses(a, "a")
     series = Series(a, window, axis, min_count, center, by, threads)
     return moving_quantiles(series, median_request(skips_nan=True))
 
@@ -65,7 +68,7 @@ def rolling_quantile(
     window: int,
     q: float,
     /,
-    axis: int = -1,
+    axis: int = LAST_AXIS,
     *,
     method: Method = "linear",
     min_count: int | None = None,
@@ -93,6 +96,7 @@ def rolling_quantile(
     >>> rolling_quantile([1, 9, np.nan, 7], 3, 0.25, min_count=2)
     array([nan, 3. , 3. , 7.5])
     """
+    refuse_losses(a, "a")
     request = quantile_request(q, method, None, skips_nan=True)
     return moving_quantiles(Series(a, window, axis, min_count, center, by, threads), request)
 
@@ -106,7 +110,7 @@ def rolling_rank(
     a: ArrayLike,
     window: int,
     /,
-    axis: int = -1,
+    axis: int = LAST_AXIS,
     *,
     method: Literal["average", "min", "max"] = "average",
     descending: bool = False,
@@ -134,5 +138,5 @@ def rolling_rank(
     >>> rolling_rank([1, 9, 2, 2], 3, min_count=1)
     array([1. , 2. , 2. , 1.5])
     """
-    series = Series(a, window, axis, min_count, False, by, threads, for_ranks=True)
+    series = Series(a, window, axis, min_count, False, by, threads)
     return moving_ranks(series, method, descending)

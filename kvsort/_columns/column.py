@@ -128,6 +128,7 @@ class Categories(Column):
     indices: np.ndarray
     dictionary: Column
     # If its order is declared: the sizes of the chunks' dictionaries, which it was joined from.
+    # There are none if its entries are known to be distinct and in that order.
     declared: tuple[int, ...] | None = None
     null_item: object = None
 
@@ -146,9 +147,13 @@ class Categories(Column):
     def _items(self, positions: Positions) -> np.ndarray:
         if not self.dictionary.size:
             return np.full(self.indices[positions].size, self.null_item, object)
-        entries = self._entries(positions)
-        are_few = entries.size < self.dictionary.size
-        found = self.dictionary.items(entries) if are_few else self.dictionary.items()[entries]
+        entries, dictionary = self._entries(positions), self.dictionary
+        if type(dictionary) is Records and self.nulls is not None:
+            dictionary = dictionary.replace(has_dicts=True)
+        are_few = entries.size < dictionary.size
+        found = dictionary.items(entries) if are_few else dictionary.items()[entries]
+        if holds_numbers(dictionary):
+            return nulls_as_nan(masked(np.ma.getdata(found), self.nulls_at(positions)))
         return put_nulls(found, self.nulls_at(positions), self.null_item)
 
     def _take(self, positions: np.ndarray) -> Self:
@@ -276,11 +281,17 @@ def holds_numbers(column: Column) -> bool:
     return is_numeric and column.items(np.empty(0, np.int64)).dtype != object
 
 
-def by_value(column: Column) -> Column:
-    """Outside tables, categories of numbers go by value, whatever order they declare."""
-    if isinstance(column, Categories) and holds_numbers(column.dictionary):
-        return column.expanded()
-    return column
+def holds_nan(column: Column) -> np.ndarray:
+    """Which keys have a NaN or a NaT, and not just a null, in some field."""
+    found = np.zeros(column.size, np.bool_)
+    if isinstance(column, Categories) and column.dictionary.size:
+        found = holds_nan(column.expanded())
+    if isinstance(column, Numbers | Scalars):
+        with np.errstate(invalid="ignore"):
+            found = column.values != column.values
+    for field in column.fields if isinstance(column, Records) else ():
+        found |= holds_nan(field)
+    return found if column.nulls is None else found & ~column.nulls
 
 
 def either(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:

@@ -41,6 +41,7 @@ class Direction(NamedTuple):
     descending: bool
     ordering: str
     nulls_after_nans: bool = False  # As in tables. Elsewhere a null is a NaN.
+    either_end: bool = False  # Whether missing keys may lie at either end. Only a search sets it.
 
 
 ASCENDING = Direction(False, "numpy")
@@ -128,7 +129,7 @@ def _implied_order(chains: list[np.ndarray], count: int) -> np.ndarray:
 
 def entry_places(dictionary: Column, declared: tuple[int, ...] | None, threads: int) -> np.ndarray:
     """Numbers that equal entries share. They rise in the declared order, or else as first met."""
-    if isinstance(dictionary, Unordered):
+    if declared == () or isinstance(dictionary, Unordered):
         return np.arange(dictionary.size)
     labels, distinct = labelled(encode(dictionary, Direction(False, "total"), threads), threads)
     if declared is None or len(declared) <= 1:

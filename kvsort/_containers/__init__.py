@@ -10,12 +10,15 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from kvsort._columns.column import Column, by_value, is_masked
+from kvsort._columns.column import Column, is_masked
+from kvsort._containers._attachments import has_gradient, units_of
+from kvsort._containers._origin import Origin
 from kvsort._containers._table import Table
 from kvsort._host.loading import load
 
 # Programs use few container types, but may make new classes without end.
 _CACHED_TYPES = 256
+_FRAME_LIBRARIES = ("pandas", "polars", "pyarrow")
 
 
 class Adapter(Protocol):
@@ -29,6 +32,9 @@ class Adapter(Protocol):
 
     def read_table(self, value: Any) -> Table | None:
         """None for what is not a table."""
+
+    def origin_of(self, value: Any) -> Origin | None:
+        """None if results are NumPy's. Only the `_FRAME_LIBRARIES` have this."""
 
 
 def exports_arrow(kind: type) -> bool:
@@ -56,7 +62,10 @@ def _adapter(name: str) -> Any:
 
 
 def _name_for(value: Any) -> str:
-    return _adapter_name(value.__class__)
+    name = _adapter_name(value.__class__)
+    # One of xarray's arrays, say, exports Arrow too, but NumPy's reading of it is the whole one.
+    is_array = name == "_arrow" and hasattr(value.__class__, "__array__")
+    return "numpy" if is_array and isinstance(getattr(value, "dtype", None), np.dtype) else name
 
 
 def adapter_for(value: object, name: str) -> Adapter:
@@ -79,7 +88,7 @@ def readable_again(value: object) -> object:
 def as_values(value: object, name: str) -> np.ndarray:
     """`value` as an ndarray, sharing its memory where possible."""
     if isinstance(value, Column):
-        return by_value(value).items()
+        return value.items().reshape(value.shape)
     return value if type(value) is np.ndarray else adapter_for(value, name).read_values(value, name)
 
 
@@ -111,3 +120,52 @@ def unnested(value: object, name: str) -> object:
     """
     library = "numpy" if type(value) is np.ndarray else _name_for(value)
     return _adapter(library).unnested(value, name) if library in ("polars", "_arrow") else value
+
+
+def is_of_frame_library(value: object) -> bool:
+    return _name_for(value) in (*_FRAME_LIBRARIES, "_arrow")
+
+
+def is_frame(value: object) -> bool:
+    """Whether it has named columns, and would be read as a matrix."""
+    kind = type(value)
+    return hasattr(kind, "columns") and hasattr(kind, "__array__") and is_of_frame_library(value)
+
+
+def counts_nan_as_null(value: object) -> bool:
+    return _name_for(value) == "pandas"
+
+
+def refuse_units(value: object, name: str) -> None:
+    is_read = type(value) is np.ndarray or isinstance(value, Column)
+    if not is_read and (units := units_of(value, _name_for(value))):
+        raise TypeError(
+            f"{name} is in {units}, and kvsort would drop those units: pass the magnitudes in one "
+            "unit, or take its items by the positions from argsort"
+        )
+
+
+def refuse_losses(value: object, name: str) -> None:
+    """For an argument whose items, or numbers computed from them, go into a result."""
+    refuse_units(value, name)
+    if type(value) is not np.ndarray and has_gradient(value):
+        raise TypeError(
+            f"{name} is a tensor whose gradient is being recorded, and the result would have none: "
+            "use kvsort.torch, or .detach() it"
+        )
+
+
+def origin_of(value: object, name: str) -> Origin | None:
+    """For an argument whose items go into a result. None if that is to be a NumPy array."""
+    library = _name_for(value)
+    origin = _adapter(library).origin_of(value) if library in _FRAME_LIBRARIES else None
+    if origin is None:
+        refuse_losses(value, name)
+    return origin
+
+
+def floats_like(value: object, floats: np.ndarray) -> Any:
+    """Ranks or statistics, one for each item of `value`."""
+    is_column = floats.ndim == 1 and _name_for(value) in _FRAME_LIBRARIES
+    origin = _adapter(_name_for(value)).origin_of(value) if is_column else None
+    return origin.floats(floats) if origin else floats

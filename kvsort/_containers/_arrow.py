@@ -23,7 +23,7 @@ from kvsort._columns.column import (
 )
 from kvsort._columns.text import Text, at_offsets, text_in
 from kvsort._containers import as_values
-from kvsort._containers._matrix import as_matrix
+from kvsort._containers._matrix import as_matrix_of_keys
 from kvsort._containers._table import Table
 from kvsort._host.borrowing import borrowed, pointing_into
 from kvsort._text.extents import FIXED, VIEWS, Stored
@@ -311,7 +311,7 @@ def unnested(value: Any, name: str) -> Any:
 def read_keys(value: Any, name: str) -> np.ndarray | Column:
     """A table that NumPy can read is a matrix, as it is there, and any other is records."""
     if hasattr(value, "__array__") and (whole := read_table(value)):
-        return as_matrix(value, whole, name)
+        return as_matrix_of_keys(value, whole, name)
     return read_column(value, name)
 
 

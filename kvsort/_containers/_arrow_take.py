@@ -200,7 +200,7 @@ def _of_text(column: Any) -> Taker:
 
     def take(at: np.ndarray) -> Any:
         extents, nulls = text.extents(at), text.nulls_at(at)
-        if extents[1::2].sum() > np.iinfo(dtype).max:
+        if int(extents[1::2].sum()) >> 8 * dtype.itemsize - 1:
             raise OverflowError
         offsets, data = packed(extents)
         buffers = pa.py_buffer(offsets.astype(dtype, copy=False)), pa.py_buffer(data)

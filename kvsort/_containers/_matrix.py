@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from kvsort._columns.column import is_masked
-from kvsort._containers import as_values
+from kvsort._columns.column import Column, Numbers, is_masked
+from kvsort._containers import as_keys, as_values
 from kvsort._containers._table import Table
 
 
@@ -62,3 +62,17 @@ def as_matrix(value: Any, table: Table, name: str) -> np.ndarray:
                 "sort_table"
             )
     return matrix
+
+
+def as_matrix_of_keys(value: Any, table: Table, name: str) -> np.ndarray | Column:
+    """As `as_matrix`, but it tells the nulls that became NaN or NaT from real ones."""
+    matrix = as_matrix(value, table, name)
+    if matrix.dtype.kind not in "fmM" or matrix.shape[1:] != (len(table.names),):
+        return matrix
+    nulls = np.zeros(matrix.shape, np.bool_)
+    for number in np.flatnonzero((matrix != matrix).any(0)).tolist():
+        own = getattr(as_keys(table.column(number), name), "nulls", None)
+        nulls[:, number] = False if own is None else own
+    if not nulls.any():
+        return matrix
+    return Numbers(shape=matrix.shape, values=matrix.ravel(), nulls=nulls.ravel())

@@ -13,7 +13,15 @@ from typing import Any
 import numpy as np
 
 from kvsort._columns.column import Column, Numbers
-from kvsort._containers import as_array, as_values, is_array_class, readable_again
+from kvsort._containers import (
+    as_array,
+    as_values,
+    is_array_class,
+    origin_of,
+    readable_again,
+    refuse_units,
+)
+from kvsort._containers._indexes import check_indexes
 from kvsort._containers._table import Table
 from kvsort._host.loading import load
 
@@ -70,6 +78,8 @@ def _joined(items: Any, kinds: set[type], name: str, as_keys: bool) -> np.ndarra
         with contextlib.suppress(OverflowError):
             return np.fromiter(items, dtype, len(items))
     if any(map(_is_container, kinds)):
+        for item in items:
+            refuse_units(item, f"an item of {name}")
         items = [as_array(item, name) if _is_container(type(item)) else item for item in items]
     elif any(issubclass(kind, str | bytes) for kind in kinds):
         is_mixed = not any(all(issubclass(kind, text) for kind in kinds) for text in (str, bytes))
@@ -128,10 +138,14 @@ def read_table(value: Any) -> Table | None:
     if len({*lengths.values()}) > 1 or None in lengths.values():
         raise ValueError(f"the columns of table must be equally long arrays, not {lengths}")
 
+    check_indexes({f"column {name!r}": column for name, column in value.items()})
+
     def take(positions: np.ndarray) -> Any:
         result = copy.copy(value)
         for name, column in zip(names, columns, strict=True):
-            result[name] = as_values(column, f"column {name!r}").take(positions, 0)
+            origin = origin_of(column, label := f"column {name!r}")
+            taken = origin.take(positions) if origin else as_values(column, label)[positions]
+            result[name] = taken
         return result
 
     return Table(names, columns.__getitem__, take)

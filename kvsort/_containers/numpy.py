@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from kvsort._columns.column import is_masked
+from kvsort._containers._attachments import unwrapped
 from kvsort._containers._table import Table
 
 
@@ -12,7 +13,9 @@ def read_values(value: Any, name: str) -> np.ndarray:
     return value if is_masked(value) else np.asarray(value)
 
 
-read_keys = read_values
+def read_keys(value: Any, name: str) -> np.ndarray:
+    """A quantity's order does not depend on its units, which pint would warn of dropping."""
+    return read_values(getattr(unwrapped(value), "magnitude", value), name)
 
 
 def read_table(value: Any) -> Table | None:

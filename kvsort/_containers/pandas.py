@@ -19,26 +19,52 @@ from kvsort._columns.column import (
 )
 from kvsort._containers import as_keys, as_values
 from kvsort._containers._matrix import as_matrix
+from kvsort._containers._origin import Origin
 from kvsort._containers._table import Table
 from kvsort._host.loading import load
 
 _MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
 
+def _on_arrow(array: Any) -> Origin:
+    inner = load("kvsort._containers.pyarrow").origin_of(array.__arrow_array__())
+    back = array.dtype.__from_arrow__
+    return Origin(
+        lambda at: back(inner.take(at)),
+        inner.wrap and (lambda items: pd.arrays.ArrowExtensionArray(inner.wrap(items))),
+    )
+
+
+def origin_of(value: Any) -> Origin | None:
+    """Results have no index, which would pair them with the wrong rows."""
+    array = _array_of(value)
+    is_extension = isinstance(array, pd.api.extensions.ExtensionArray)
+    if not is_extension or type(array) is pd.arrays.NumpyExtensionArray:
+        return None
+    if isinstance(array.dtype, np.dtype):
+        return None
+    if isinstance(array, pd.arrays.ArrowExtensionArray):
+        return _on_arrow(array)
+    if isinstance(array, pd.arrays.DatetimeArray):
+        return Origin(array.take, lambda items: pd.array(items.view(np.int64), array.dtype))
+    if isinstance(array, _MASKED) and not array._mask.any():
+        return Origin(array.take, lambda items: type(array)(items, np.zeros(items.size, np.bool_)))
+    return Origin(array.take, None)
+
+
 def _take(frame: Any, positions: np.ndarray) -> Any:
-    arrays = [column.array for _, column in frame.items()]
-    is_arrow = [isinstance(array, pd.arrays.ArrowExtensionArray) for array in arrays]
-    if not any(is_arrow):
-        return frame.take(positions)
-    take_column = load("kvsort._containers._arrow_take").take_column
-    # Columns that cost next to nothing hold the places, so that pandas takes only the others.
-    result, blank = frame.copy(deep=False), np.zeros(len(frame), np.bool_)
-    for number in np.flatnonzero(is_arrow).tolist():
-        result.isetitem(number, blank)
+    on_arrow = {
+        number: _on_arrow(column.array)
+        for number, (_, column) in enumerate(frame.items())
+        if isinstance(column.array, pd.arrays.ArrowExtensionArray)
+    }
+    # Columns that cost next to nothing hold their places, so that pandas takes only the others.
+    result = frame.copy(deep=False)
+    for number in on_arrow:
+        result.isetitem(number, np.zeros(len(frame), np.bool_))
     result = result.take(positions)
-    for number in np.flatnonzero(is_arrow).tolist():
-        taken = take_column(arrays[number].__arrow_array__(), positions)
-        result.isetitem(number, arrays[number].dtype.__from_arrow__(taken))
+    for number, origin in on_arrow.items():
+        result.isetitem(number, origin.take(positions))
     return result
 
 
@@ -73,12 +99,15 @@ def _categories(column: Any, name: str) -> Categories:
         dictionary = _typed(column.categories.to_flat_index(), name)
     except TypeError as error:  # Categories may be any hashable objects, of any mix of types.
         dictionary = unordered(np.asarray(column.categories, object), str(error))
+    # That is the same order, but it has a place for a query that is not among them.
+    goes_by_value = not (column.ordered or isinstance(dictionary, Unordered))
+    goes_by_value = goes_by_value and column.categories.is_monotonic_increasing
     return Categories(
         shape=indices.shape,
         indices=indices,
         nulls=indices < 0 if lowest else None,
         dictionary=dictionary,
-        declared=(count,) if column.ordered or isinstance(dictionary, Unordered) else None,
+        declared=None if goes_by_value else (),
         null_item=np.nan,
     )
 

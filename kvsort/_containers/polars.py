@@ -9,17 +9,21 @@ from kvsort._columns.arrays import column_of
 from kvsort._columns.column import (
     Categories,
     Column,
+    is_masked,
+    masked,
     null_column,
     nulls_as_nan,
     numbers,
     struct,
 )
 from kvsort._containers import _arrow, as_values
-from kvsort._containers._matrix import as_matrix
+from kvsort._containers._matrix import as_matrix, as_matrix_of_keys
+from kvsort._containers._origin import Origin
 from kvsort._containers._table import Table
 
 _NUMBERS = {pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.Float32, pl.Float64}
 _NUMBERS |= {pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
+_BARE = _NUMBERS | {pl.Boolean, pl.Date, pl.Datetime, pl.Duration, pl.Time}
 
 
 def _check(value: Any, name: str) -> None:
@@ -33,6 +37,23 @@ def read_table(value: Any) -> Table | None:
     _check(value, "table")
     is_table = isinstance(value, pl.DataFrame)
     return Table(value.columns, value.to_series, value.__getitem__) if is_table else None
+
+
+def origin_of(value: Any) -> Origin | None:
+    if not isinstance(value, pl.Series):
+        return None
+
+    def wrap(items: np.ndarray) -> pl.Series:
+        if items.dtype.kind not in "mM":
+            return pl.Series(value.name, items)
+        return pl.Series(value.name, items.view(np.int64)).cast(value.dtype)
+
+    is_bare = type(value.dtype) in _BARE and not value.has_nulls()
+    return Origin(
+        value.gather,
+        wrap if is_bare else None,
+        lambda floats: pl.Series(value.name, floats, nan_to_null=True),
+    )
 
 
 def _objects(series: pl.Series) -> np.ndarray:
@@ -64,14 +85,21 @@ def _column(series: pl.Series, name: str) -> Column:
     column = _arrow.read_field(series.to_frame(), 0, name)
     if isinstance(dtype, pl.Enum) and isinstance(column, Categories):
         # Before 1.41, Polars does not tell Arrow that the order is declared.
-        return column.replace(declared=(column.dictionary.size,))
+        return column.replace(declared=())
     return column
 
 
 def read_keys(value: Any, name: str) -> np.ndarray | Column:
-    if isinstance(value, pl.Series) and not isinstance(value.dtype, pl.Array):
+    _check(value, name)
+    if whole := read_table(value):
+        return as_matrix_of_keys(value, whole, name)
+    if not isinstance(value, pl.Series):
+        return np.asarray(value)
+    if not isinstance(value.dtype, pl.Array):
         return _column(value, name)
-    return read_values(value, name)
+    matrix = _matrix(value, value.dtype.shape, name)
+    is_nullable = is_masked(matrix) and matrix.dtype.kind in "fmM"
+    return column_of(matrix, name).replace(source=None) if is_nullable else matrix
 
 
 def _loses_integers(series: pl.Series) -> bool:
@@ -91,14 +119,18 @@ def _flattened(series: pl.Series) -> pl.Series:
 
 
 def _matrix(series: pl.Series, shape: tuple[int, ...], name: str) -> np.ndarray:
-    """An `Array` column. A null row is a row of nulls."""
-    rows = read_values(_flattened(series), name)
+    """An `Array` column. A null row is a row of nulls, and all nulls are masked."""
+    items = _flattened(series)
+    if isinstance(items.dtype, pl.Array):
+        rows = _matrix(items, shape[1:], name)
+    elif (rows := read_values(items, name)).dtype.kind in "fmM" and rows.ndim == 1:
+        rows = masked(rows, _nulls(items))
     rows = rows.reshape(len(series) - series.null_count(), shape[0], *rows.shape[1:])
     if (nulls := _nulls(series)) is None:
         return rows
     whole = np.ma.masked_all((len(series), *rows.shape[1:]), rows.dtype)
     whole[~nulls] = rows
-    return nulls_as_nan(whole)
+    return whole
 
 
 def unnested(value: Any, name: str) -> Any:
@@ -110,7 +142,7 @@ def read_values(value: Any, name: str) -> np.ndarray:
     _check(value, name)
     dtype = value.dtype if isinstance(value, pl.Series) else None
     if isinstance(dtype, pl.Array):
-        return _matrix(value, dtype.shape, name)
+        return nulls_as_nan(_matrix(value, dtype.shape, name))
     if isinstance(dtype, pl.List) and _loses_integers(value):
         return _objects(value)
     # NumPy's own reading would drop the final NULs of text, and give every string the longest's

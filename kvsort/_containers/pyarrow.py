@@ -1,5 +1,6 @@
 """Arrow's arrays and tables."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ import pyarrow as pa  # type: ignore[import-untyped]
 from kvsort._columns.column import Column, numbers
 from kvsort._containers import _arrow, as_values
 from kvsort._containers._arrow_take import VIEWS, chunks_of, take_column
-from kvsort._containers._matrix import as_matrix
+from kvsort._containers._matrix import as_matrix, as_matrix_of_keys
+from kvsort._containers._origin import Origin
 from kvsort._containers._table import Table
 
 _COLUMNS = (pa.Array, pa.ChunkedArray)
@@ -24,13 +26,38 @@ def read_table(value: Any) -> Table | None:
     return Table(value.schema.names, value.column, take) if is_table else None
 
 
+def origin_of(value: Any) -> Origin | None:
+    if not isinstance(value, _COLUMNS):
+        return None
+
+    def like(array: Any) -> Any:
+        return pa.chunked_array([array]) if isinstance(value, pa.ChunkedArray) else array
+
+    def wrap(items: np.ndarray) -> Any:
+        if items.dtype.kind not in "mM":
+            return like(pa.array(items))
+        ticks = items.view(np.int64).astype(f"i{value.type.bit_width // 8}", copy=False)
+        return like(pa.array(ticks).view(value.type))
+
+    kind = value.type
+    is_bare = pa.types.is_primitive(kind) and not (
+        pa.types.is_null(kind) or pa.types.is_interval(kind)
+    )
+    return Origin(
+        functools.partial(take_column, value),
+        wrap if is_bare and not value.null_count else None,
+        lambda floats: like(pa.array(floats, from_pandas=True)),
+    )
+
+
 def _objects(column: Any) -> np.ndarray:
     return np.fromiter(column.to_pylist(), object, len(column))
 
 
 def read_keys(value: Any, name: str) -> np.ndarray | Column:
     if not isinstance(value, _COLUMNS):
-        return read_values(value, name)
+        whole = read_table(value)
+        return as_matrix_of_keys(value, whole, name) if whole else np.asarray(value)
     is_one_chunk = isinstance(value, pa.ChunkedArray) and value.num_chunks == 1
     column = value.chunk(0) if is_one_chunk else value
     if isinstance(column, _NUMBERS) and not column.null_count:

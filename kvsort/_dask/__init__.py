@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kvsort._containers import as_array
+from kvsort._containers import as_array, refuse_losses
 from kvsort._dask.blocks import Array, as_dask_arrays, flattened
 from kvsort._dask.graphs import select_along, sort_along
 from kvsort._encoding.rules import check_numbers
@@ -22,6 +22,8 @@ def _read(
             "offsets has no lazy form: sort by the compound key (segment, keys) instead"
         )
     each_key, each_value = named_keys(keys), named_values(values)
+    for name, each in (each_key | each_value).items():
+        refuse_losses(getattr(each, "_meta", each), name)
     arrays = as_dask_arrays(each_key | each_value)
     dtypes = {name: as_array(array._meta, name).dtype for name, array in arrays.items()}
     for name in each_key:

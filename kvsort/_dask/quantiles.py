@@ -8,7 +8,7 @@ import dask.array as da
 import numpy as np
 from dask.graph_manipulation import bind
 
-from kvsort._containers import as_array
+from kvsort._containers import as_array, refuse_losses
 from kvsort._dask import brackets
 from kvsort._dask.blocks import Array, as_dask_arrays, in_rows
 from kvsort._dask.graphs import Graph, Key
@@ -87,6 +87,7 @@ def _by_rounds(array: Array, request: Request, whole: bool, dtype: np.dtype) -> 
 
 
 def quantiles(a: Any, request: Request, axis: Any, keepdims: bool, threads: Any) -> Array:
+    refuse_losses(a._meta, "a")
     array = as_dask_arrays({"a": a})["a"]
     dtype = as_array(array._meta, "a").dtype
     check_numbers(dtype, "a")

@@ -11,14 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from kvsort._containers import as_values
+from kvsort._containers import as_keys, as_values, refuse_losses
+from kvsort._containers._indexes import check_indexes
 from kvsort._encoding.rules import is_number
 from kvsort._files.files import Progress, flattened, ignore_progress, sort_files
 from kvsort._files.mappings import is_mapped
 from kvsort._files.memory import Job, sort_in_memory
 from kvsort._files.targets import check_out, commit, data_fields, named_like
-from kvsort._keys.forms import is_lazy, named_keys, named_values
-from kvsort._keys.keys import check_same_shapes, check_value_shape
+from kvsort._keys.forms import is_lazy, mapped, named_keys, named_values
+from kvsort._keys.keys import check_same_shapes, check_value_shape, default_ordering, refuse_frame
 from kvsort._keys.layout import layout_of
 from kvsort._keys.options import index_type
 from kvsort._ops.blocks import Block, read_order
@@ -48,6 +49,20 @@ def _copy_results(result: Any, out: Any, inputs: dict[str, Any]) -> None:
     commit([*targets.values()], [*results.values()])
 
 
+def _without_libraries(arguments: tuple[Any, ...], options: dict[str, Any]) -> list[Any]:
+    """Keys and values whose results are NumPy's. The options get the ordering of the given keys."""
+    keys, *values = arguments
+    check_indexes({"keys": keys})
+    for name, each in named_keys(keys).items():
+        refuse_frame(each, options["axis"], name)
+    read = mapped(lambda each: as_keys(each, "keys"), keys)
+    if options["ordering"] is None:
+        options["ordering"] = default_ordering(
+            [*named_keys(keys).values(), *named_keys(read).values()]
+        )
+    return [read, *(mapped(lambda each: as_values(each, "values"), given) for given in values)]
+
+
 def _without_padding(arrays: Block) -> Block:
     """Kernels move whole items, but a record's padding may be another column's data."""
     parts: Block = []
@@ -70,9 +85,11 @@ def sort_into(
         raise TypeError("out has no lazy form: store the Dask arrays that are returned")
     each_key, each_value = named_keys(keys), named_values(values)
     inputs, columns = each_key | each_value, [*each_key.values()]
+    for name, each in {} if "index_dtype" in options else inputs.items():
+        refuse_losses(each, name)
     plain = all(map(_is_plain, inputs.values())) and all(is_number(c.dtype) for c in columns)
     if not plain or options["offsets"] is not None:
-        result = function(*arguments, **options)
+        result = function(*_without_libraries(arguments, options), **options)
         _copy_results(result, out, inputs | {"offsets": options["offsets"]})
         return out
 

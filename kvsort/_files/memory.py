@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from kvsort._files.targets import commit
 from kvsort._jit.dialect.absence import absent
+from kvsort._keys.forms import named
 from kvsort._ops.blocks import Block, Order
 from kvsort._ops.sort import sorted_arrays, sorted_positions
 from kvsort._sort.compound import sort_columns
@@ -43,4 +44,4 @@ def sort_in_memory(job: Job) -> None:
         else:
             sort_columns(keys.encoded, layout.rows, outputs, keys.threads)
     else:
-        commit(targets, sorted_arrays(keys, values))
+        commit(targets, sorted_arrays(keys, named(values, "values")))

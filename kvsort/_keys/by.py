@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from kvsort._containers import as_columns
+from kvsort._containers._indexes import check_indexes
 from kvsort._encoding.nulls import NO_NULLS
 from kvsort._grouping.labels import first_positions, labels_of
 from kvsort._grouping.scatter import (
@@ -53,6 +54,7 @@ class Grouping:
 
     @classmethod
     def of_keys(cls, by: object, keys: Keys) -> "Grouping":
+        check_indexes(keys.given | {"by": by}, keys.layout.axis)
         rows = keys.layout.rows
         return cls(
             by, rows.length, rows.offsets if is_present(rows.offsets) else None, keys.threads
@@ -62,7 +64,7 @@ class Grouping:
         return first_positions(self.labels, NO_NULLS, self.bound, self.count)
 
     def keys(self) -> object:
-        return self._by.like_given(self._by.items(self._firsts()))
+        return self._by.like_given(self._by.take(self._firsts()))
 
     def name(self, group: int) -> str:
         """What an error calls it."""

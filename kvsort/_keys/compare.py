@@ -19,7 +19,9 @@ from kvsort._columns.column import (
     Scalars,
     Unordered,
     either,
+    holds_nan,
     holds_numbers,
+    if_any,
     joined_nulls,
     numbers,
 )
@@ -147,9 +149,12 @@ def _match_records(keys: Records, queries: Records, direction: Direction, name: 
     if keys.names != queries.names or type(keys) is not type(queries):
         raise _refusal(keys, queries, name)
     fields: list[Field] = []
+    if isinstance(keys, Complex) and direction.either_end:  # A NaN in either part makes it missing.
+        keys, queries = (each.with_nulls(if_any(holds_nan(each))) for each in (keys, queries))
     if keys.nulls is not None or queries.nulls is not None:
         fields.append(_presence(keys, queries, direction))
-    if isinstance(keys, Complex) and isinstance(queries, Complex) and direction.ordering == "numpy":
+    has_classes = direction.ordering == "numpy" and not direction.either_end
+    if isinstance(keys, Complex) and isinstance(queries, Complex) and has_classes:
         fields += matched(
             nan_classes(keys).with_nulls(keys.nulls),
             nan_classes(queries).with_nulls(queries.nulls),
@@ -223,6 +228,13 @@ def _match_declared(
     return NumberField(numbers(ours, keys.nulls), numbers(theirs, nulls), NOT_ROUNDED, direction)
 
 
+def _are_rising_numbers(keys: Categories) -> bool:
+    """Their order is then that of their values, which has a place for any other number too."""
+    if not isinstance(entries := keys.dictionary, Numbers) or entries.nulls is not None:
+        return False
+    return len(keys.declared or ()) <= 1 and bool((entries.values[:-1] < entries.values[1:]).all())
+
+
 def _are_alike_decimals(keys: Column, queries: Column) -> bool:
     if not (isinstance(keys, Decimals) and isinstance(queries, Decimals)):
         return False
@@ -238,7 +250,7 @@ def matched(keys: Column, queries: Column, direction: Direction, name: str) -> l
     if isinstance(queries, Categories):
         queries = queries.expanded()
     if isinstance(keys, Categories):
-        if keys.declared is not None and keys.dictionary.size:
+        if keys.declared is not None and keys.dictionary.size and not _are_rising_numbers(keys):
             return [_match_declared(keys, queries, direction, name)]
         keys = keys.expanded()
     if not _are_alike_decimals(keys, queries):

@@ -1,7 +1,7 @@
 """The forms that keys and values come in, and go back in: an array, a tuple of them, or None."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,13 @@ def named_values(values: Any) -> dict[str, Any]:
     if isinstance(values, tuple) and are_several_values(values):
         return named(values, "values")
     return {} if values is None else {"values": values}
+
+
+def mapped(function: Callable[[Any], Any], given: Any) -> Any:
+    """Keys or values, with `function` applied to each array."""
+    if isinstance(given, tuple) and are_several_values(given):
+        return tuple(map(function, given))
+    return None if given is None else function(given)
 
 
 def like_pairs(results: list[Any], several_keys: bool, values: Any, count: int) -> tuple[Any, Any]:

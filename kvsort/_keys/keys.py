@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -18,16 +18,33 @@ from kvsort._columns.column import (
     Numbers,
     Positions,
     Scalars,
-    by_value,
+    is_masked,
 )
 from kvsort._columns.encode import ASCENDING, Direction, encode, mark_missing, numbered
-from kvsort._containers import as_keys, as_values
+from kvsort._containers import (
+    as_keys,
+    as_values,
+    floats_like,
+    is_frame,
+    is_of_frame_library,
+    origin_of,
+)
+from kvsort._containers._indexes import check_indexes
+from kvsort._containers._origin import Origin
 from kvsort._encoding.rules import KeyArray, KeyArrays, KeyOrder, is_number, key_order
 from kvsort._grouping.distinct import labelled
 from kvsort._jit.thread_counts import MIN_KEYS_PER_THREAD
-from kvsort._keys.forms import is_several, named_values
+from kvsort._keys.forms import is_several, named
 from kvsort._keys.layout import Layout, layout_of, with_offsets
-from kvsort._keys.options import CACHED_CALLS, ORDERINGS, choice, directions, flag, thread_limit
+from kvsort._keys.options import (
+    CACHED_CALLS,
+    LAST_AXIS,
+    ORDERINGS,
+    choice,
+    directions,
+    flag,
+    thread_limit,
+)
 from kvsort._sort.layout import Rows
 from kvsort._sort.take import items_at
 
@@ -36,15 +53,33 @@ _NO_DTYPE = np.dtype(object)
 
 
 def read_keys(keys: object, name: str) -> ndarray | Column:
-    """A column, or an array if that says as much. Categories of numbers become those numbers."""
-    found = as_keys(keys, name)
-    if not isinstance(found, Column):
-        return found
-    column = by_value(found)
+    """A column, or an array if that says as much."""
+    column = as_keys(keys, name)
     if isinstance(column, Numbers) and column.nulls is column.source is None:
         says_more = column.is_zoned is not None or column.meaning
         return column if says_more else column.values.reshape(column.shape)
     return column
+
+
+def default_ordering(given: Iterable[object]) -> str:
+    """Those who hold data with nulls expect missing keys last. XLA's order is for plain arrays.
+
+    A list must have been read, since only that shows whether it has nulls.
+    """
+    for keys in given:
+        has_objects = isinstance(keys, ndarray) and keys.dtype.kind == "O"
+        if has_objects or is_masked(keys) or isinstance(keys, Column) or is_of_frame_library(keys):
+            return "numpy"
+    return "total"
+
+
+def refuse_frame(keys: object, axis: object, name: str) -> None:
+    """The last axis of a frame runs across its columns, which is seldom what is meant."""
+    if axis is LAST_AXIS and is_frame(keys):
+        raise TypeError(
+            f"{name} is a frame, so it needs an axis: axis=0 works down each column, and axis=1 "
+            "across each row. To sort its rows by some of its columns, use sort_table"
+        )
 
 
 def as_real(column: Column) -> Column:
@@ -77,13 +112,14 @@ def check_value_shape(values: Any, name: str, shape: tuple[int, ...]) -> None:
         )
 
 
-def read_values(values: Any, shape: tuple[int, ...]) -> list[np.ndarray]:
-    if type(values) is ndarray and values.shape == shape:
-        return [values]
-    arrays = {name: as_values(given, name) for name, given in named_values(values).items()}
-    for name, array in arrays.items():
-        check_value_shape(array, name, shape)
-    return [*arrays.values()]
+def read_values(values: Any, name: str, shape: tuple[int, ...]) -> tuple[Any, Origin | None]:
+    """An array for kernels to move, or None if its library takes the rows. And its origin."""
+    origin = None if type(values) is ndarray else origin_of(values, name)
+    if origin is None or len(shape) != 1:
+        check_value_shape(array := as_values(values, name), name, shape)
+        return array, None
+    check_value_shape(np.broadcast_to(0, len(values)), name, shape)
+    return (as_values(as_keys(values, name), name) if origin.wrap else None), origin
 
 
 @functools.lru_cache(CACHED_CALLS)
@@ -103,7 +139,7 @@ def _plan(
     threads: Any,
 ) -> tuple[Layout, KeyOrder | None, bool]:
     """Check the options, and find the layout, the `plain_order`, and whether one thread will do."""
-    choice(ordering, "ordering", ORDERINGS)
+    ordering = "total" if ordering is None else choice(ordering, "ordering", ORDERINGS)
     order = plain_order(dtype, flag(descending, "descending"), ordering)
     thread_limit(threads)
     is_alone = threads == 1 or math.prod(shape) < MIN_KEYS_PER_THREAD
@@ -136,14 +172,15 @@ class Keys:
     """What every operation starts from. `primary=-1` reads any sequence as `lexsort` does.
 
     Plain arrays of numbers are sorted as they are. Any other key is a column, which is encoded only
-    if the operation asks for `encoded`.
+    if the operation asks for `encoded`. Unless `compound`, a tuple of arrays is a matrix.
     """
 
-    __slots__ = ("_encoded", "_parts", "is_plain", "layout", "several", "shape", "threads")
+    __slots__ = ("_encoded", "_parts", "given", "is_plain", "layout", "several", "shape", "threads")
 
     _parts: list[tuple[ndarray | Column, bool, str]]  # Each flat, with its direction.
     _encoded: KeyArrays  # Empty until it is needed.
-    is_plain: bool  # Whether the keys that a sort writes are the result, with none to fetch.
+    given: dict[str, Any]  # Each as it came, by the name that errors give it.
+    is_plain: bool  # Whether the keys that a sort writes are the items, with none to fetch.
     layout: Layout
     several: bool
     shape: tuple[int, ...]  # As given.
@@ -159,45 +196,46 @@ class Keys:
         threads: Any,
         primary: int = 0,
         name: str = "keys",
+        compound: bool = True,
     ) -> None:
-        self.several = several = primary < 0 or (type(keys) is not ndarray and is_several(keys))
-        if several:
-            given, each = keys, directions(descending, len(keys))
-            keys, descending = given[primary], each[primary]
-        if type(keys) is not ndarray:
-            keys = read_keys(keys, f"{name}[{primary % len(given)}]" if several else name)
-        self.shape = shape = keys.shape
-        dtype = keys.dtype if type(keys) is ndarray else _NO_DTYPE
-        is_fortran = len(shape) > 1 and isinstance(keys, ndarray) and keys.flags.fnc
+        self.several = primary < 0 or (compound and type(keys) is not ndarray and is_several(keys))
+        if self.several:
+            self.given = dict([*named(keys, name).items()][:: primary or 1])
+            each = directions(descending, len(keys))[:: primary or 1]
+            check_indexes(self.given)
+        else:
+            self.given, each = {name: keys}, [descending]
+        read = []
+        for own_name, own in self.given.items():
+            if type(own) is not ndarray:
+                refuse_frame(own, axis, own_name)
+                own = read_keys(own, own_name)
+            read.append(own)
+        if ordering is None:
+            ordering = default_ordering([*self.given.values(), *read])
+        check_same_shapes(read[:: primary or 1], name)
+        first = read[0]
+        self.shape = shape = first.shape
+        is_fortran = len(shape) > 1 and isinstance(first, ndarray) and first.flags.fnc
         try:
-            plan = _plan(dtype, shape, is_fortran, axis, descending, ordering, threads)
+            plan = _plan(_NO_DTYPE, shape, is_fortran, axis, each[0], ordering, threads)
         except TypeError:  # Perhaps only because an option cannot be hashed.
             plan = None
         if plan is None:
-            plan = _plan.__wrapped__(dtype, shape, is_fortran, axis, descending, ordering, threads)
-        layout, order, is_alone = plan
+            plan = _plan.__wrapped__(_NO_DTYPE, shape, is_fortran, axis, each[0], ordering, threads)
+        layout, _, is_alone = plan
         self.layout = layout if offsets is None else with_offsets(layout, offsets, shape)
         self.threads = 1 if is_alone else thread_limit(threads)
-        if order and not several:  # The usual call, which must take few steps.
-            flat = layout.flat(keys, len(shape)) if is_fortran else keys.ravel()
-            self._parts, self._encoded = [(flat, descending, ordering)], ((flat, order),)
-            self.is_plain = True
-            return
         self._parts, plain = [], []
-        for at in range(len(given))[:: primary or 1] if several else [0]:
-            if self._parts:
-                keys, descending = given[at], each[at]
-                keys = keys if type(keys) is ndarray else read_keys(keys, f"{name}[{at}]")
-                if keys.shape != shape:
-                    check_same_shapes([keys, self] if primary else [self, keys], name)
-            if type(keys) is ndarray and (order := plain_order(keys.dtype, descending, ordering)):
-                keys = layout.flat(keys, len(shape)) if layout.transposed else keys.ravel()
-                plain.append((keys, order))
+        for own, down in zip(read, each, strict=True):
+            if type(own) is ndarray and (order := plain_order(own.dtype, down, ordering)):
+                own = layout.flat(own, len(shape)) if layout.transposed else own.ravel()
+                plain.append((own, order))
             else:
-                keys = self._flat_column(keys, name)
-            self._parts.append((keys, descending, ordering))
+                own = self._flat_column(own, name)
+            self._parts.append((own, down, ordering))
         self._encoded = tuple(plain) if len(plain) == len(self._parts) else ()
-        self.is_plain = len(self._parts) == 1 and _is_plain(keys)
+        self.is_plain = len(self._parts) == 1 and _is_plain(own)
 
     def _flat_column(self, keys: ndarray | Column, name: str) -> Column:
         if not isinstance(keys, Column):
@@ -234,14 +272,37 @@ class Keys:
     def columns(self) -> list[Column]:
         return [column_of(keys, "keys") for keys, _, _ in self._parts]
 
+    def items_of(self, part: int, positions: Positions) -> ndarray:
+        """One array of the key at some flat positions, as NumPy holds it."""
+        if isinstance(keys := self._parts[part][0], Column):
+            return keys.items(positions)
+        return items_at(keys, positions, self.threads)
+
     def items(self, positions: Positions = ALL) -> list[ndarray]:
-        """For each array of the key, its items at some flat positions, as results hold them."""
+        return [self.items_of(part, positions) for part in range(len(self._parts))]
+
+    def origins(self) -> list[Origin | None]:
+        """For each array of the key. Only a call whose result has the keys themselves asks."""
+        found = [origin_of(given, name) for name, given in self.given.items()]
+        return found if len(self.shape) == 1 else [None] * len(found)
+
+    def wrap(self) -> Callable[[ndarray], Any] | None:
+        """What makes a result of the keys that a kernel wrote. None if they must be taken."""
+        if not self.is_plain:
+            return None
+        (origin,) = self.origins()
+        return origin.wrap if origin else np.asarray
+
+    def take(self, positions: ndarray) -> list[Any]:
+        """As `items`, but each in the library that it came from."""
         return [
-            keys.items(positions)
-            if isinstance(keys, Column)
-            else items_at(keys, positions, self.threads)
-            for keys, _, _ in self._parts
+            origin.take(positions) if origin else self.items_of(part, positions)
+            for part, origin in enumerate(self.origins())
         ]
+
+    def floats(self, floats: ndarray) -> Any:
+        """Ranks or statistics, in the library of the primary key."""
+        return floats_like(next(iter(self.given.values())), floats)
 
     def like_given(self, results: Sequence[ndarray]) -> Any:
         return tuple(results) if self.several else results[0]

@@ -15,12 +15,19 @@ MODES = ("largest", "smallest")
 CACHED_CALLS = 1024
 
 
+class _DefaultAxis(int):
+    """-1, as the default. A frame is refused unless its axis was given."""
+
+
+LAST_AXIS: int = _DefaultAxis(-1)
+
+
 def integer(value: Any, name: str) -> int:
     if type(value) is int:
         return value
     if isinstance(value, bool | np.bool_) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be an integer, not {value!r}")
-    return operator.index(value)
+    return int(operator.index(value))
 
 
 def flag(value: Any, name: str) -> bool:

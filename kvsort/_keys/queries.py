@@ -14,7 +14,7 @@ import numpy as np
 from kvsort._columns.column import Column, Unordered, if_any, unordered
 from kvsort._columns.objects import REAL_NUMBERS
 from kvsort._columns.times import TIMES, round_time, round_times
-from kvsort._containers import is_array_class
+from kvsort._containers import is_array_class, refuse_units
 from kvsort._encoding.rules import is_ml_float, key_order
 from kvsort._host.loading import load
 from kvsort._keys.keys import read_keys
@@ -36,6 +36,7 @@ def read_queries(queries: Any, name: str, keys: object = None) -> np.ndarray | C
 
     So does any list that is sought among `keys` whose categories can be any objects.
     """
+    refuse_units(queries, name)
     if type(queries) is not np.ndarray and _is_bare_collection(queries):
         queries = list(queries)
     if isinstance(getattr(keys, "dictionary", None), Unordered) and isinstance(queries, list):

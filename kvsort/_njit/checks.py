@@ -69,6 +69,8 @@ def check_types(public: Callable[..., Any], compiled: Callable[..., Any], kinds:
     """The compiled form annotates its `keys` as an array, as `Arrays`, or as `Any` for both."""
     choices, declared = choices_of(public), inspect.signature(public).parameters
     for name, kind in kinds.items():
+        if name in choices and kind == types.none and declared[name].default is None:
+            continue
         if name in choices and kind != types.unicode_type:
             choice(getattr(kind, "literal_value", kind), name, choices[name])
         elif name in ("k", "window") or (

@@ -72,5 +72,5 @@ def rows_of(shape: Shape, axis: int, offsets: np.ndarray | None) -> Rows:
 @for_each
 @driver
 def columns_of(number: int, keys: np.ndarray, descending: Any, ordering: int) -> KeyArray:
-    order = order_of(keys, direction_at(descending, number), ordering != 0)
+    order = order_of(keys, direction_at(descending, number), ordering == 1)
     return bits_of_array(contiguous(keys)), order

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kvsort._keys.forms import is_several
-from kvsort._keys.keys import Keys
+from kvsort._keys.forms import is_several, named
+from kvsort._keys.keys import Keys, default_ordering
 from kvsort._keys.options import directions
 from kvsort._ops.sort import sorted_arrays
 from kvsort._ops.top_k import first_keys
@@ -27,7 +27,9 @@ class Order(NamedTuple):
 
     def sort(self, block: Block) -> Block:
         """Along the keys' last axis."""
-        return sorted_arrays(self.read(self.keys(block)), block[len(self.descending) :])
+        return sorted_arrays(
+            self.read(self.keys(block)), named(block[len(self.descending) :], "values")
+        )
 
     def top_k(self, keys: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         (values,), positions = first_keys(self.read([keys]), min(k, keys.shape[-1]), np.int64)
@@ -38,6 +40,8 @@ def read_order(
     keys: Any, dtypes: Sequence[np.dtype], descending: Any, ordering: Any, threads: Any
 ) -> Order:
     """Check the options as they will be for each block, without touching a key."""
+    if ordering is None:
+        ordering = default_ordering(keys if is_several(keys) else [keys])
     no_keys = tuple(np.empty(0, dtype) for dtype in dtypes)
     Keys(no_keys if is_several(keys) else no_keys[0], 0, descending, ordering, None, threads)
     return Order(tuple(directions(descending, len(dtypes))), ordering, threads)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from kvsort._columns.column import Numbers, holds_numbers
+from kvsort._columns.column import Categories, Numbers, holds_numbers
 from kvsort._grouping.distinct import distinct_rows, group_rows
 from kvsort._jit.compiler.callers import Kinds
 from kvsort._jit.declare import driver, for_each
@@ -26,14 +26,13 @@ def _offsets_of_all(present: np.ndarray, offsets: np.ndarray, size: int) -> np.n
     return counts.cumsum().astype(offsets.dtype)
 
 
-def _checked_size(size: Any, keys: Keys) -> int:
+def _with_size(keys: Keys, size: Any, index_dtype: Any) -> Groups:
     if (size := integer(size, "size")) < 0:
         raise ValueError(f"size must not be negative, but is {size}")
     column = keys.columns[0]
-    is_whole = (
-        isinstance(column, Numbers) and column.values.dtype.kind in "iu" and holds_numbers(column)
-    )
-    if keys.several or not (is_whole or not column.size):  # An empty list arrives as floats.
+    column = column.expanded() if isinstance(column, Categories) else column
+    is_whole = isinstance(column, Numbers) and column.values.dtype.kind in "iu"
+    if keys.several or not ((is_whole and holds_numbers(column)) or not column.size):
         kinds = ", ".join(str(array.dtype) for array in keys.items(np.empty(0, np.int64)))
         raise TypeError(f"with size, keys must be one array of integers, not {kinds}")
     if column.nulls is not None and column.nulls.any():
@@ -41,38 +40,38 @@ def _checked_size(size: Any, keys: Keys) -> int:
             f"with size={size}, keys must be from 0 to {size - 1}, "
             f"but keys[{np.argmax(column.nulls)}] is null"
         )
-    return size
-
-
-def _with_empty_groups(groups: Groups, size: int) -> Groups:
-    present = np.asarray(groups.keys) if groups.keys.dtype.kind in "iu" else np.empty(0, np.intp)
+    # An empty list arrives as floats.
+    integers = np.asarray(column.items()) if is_whole else np.empty(0, np.intp)
+    by_value = Keys(integers, None, False, "numpy", None, keys.threads)
+    present, offsets, indices = group(by_value, None, index_dtype)
     if present.size and not 0 <= int(present[0]) <= int(present[-1]) < size:
         raise ValueError(
             f"with size={size}, keys must be from 0 to {size - 1}, "
             f"but they run from {present[0]} to {present[-1]}"
         )
     dtype = present.dtype if size - 1 <= np.iinfo(present.dtype).max else np.dtype(np.int64)
-    offsets = _offsets_of_all(present, groups.offsets, size)
-    return Groups(np.arange(size, dtype=dtype), offsets, groups.indices)
+    every = (keys.wrap() or np.asarray)(np.arange(size, dtype=dtype))
+    return Groups(every, _offsets_of_all(present, offsets, size), indices)
 
 
 def group(keys: Keys, size: int | None, index_dtype: Any) -> Groups:
     keys.require_vector("keys")
-    size = None if size is None else _checked_size(size, keys)
+    if size is not None:
+        return _with_size(keys, size, index_dtype)
     # The last offset is the length itself.
     indices = np.empty(keys.shape, index_type(index_dtype, keys.shape[0] + 1))
     offsets = group_rows(keys.encoded, indices, keys.threads)
-    distinct = keys.like_given(keys.items(indices[offsets[:-1]]))
-    groups = Groups(distinct, offsets.astype(indices.dtype, copy=False), indices)
-    return groups if size is None else _with_empty_groups(groups, size)
+    distinct = keys.like_given(keys.take(indices[offsets[:-1]]))
+    return Groups(distinct, offsets.astype(indices.dtype, copy=False), indices)
 
 
 def factorize(keys: Keys, index_dtype: Any) -> Factors:
     keys.require_vector("keys")
-    inverse = np.empty(keys.shape, index_type(index_dtype, keys.shape[0]))
+    inverse, wrap = np.empty(keys.shape, index_type(index_dtype, keys.shape[0])), keys.wrap()
     found = distinct_rows(keys.encoded, (True, False), inverse, keys.threads)
-    distinct = [found.keys] if keys.is_plain else keys.items(found.firsts)
-    return Factors(inverse, keys.like_given(distinct))
+    return Factors(
+        inverse, keys.like_given([wrap(found.keys)] if wrap else keys.take(found.firsts))
+    )
 
 
 @for_each

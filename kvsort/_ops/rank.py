@@ -109,15 +109,15 @@ def rank_rows(
     return strided
 
 
-def ranks_of(keys: Keys, method: str, by: object) -> np.ndarray:
+def ranks_of(keys: Keys, method: str, by: object) -> Any:
     number, layout = METHODS.index(choice(method, "method", METHODS)), keys.layout
     groups = None if by is None else Grouping.of_keys(by, keys)
     bits, order = keys.as_one_array(marks_missing=True)
     if groups is None:
-        return layout.shaped(rank_rows(bits, order, layout.rows, number, keys.threads))
+        return keys.floats(layout.shaped(rank_rows(bits, order, layout.rows, number, keys.threads)))
     grouped = groups.gathered(layout.shaped(bits), layout.axis)
     ranks = rank_rows(grouped, order, groups.rows(bits.size), number, keys.threads)
-    return groups.restored(ranks, layout.shape, layout.axis)
+    return keys.floats(groups.restored(ranks, layout.shape, layout.axis))
 
 
 @driver

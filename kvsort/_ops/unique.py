@@ -7,9 +7,10 @@ import numpy as np
 from numba import types
 from numpy.lib.array_utils import normalize_axis_index
 
-from kvsort._columns.column import Categories, Column, Complex, Numbers, Records, Scalars, if_any
-from kvsort._columns.encode import mark_missing
+from kvsort._columns.column import Categories, Complex, Records, holds_nan, if_any
+from kvsort._columns.encode import ASCENDING, encode, mark_missing
 from kvsort._columns.text import Text
+from kvsort._containers import refuse_losses
 from kvsort._encoding.nulls import NO_NULLS
 from kvsort._encoding.rules import UNSIGNED, KeyArrays
 from kvsort._grouping.distinct import distinct_keys, distinct_rows, labelled
@@ -20,7 +21,7 @@ from kvsort._jit.compiler.callers import Kinds
 from kvsort._jit.declare import driver
 from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import bits_of_array, empty
-from kvsort._keys.keys import Keys, read_keys
+from kvsort._keys.keys import Keys
 from kvsort._keys.options import integer
 from kvsort._njit.checks import require, require_vector
 from kvsort._njit.keys import columns_of
@@ -39,17 +40,6 @@ def _with_missing_apart(
     return describe_runs(Outputs(positions, absent(arrays[0][0]), 0), marks, True, inverse, threads)
 
 
-def _holds_nan(column: Column) -> np.ndarray:
-    """Which keys have a NaN or a NaT, and not just a null, in some field."""
-    found = np.zeros(column.size, np.bool_)
-    if isinstance(column, Numbers | Scalars):
-        with np.errstate(invalid="ignore"):
-            found = column.values != column.values
-    for field in column.fields if isinstance(column, Records) else ():
-        found |= _holds_nan(field)
-    return found if column.nulls is None else found & ~column.nulls
-
-
 def _distinct_items(
     keys: Keys, wanted: tuple[bool, bool], equal_nan: bool, inverse: np.ndarray
 ) -> Distinct:
@@ -59,7 +49,7 @@ def _distinct_items(
     if not equal_nan:
         missing = mark_missing(arrays)
     elif type(column) is Records:
-        missing = if_any(_holds_nan(column))
+        missing = if_any(holds_nan(column))
     elif isinstance(column, Complex) and (nans := mark_missing(arrays)) is not None:
         labels, distinct = labelled(arrays, keys.threads)
         lowest = labels[nans].min()  # They sort last, and the lowest stands for all.
@@ -87,13 +77,11 @@ def _distinct_slices(keys: Keys, axis: int, inverse: np.ndarray) -> Distinct:
     )
 
 
-def _one_of_each_entry(column: Categories) -> Categories:
-    """A short column with the same distinct keys."""
+def _one_of_each_entry(column: Categories) -> np.ndarray:
+    """The positions of a few keys among which are all the distinct ones."""
     entries, nulls = column.dictionary.size, NO_NULLS if column.nulls is None else column.nulls
     firsts = first_positions(np.ascontiguousarray(column.indices), nulls, entries, entries)
-    if is_present(nulls):
-        firsts = np.append(firsts, np.argmax(nulls))
-    return column.take(firsts)
+    return np.append(firsts, np.argmax(nulls)) if is_present(nulls) else firsts
 
 
 def unique(
@@ -104,20 +92,23 @@ def unique(
     threads: int | None,
 ) -> Any:
     """`wanted` asks for the firsts, the inverse and the counts."""
-    given = read_keys(ar, "ar")
-    is_plain_call = not any(wanted) and equal_nan and len(given.shape) == 1
-    if is_plain_call and isinstance(given, Categories) and isinstance(given.dictionary, Text):
-        given = _one_of_each_entry(given)
-    keys = Keys(given, None, False, "numpy", None, threads, name="ar")
+    keys = Keys(ar, None, False, "numpy", None, threads, name="ar", compound=False)
+    wrap = keys.wrap()
     if axis is not None:
         axis = normalize_axis_index(integer(axis, "axis"), len(keys.shape))
+    column = None if keys.is_plain or any(wanted) or not equal_nan else keys.columns[0]
+    if isinstance(column, Categories) and isinstance(column.dictionary, Text):
+        few = _one_of_each_entry(column)
+        entries = encode(column.take(few), ASCENDING, keys.threads)
+        return keys.take(few[labelled(entries, keys.threads)[1].firsts])[0]
     if axis is None or len(keys.shape) == 1:
         inverse = np.empty(keys.shape if wanted[1] else 0, np.intp)
-        needed = wanted[0] or not keys.is_plain, wanted[2]
+        needed = wanted[0] or not wrap, wanted[2]
         found = _distinct_items(keys, needed, equal_nan, inverse.reshape(-1))
-        has_keys = keys.is_plain and found.keys.size >= found.firsts.size
-        distinct = found.keys if has_keys else keys.items(found.firsts)[0]
+        has_keys = found.keys.size >= found.firsts.size
+        distinct = wrap(found.keys) if wrap and has_keys else keys.take(found.firsts)[0]
     else:
+        refuse_losses(ar, "ar")
         inverse = np.empty(keys.shape[axis] * wanted[1], np.intp)
         found = _distinct_slices(keys, axis, inverse)
         distinct = keys.items()[0].reshape(keys.shape).take(found.firsts, axis)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from kvsort._encoding.codes import code_at, code_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import kernel, routine
-from kvsort._jit.dialect.absence import absent, is_present
+from kvsort._jit.dialect.absence import is_present
 from kvsort._jit.dialect.loads_and_stores import gather, load, load_whole, store, store_whole
 from kvsort._jit.dialect.moves import strided_item
 from kvsort._jit.dialect.scalar import below
@@ -84,12 +84,6 @@ def _bisect(
         else:
             high = middle
     return low
-
-
-@kernel
-def search_one(keys: Span, stride: int, order: KeyOrder, query: Span, right: bool) -> int:
-    among = StridedKeys(keys, stride, False, absent(keys))
-    return _bisect(among, order, code_at(query, 0, order), right, 0, keys.size)
 
 
 @parallel

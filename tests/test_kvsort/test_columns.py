@@ -14,6 +14,7 @@ from numpy.testing import assert_array_equal
 
 import kvsort
 from tests.test_kvsort.matrix.containers import Capsule, OneShot
+from tests.test_kvsort.matrix.kinds import scalars_of
 from tests.test_kvsort.support import LONG
 
 LEVELS = ["lo", "mid", "hi"]
@@ -87,16 +88,15 @@ def test_queries_of_no_kind_suit_any_keys(nothing):
 def test_structs():
     rows = [{"a": "Zoe", "b": "Abe"}, None, {"a": "Al", "b": None}, {"a": "Al", "b": "Ng"}]
     for make in pl.Series, pa.array, lambda items: Capsule(pa.array(items)):
-        assert kvsort.sort(make(rows)).tolist() == [rows[i] for i in (3, 2, 0, 1)]
-        records = kvsort.sort(
-            make([{"n": 2, "t": dt.date(2020, 1, 1)}, {"n": 1, "t": dt.date(2021, 1, 1)}])
-        )
-        assert (records.dtype, records["n"].tolist()) == ([("n", "i8"), ("t", "M8[D]")], [1, 2])
+        assert [*scalars_of(kvsort.sort(make(rows)))] == [rows[i] for i in (3, 2, 0, 1)]
+    dated = pa.array([{"n": 2, "t": dt.date(2020, 1, 1)}, {"n": 1, "t": dt.date(2021, 1, 1)}])
+    records = kvsort.sort(Capsule(dated))
+    assert (records.dtype, records["n"].tolist()) == ([("n", "i8"), ("t", "M8[D]")], [1, 2])
     table = pl.DataFrame({"s": rows, "n": range(4)})
     assert kvsort.sort_table(table, "s", nulls="first")["n"].to_list() == [1, 2, 3, 0]
     numbers = pl.Series([{"a": 1, "b": 5}, {"a": 3, "b": 9}])
     assert kvsort.median(numbers, 0).tolist() == [2, 7]
-    assert kvsort.sort_by_key([1, 0], numbers)[1].tolist() == [[3, 9], [1, 5]]
+    assert kvsort.sort_by_key([1, 0], numbers)[1].equals(numbers[::-1])
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_lists_are_refused_as_keys(make):
 @pytest.mark.parametrize("dtype", ["int64", "uint64"])
 def test_results_have_numpys_usual_types(dtype):
     for keys in pl.Series(np.array([2, 1], dtype)), pa.array([2, 1], dtype):
-        assert kvsort.sort(keys).dtype.type is getattr(np, dtype)
+        assert kvsort.quantile(keys, [0], method="lower").dtype.type is getattr(np, dtype)
 
 
 BIG = 2**60 + 1
@@ -131,17 +131,20 @@ BIG = 2**60 + 1
 )
 def test_values_are_moved_exactly(values):
     items = values.to_list() if isinstance(values, pl.Series) else values.to_pylist()
-    moved = kvsort.sort_by_key([2, 1], values)[1]
-    assert (moved.dtype, moved.tolist()) == (object, items[::-1])
+    assert kvsort.sort_by_key([2, 1], values)[1].equals(
+        values[::-1] if isinstance(values, pl.Series) else pa.array(items[::-1], values.type)
+    )
+    out = np.empty(2, int), np.empty(2, object)
+    assert kvsort.sort_by_key([2, 1], values, out=out)[1].tolist() == items[::-1]
 
 
 def test_a_null_row_of_a_polars_array_moves_with_it():
-    moved = kvsort.sort_by_key([2, 1], pl.Series([None, [1, 9]], dtype=pl.Array(pl.Float32, 2)))[1]
-    assert_array_equal(moved, np.float32([[1, 9], [np.nan] * 2]), strict=True)
-    moved = kvsort.sort_by_key([2, 1], pl.Series([None, [BIG, None]], dtype=pl.Array(pl.Int64, 2)))[
-        1
-    ]
-    assert moved.tolist() == [[BIG, None], [None, None]]
+    rows = pl.Series([None, [1, 9]], dtype=pl.Array(pl.Float32, 2))
+    assert kvsort.sort_by_key([2, 1], rows)[1].to_list() == [[1, 9], None]
+    moved = kvsort.sort_by_key([2, 1], rows, out=(np.empty(2, int), np.empty((2, 2), "f4")))[1]
+    assert_array_equal(moved, [[1, 9], [np.nan] * 2])
+    rows = pl.Series([None, [BIG, None]], dtype=pl.Array(pl.Int64, 2))
+    assert kvsort.sort_by_key([[1, 2]] * 2, rows)[1].tolist() == [[None, None], [BIG, None]]
 
 
 def test_a_stream_is_read_once():
@@ -161,7 +164,7 @@ def test_every_byte_but_zero_is_one_true():
 def test_a_dictionary_may_repeat_a_value_or_have_none():
     keys = pa.DictionaryArray.from_arrays([2, 1, 0], ["lo", "hi", "lo"], ordered=True)
     assert kvsort.unique(keys).tolist() == ["lo", "hi"]
-    assert np.isnan(kvsort.rank(pl.Series([None, None], dtype=pl.Enum([])))).all()
+    assert kvsort.rank(pl.Series([None, None], dtype=pl.Enum([]))).to_list() == [None, None]
 
 
 def test_a_null_has_no_numbered_group():
@@ -252,6 +255,7 @@ def test_hashed_text(rng, distinct, short, threads):
     in_order, members = sorted(set(items)), set(words[::3])
     for keys in pa.array(items), items:
         inverse, found = kvsort.factorize(keys, threads=threads)
+        found = np.asarray(found)
         assert (found.tolist(), found[inverse].tolist()) == (in_order, items)
         assert kvsort.isin(keys, members, threads=threads).tolist() == [x in members for x in items]
         top = kvsort.top_k(keys, 9, threads=threads).indices.tolist()

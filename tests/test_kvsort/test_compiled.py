@@ -98,7 +98,7 @@ def test_in_place_writes_only_the_given_fields_and_keeps_their_bits():
 def test_compound_keys(rng):
     @numba.njit
     def compiled(major, minor):
-        order = kvsort.lexsort((minor, major), descending=(True, False))
+        order = kvsort.lexsort((minor, major), descending=(True, False), ordering="total")
         return order, kvsort.sort((major, minor), descending=(False, True))
 
     major, minor = rng.integers(0, 9, 500, np.int32), oracle.awkward(rng, 500, "f8")

@@ -6,6 +6,7 @@ from numpy.exceptions import AxisError
 
 import kvsort
 from tests.test_kvsort import oracle
+from tests.test_kvsort.matrix.kinds import items_of
 from tests.test_kvsort.oracle import assert_same_bits
 from tests.test_kvsort.support import LONG, check_sorts, run_script
 
@@ -61,7 +62,7 @@ def test_scalars_and_sequences():
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float8_e4m3fn"])
 def test_torch_tensors(dtype):
     torch = pytest.importorskip("torch")
-    tensor = torch.tensor([[2.0, -1], [0.5, 4]], requires_grad=True).to(getattr(torch, dtype)).T
+    tensor = torch.tensor([[2.0, -1], [0.5, 4]]).to(getattr(torch, dtype)).T
     keys, values = kvsort.sort_by_key(tensor, tensor)
     assert_same_bits(keys, np.array([[0.5, 2], [-1, 4]]).astype(dtype))
     assert_same_bits(values, keys)
@@ -85,25 +86,25 @@ COLUMNS = {
 def test_columns_of_data_frames(library):
     column, large = COLUMNS[library], 2**60
     keys, words = column([large + 1, large], "Int64"), column(["b", "a"], "str")
-    assert_same_bits(kvsort.sort(keys), np.array([large, large + 1]))
-    assert kvsort.sort_by_key(keys, words)[1].tolist() == ["a", "b"]
+    assert items_of(kvsort.sort(keys)) == [large, large + 1]
+    assert items_of(kvsort.sort_by_key(keys, words)[1]) == ["a", "b"]
     assert kvsort.argsort((column([0, 0], "Int64"), keys)).tolist() == [1, 0]
     assert kvsort.argsort(column([None, 1.5], "float64"), ordering="numpy").tolist() == [1, 0]
-    assert kvsort.sort(column([None, large + 1], "Int64")).tolist() == [large + 1, None]
-    assert kvsort.sort_by_key([2, 1], column([large, None], "Int64"))[1].tolist() == [None, large]
+    assert items_of(kvsort.sort(column([None, large + 1], "Int64"))) == [large + 1, None]
+    assert items_of(kvsort.sort_by_key([2, 1], column([large, None], "Int64"))[1]) == [None, large]
 
 
 def test_nulls_in_dictionary_columns():
     arrow, pandas = pytest.importorskip("pyarrow"), pytest.importorskip("pandas")
     floats, integers = (arrow.chunked_array([[x, None]]).dictionary_encode() for x in (0.5, 5))
     for column in floats, floats.chunk(0):
-        np.testing.assert_array_equal(kvsort.sort(column, ordering="numpy"), [0.5, np.nan])
+        assert kvsort.sort(column).to_pylist() == [0.5, None]
     for column in (
         integers,
         integers.chunk(0),
         pandas.Series([5, None], dtype="Int64").astype("category"),
     ):
-        assert kvsort.sort(column).tolist() == [5, None]
+        assert items_of(kvsort.sort(column)) == [5, None]
 
 
 @pytest.mark.parametrize("library", ["pandas.DataFrame", "polars.DataFrame", "pyarrow.table"])
@@ -166,7 +167,7 @@ FUNCTIONS = {
         ([1, "a"], {}, TypeError, "holds int, str"),
         ([[1], [1, 2]], {}, ValueError, "rectangular"),
         (np.ones(2), {"ordering": "ieee"}, ValueError, "ordering must be one of 'total', 'numpy'"),
-        (np.ones(2), {"ordering": None}, TypeError, "ordering"),
+        (np.ones(2), {"ordering": 1}, TypeError, "ordering"),
         (np.ones(2), {"threads": 0}, ValueError, "threads must be at least 1"),
         (np.ones(2), {"threads": 1.0}, TypeError, "threads must be an integer"),
         (np.ones(2), {"threads": True}, TypeError, "threads must be an integer"),

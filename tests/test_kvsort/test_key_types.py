@@ -13,6 +13,7 @@ import pytest
 
 import kvsort
 from tests.test_kvsort import oracle
+from tests.test_kvsort.matrix.kinds import items_of, plain
 from tests.test_kvsort.oracle import OPTIONS, assert_same_bits
 from tests.test_kvsort.support import LONG, run_script
 
@@ -79,10 +80,8 @@ def test_nulls_count_as_nan(rng, container, kind):
     for options in OPTIONS:
         expected = oracle.argsort(as_floats, **options)
         assert_same_bits(kvsort.argsort(keys, **options), expected)
-        assert kvsort.sort(keys, **options).tolist() == [items[i] for i in expected]
-    assert isinstance(kvsort.sort(keys), np.ma.MaskedArray) != (container == "objects")
-    moved = kvsort.sort_by_key(-np.arange(300), keys)[1].tolist()
-    assert [None if item is pd.NA else item for item in moved] == items[::-1]
+        assert items_of(kvsort.sort(keys, **options)) == [items[i] for i in expected]
+    assert items_of(kvsort.sort_by_key(-np.arange(300), keys)[1]) == items[::-1]
 
 
 def test_masked_arrays_of_other_kinds():
@@ -119,17 +118,15 @@ SHIRTS = ["large", None, "small", "medium", "small"]
 )
 def test_ordered_categories_of_text_keep_their_order(keys):
     assert kvsort.argsort(keys).tolist() == [2, 4, 3, 0, 1]
-    assert kvsort.argsort(keys, descending=True).tolist() == [1, 0, 3, 2, 4]
-    assert kvsort.sort(keys)[:4].tolist() == ["small", "small", "medium", "large"]
+    assert kvsort.argsort(keys, descending=True).tolist() == [0, 3, 2, 4, 1]
+    assert items_of(kvsort.sort(keys))[:4] == ["small", "small", "medium", "large"]
 
 
 def test_other_categories_go_by_value():
-    assert kvsort.argsort(pd.Categorical(SHIRTS, SIZES)).tolist() == [0, 3, 2, 4, 1]
-    assert_same_bits(
-        kvsort.sort(pd.Categorical([1, 3, 2], [3, 2, 1], ordered=True)), np.arange(1, 4)
-    )
+    for keys in pl.Series(SHIRTS, dtype=pl.Categorical), pa.array(SHIRTS).dictionary_encode():
+        assert kvsort.argsort(keys).tolist() == [0, 3, 2, 4, 1]
     floats = pd.arrays.ArrowExtensionArray(pa.array([2.5, 0.5]).dictionary_encode())
-    assert_same_bits(kvsort.sort(pd.Series(floats)), np.array([0.5, 2.5]))
+    assert items_of(kvsort.sort(pd.Series(floats))) == [0.5, 2.5]
 
 
 def test_chunks_that_declare_opposite_orders_are_refused():
@@ -161,8 +158,8 @@ IN_UTC = ["2024-02-29T15", "2024-03-01T15", "NaT"]
 )
 def test_times_of_any_backing(keys, expected):
     assert kvsort.argsort(keys).tolist() == [2, 0, 1]
-    np.testing.assert_array_equal(kvsort.sort(keys)[:2], expected[:2])
-    assert pd.isna(kvsort.sort(keys)[2])
+    assert items_of(kvsort.sort(keys)) == [*map(plain, expected)]
+    np.testing.assert_array_equal(kvsort.quantile(keys, [0, 1], method="lower"), expected[:2])
 
 
 def test_periods_and_objects_of_times():
@@ -213,7 +210,7 @@ def test_numbers_that_no_dtype_holds_are_compared_exactly(rng):
     ],
 )
 def test_what_numpy_would_change_is_refused(keys, message):
-    for call in lambda: kvsort.sort(keys(), 0), lambda: kvsort.sort_by_key([0], keys()):
+    for call in lambda: kvsort.sort(keys(), 0), lambda: kvsort.sort_by_key([0], keys(), out=(0, 0)):
         with pytest.raises(TypeError, match=message):
             call()
 
@@ -245,7 +242,7 @@ def test_every_kind_within_a_compound_key():
     assert kvsort.argsort(keys, descending=(False, False, False)).tolist() == [1, 3, 2, 0]
     assert kvsort.lexsort(keys[::-1]).tolist() == [1, 3, 2, 0]
     assert kvsort.argsort(keys, offsets=[0, 1, 4]).tolist() == [0, 1, 3, 2]
-    assert [each.tolist()[-1] for each in kvsort.sort(keys)] == ["b", None, 0]
+    assert [items_of(each)[-1] for each in kvsort.sort(keys)] == ["b", None, 0]
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import kvsort
-from tests.test_kvsort.matrix.containers import CONTAINERS
+from tests.test_kvsort.matrix.containers import CONTAINERS, EXPORTERS
 from tests.test_kvsort.matrix.kinds import KINDS
-from tests.test_kvsort.matrix.operations import NULL, OPERATIONS, Case
+from tests.test_kvsort.matrix.operations import NULL, OPERATIONS, Case, order
 
 # Long enough to be sampled, hashed and shared between threads.
 LONG = 70_001
@@ -113,5 +113,44 @@ def test_long_rows(name, container, monkeypatch):
 
 
 def test_every_public_function_is_in_the_matrix():
-    functions = {name for name in kvsort.__all__ if name.islower()} - {"runtime", "sort_table"}
+    functions = {name for name in kvsort.__all__ if name.islower()} - {"runtime"}
     assert functions <= {operation.removeprefix("weighted ").split()[0] for operation in OPERATIONS}
+
+
+def keys_that_come_back(case):
+    """Each with its levels, and whether it descends. That is None if it is not in order."""
+    rising = sorted(case.levels)
+    falling = [case.levels[i] for i in order(case.levels, True)]
+    yield case.run("sort"), rising, False
+    yield case.run("sort", descending=True), falling, True
+    yield case.run("unique"), sorted({*rising}), False
+    yield case.run("group").keys, sorted({*rising}), False
+    yield kvsort.median(case.by, by=case.column()).keys, sorted({*rising}), False
+    yield case.run("top_k", 9).values, falling[:9], True
+    parted = case.run("partition", 5)
+    yield parted, case.levels_in(parted), None
+
+
+def place_among(levels, level, descending):
+    present = [each for each in levels if each != NULL]
+    return sum(level == NULL or (x > level if descending else x < level) for x in present)
+
+
+@pytest.mark.parametrize(
+    ("name", "container"),
+    # NumPy's arrays cannot declare an order.
+    [(name, each) for name, each in CELLS if not (KINDS[name].is_declared and each in EXPORTERS)],
+)
+def test_what_one_function_gives_suits_the_others(name, container):
+    kind = KINDS[name]
+    case = Case(kind, CONTAINERS[container], levels_of(len(kind.keys), 40, True))
+    for keys, levels, descending in keys_that_come_back(case):
+        assert case.levels_in(keys) == levels
+        assert kvsort.argsort(keys).tolist() == order(levels)
+        assert kvsort.isin(keys, case.column()).tolist() == [x != NULL for x in levels]
+        assert case.run("isin", keys).tolist() == [x != NULL and x in levels for x in case.levels]
+        firsts = kvsort.quantile(np.arange(len(levels)), 0, by=keys).values
+        assert firsts.tolist() == [*map(levels.index, sorted({*levels}))]
+        if descending is not None:
+            found = kvsort.searchsorted(keys, case.column(), descending=descending)
+            assert found.tolist() == [place_among(levels, x, descending) for x in case.levels]

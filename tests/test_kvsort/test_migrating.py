@@ -3,8 +3,10 @@
 import doctest
 import re
 
+import duckdb
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.stats
 
@@ -27,12 +29,20 @@ def evaluate(code):
     labels = {name: rng.choice(["Oslo", "Lima", "Åre", None], 600) for name in "gh"}
     frame = names["df"] = pd.DataFrame(labels | {"x": b + 0}).sample(frac=1, random_state=0)
     names |= {name: frame[name] for name in "ghx"}
+    pf = pl.from_pandas(frame).with_row_index("n")
+    names |= {"pl": pl, "duckdb": duckdb, "pf": pf, "px": pf["x"], "pg": pf["g"]}
     if "torch" in code or re.search(r"\bt\b", code):
         torch = pytest.importorskip("torch")
         names |= {"torch": torch, "t": torch.from_numpy(rng.random((20, 30)))}
     *statements, result = code.split("; ")
     exec("\n".join(statements), names)
     result = eval(result, names)
+    if isinstance(result, duckdb.DuckDBPyRelation):
+        result = result.pl().to_series()
+    if isinstance(result, pl.DataFrame):
+        result = tuple(result)
+    if isinstance(result, pl.Series) and result.dtype == pl.get_index_type():
+        result = result.cast(pl.Int64)
     return [*map(np.asarray, result if isinstance(result, tuple) else [result])]
 
 

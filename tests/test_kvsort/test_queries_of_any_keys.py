@@ -13,6 +13,7 @@ from numpy.testing import assert_array_equal
 
 import kvsort
 from kvsort._ops.search import ranges
+from tests.test_kvsort.matrix.kinds import items_of, scalars_of
 
 WORDS = ["", "a", "a\0b", "a\0c", "ab", "b", "é", "😀", "x" * 40, "x" * 40 + "y"]
 # Each has distinct keys in rising order, and makes a container of some of them.
@@ -32,21 +33,25 @@ KINDS = {
 }
 
 
+def listed(keys):
+    return keys.tolist() if isinstance(keys, np.ndarray) else [*scalars_of(keys)]
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_keys_behave_as_their_levels_do(rng, kind):
     items, container = KINDS[kind]
     levels = rng.integers(1, len(items), 3000)
     keys, in_order = container([items[i] for i in levels]), np.sort(levels)
     distinct, *others = kvsort.unique(keys, True, True, True)
-    assert distinct.tolist() == items[1:]
+    assert listed(distinct) == items[1:]
     for ours, theirs in zip(others, np.unique(levels, True, True, True)[1:], strict=True):
         assert_array_equal(ours, theirs)
     assert kvsort.argpartition(keys, 900)[900] == np.argsort(levels, stable=True)[900]
-    assert kvsort.partition(keys, 900).tolist()[900] == items[in_order[900]]
+    assert listed(kvsort.partition(keys, 900))[900] == items[in_order[900]]
     assert_array_equal(kvsort.rank(keys), scipy.stats.rankdata(levels))
     assert_array_equal(kvsort.isin(keys, container(items[:3])), levels < 3)
     top = kvsort.top_k(keys, 1, offsets=[0, 3, 3000])
-    assert top.values.tolist() == [items[levels[:3].max()], items[-1]]
+    assert listed(top.values) == [items[levels[:3].max()], items[-1]]
     if kind != "complex":
         assert kvsort.quantile(keys, [0.3], method="lower").tolist() == [items[in_order[899]]]
     for count in 3, len(items):
@@ -110,14 +115,13 @@ BIG = 2**60
         lambda items: np.ma.masked_equal([each or 0 for each in items], 0),
     ],
 )
-def test_a_null_counts_as_nan(container):
+def test_a_null_is_a_missing_key(container):
     keys = container([BIG + 1, None, BIG, None, 4])
-    assert kvsort.unique(keys).tolist() == [4, BIG, BIG + 1, None]
-    assert kvsort.unique(keys, equal_nan=False).tolist() == [4, BIG, BIG + 1, None, None]
-    assert kvsort.partition(keys, 2).tolist()[2:] == [BIG + 1, None, None]
+    assert items_of(kvsort.unique(keys)) == [4, BIG, BIG + 1, None]
+    assert items_of(kvsort.unique(keys, equal_nan=False)) == [4, BIG, BIG + 1, None, None]
+    assert items_of(kvsort.partition(keys, 2))[2:] == [BIG + 1, None, None]
     assert_array_equal(kvsort.rank(keys, descending=True), [1, np.nan, 2, np.nan, 3])
-    assert np.isnan(kvsort.median(keys))
-    assert kvsort.nanmedian(keys) == BIG
+    assert kvsort.median(keys) == kvsort.nanmedian(keys) == BIG
     assert kvsort.nanquantile(keys, 1, method="lower") == BIG + 1
     assert kvsort.isin(keys, container([BIG, None])).tolist() == [False, False, True, False, False]
     assert kvsort.isin(keys, [float(BIG), 4.5]).tolist() == [False, False, True, False, False]

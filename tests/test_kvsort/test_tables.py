@@ -90,12 +90,13 @@ def test_decimals_of_every_width(kind):
     assert kvsort.argsort_table(pa.table({"a": column}), "a").tolist() == [2, 3, 0, 1]
 
 
-def test_only_ordered_categories_keep_their_order():
+def test_ordered_categories_and_those_of_pandas_keep_their_order():
     for ordered, expected in (True, [1, 0]), (False, [0, 1]):
         for values in ["b", "a"], [2.5, 1.5], [2, 1]:
             column = pa.DictionaryArray.from_arrays([1, 0], values, ordered=ordered)
-            for table in pa.table({"a": column}), pa.table({"a": column}).to_pandas():
-                assert kvsort.argsort_table(table, "a").tolist() == expected
+            table = pa.table({"a": column})
+            assert kvsort.argsort_table(table, "a").tolist() == expected
+            assert kvsort.argsort_table(table.to_pandas(), "a").tolist() == [1, 0]
 
 
 def test_nulls_come_after_nans_in_a_dictionary():

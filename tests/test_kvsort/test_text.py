@@ -12,6 +12,7 @@ import pytest
 
 import kvsort
 from kvsort._text.sorting import MAX_RUN_FOR_ONE_THREAD
+from tests.test_kvsort.matrix.kinds import items_of
 from tests.test_kvsort.oracle import OPTIONS
 from tests.test_kvsort.support import THREADED
 
@@ -68,7 +69,7 @@ def check(container, items):
     keys = container(items)
     for options in OPTIONS:
         assert kvsort.argsort(keys, **options).tolist() == expected_order(items, **options)
-    found = [item if isinstance(item, str | bytes) else None for item in kvsort.sort(keys).tolist()]
+    found = items_of(kvsort.sort(keys))
     assert found == [items[i] for i in expected_order(items)]
 
 

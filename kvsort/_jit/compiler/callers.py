@@ -22,8 +22,12 @@ Resolve = Callable[[Kinds], Callable[..., Any]]
 
 
 def choices_of(function: Callable[..., Any]) -> dict[str, tuple[str, ...]]:
-    each = function.__annotations__.items()
-    return {name: get_args(kind) for name, kind in each if get_origin(kind) is Literal}
+    return {
+        name: get_args(kind)
+        for name, annotation in function.__annotations__.items()
+        for kind in (annotation, *get_args(annotation))
+        if get_origin(kind) is Literal
+    }
 
 
 @driver
@@ -34,6 +38,8 @@ def _same_text(first: str, second: str) -> bool:
 def _number(
     context: Any, builder: Any, name: str, choices: Sequence[str], kind: Any, value: Any
 ) -> Any:
+    if kind == types.none:  # Its number follows those of the strings.
+        return INT64(len(choices))
     if isinstance(kind, types.Literal):
         return INT64(choices.index(kind.literal_value))
     number, compare = INT64(-1), compilations_of(_same_text)
@@ -45,6 +51,19 @@ def _number(
         message = f"{name} must be one of {', '.join(map(repr, choices))}"
         context.call_conv.return_user_exc(builder, ValueError, (message,))
     return number
+
+
+def _plain_signature(function: Callable[..., Any]) -> inspect.Signature:
+    """Numba has no type for a default whose class derives from `int`."""
+    declared = inspect.signature(function)
+    return declared.replace(
+        parameters=[
+            each.replace(default=int(each.default))
+            if int in type(each.default).__bases__ and not isinstance(each.default, bool)
+            else each
+            for each in declared.parameters.values()
+        ]
+    )
 
 
 class _PublicFunction(types.Callable, types.Opaque):
@@ -64,7 +83,7 @@ class _PublicFunction(types.Callable, types.Opaque):
         }
 
     def get_call_type(self, context: Any, arguments: Any, keywords: Any) -> Any:
-        public = inspect.signature(self.function)
+        public = _plain_signature(self.function)
         try:
             given = public.bind(*arguments, **keywords).arguments
             kinds = {

@@ -7,7 +7,7 @@ import numpy as np
 from kvsort._columns.arrays import column_of
 from kvsort._columns.column import Column, Records
 from kvsort._jit.dialect.absence import absent
-from kvsort._keys.keys import Keys, read_keys
+from kvsort._keys.keys import Keys, read_keys, refuse_frame
 from kvsort._ops.partition.rows import partition_rows
 from kvsort._ops.sort import flat_positions
 from kvsort._sort.layout import NO_POSITIONS, Outputs
@@ -36,7 +36,9 @@ def by_fields(records: np.ndarray | Column, order: Any) -> np.ndarray | Column:
 
 
 def _read(a: object, kth: Any, axis: Any, order: Any, threads: Any) -> tuple[Keys, np.ndarray]:
+    refuse_frame(a, axis, "a")
     keys = Keys(by_fields(read_keys(a, "a"), order), axis, False, "numpy", None, threads, name="a")
+    keys.given = {"a": a}
     given, length = np.asarray(kth), keys.layout.rows.length
     if given.dtype.kind == "b" or given.ndim > 1:
         raise ValueError(f"kth must be an integer or a 1-D sequence of them, not {kth!r}")
@@ -61,13 +63,13 @@ def partitioned_positions(a: object, kth: Any, axis: Any, order: Any, threads: A
     return keys.layout.shaped(_positions(keys, places))
 
 
-def partitioned_keys(a: object, kth: Any, axis: Any, order: Any, threads: Any) -> np.ndarray:
+def partitioned_keys(a: object, kth: Any, axis: Any, order: Any, threads: Any) -> Any:
     keys, places = _read(a, kth, axis, order, threads)
     rows = keys.layout.rows
-    if not keys.is_plain:
-        sources = flat_positions(_positions(keys, places), rows, rows.length)
-        return keys.layout.shaped(keys.items(sources)[0])
+    if not (wrap := keys.wrap()):
+        (result,) = keys.take(flat_positions(_positions(keys, places), rows, rows.length))
+        return result if len(keys.shape) == 1 else keys.layout.shaped(result)
     bits, rules = keys.encoded[0]
     outputs = Outputs(NO_POSITIONS, np.empty(bits.size, bits.dtype), 0)
     partition_rows(bits, rules, rows, places, outputs, keys.threads)
-    return keys.layout.shaped(outputs.keys)
+    return wrap(keys.layout.shaped(outputs.keys))

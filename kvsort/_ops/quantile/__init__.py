@@ -12,12 +12,14 @@ from kvsort._columns.column import (
     Column,
     Complex,
     Numbers,
+    holds_nan,
     holds_numbers,
     is_masked,
     masked,
 )
 from kvsort._columns.encode import ASCENDING, encode, filled, mark_missing
-from kvsort._containers import unnested
+from kvsort._containers import counts_nan_as_null, refuse_losses, unnested
+from kvsort._containers._indexes import check_indexes
 from kvsort._encoding.nulls import NO_NULLS, Nullable
 from kvsort._encoding.rules import quantile_order
 from kvsort._grouping.distinct import labelled
@@ -31,10 +33,9 @@ from kvsort._ops.quantile.definition import MEDIAN
 from kvsort._ops.quantile.results import question_for, results_of, warn_of_nan_rows, with_nan
 from kvsort._ops.quantile.rows import (
     Around,
-    count_present,
+    count_taking_part,
     keys_around,
     mark_missing_rows,
-    settle_counts,
 )
 from kvsort._ops.quantile.short import of_few_keys
 from kvsort._ops.quantile.weighted import WeightlessRow, weighted_keys
@@ -103,8 +104,8 @@ def _check_kind(column: Column, request: Request) -> None:
 
 def _weighted(whole: Nullable, arranged: _Arrangement, request: Request, threads: int) -> Around:
     keys, nulls, order = whole
-    counts = count_present(whole, arranged.rows, arranged.sizes.size, threads)
-    settle_counts(arranged.rows, request.skips_nan, counts)
+    skips_nan = request.skips_nan or request.nan_is_null
+    counts = count_taking_part(whole, arranged.rows, arranged.sizes.size, skips_nan, threads)[0]
     weights, weighed = arranged.flatten(np.asarray(request.weights)), counts
     if is_present(nulls) and order.nan_limit:
         keys = filled(keys, nulls, order.usual_nan, threads)
@@ -141,7 +142,8 @@ def _around(
         around = _weighted(whole, arranged, request, threads)
     else:
         question = question_for(request, rows.length)
-        around = keys_around(whole, rows, count, question, request.skips_nan, threads)
+        skips_nan = request.skips_nan or request.nan_is_null
+        around = keys_around(whole, rows, count, question, skips_nan, threads)
     if request.skips_nan and np.count_nonzero(around.counts) < count:
         warn_of_nan_rows(int(np.count_nonzero(arranged.sizes[around.counts == 0])), 6)
     return around
@@ -164,13 +166,20 @@ def _of_other_keys(
     """The keys' numbers among the distinct ones stand in for them."""
     arrays = encode(column, ASCENDING, threads)
     (labels, distinct), missing = labelled(arrays, threads), mark_missing(arrays)
-    nulls = None if missing is None else missing.reshape(column.shape)
-    found, shares, counts = _around(labels.reshape(column.shape), nulls, arranged, request, threads)
+    stand_ins, nulls, lost = labels.astype(np.float64), None, 0
+    if missing is not None:
+        nans = holds_nan(column)
+        stand_ins[nans], nulls = np.nan, (missing & ~nans).reshape(column.shape)
+        lost = int(np.argmax(nans if nans.any() else missing))
+    found, shares, counts = _around(
+        stand_ins.reshape(column.shape), nulls, arranged, request, threads
+    )
     if not column.size:
         items = np.zeros(found.size, column.items(NO_POSITIONS).dtype)
     else:
-        positions = distinct.firsts.take(found, mode="clip").reshape(counts.size, -1)
-        positions[counts == 0] = 0 if missing is None else np.argmax(missing)
+        chosen = np.nan_to_num(found).astype(np.int64)
+        positions = distinct.firsts.take(chosen, mode="clip").reshape(counts.size, -1)
+        positions[counts == 0] = lost
         items = column.items(positions.ravel())
     if request.picks_a_key():
         return results_of(Around(items, shares, counts), request, threads)
@@ -196,7 +205,13 @@ def quantiles(
     by: object,
     threads: Any,
 ) -> Any:
-    keys = a if type(a) is np.ndarray else read_keys(unnested(a, "a"), "a")
+    keys: Any = a
+    if type(a) is not np.ndarray:
+        refuse_losses(a, "a")
+        keys = read_keys(unnested(a, "a"), "a")
+        request = request._replace(nan_is_null=counts_nan_as_null(a))
+    if by is not None or request.weights is not None:
+        check_indexes({"a": a, "weights": request.weights, "by": by}, axis)
     if type(keys) is np.ndarray and out is offsets is by is None:
         result = of_few_keys(keys, request, axis, keepdims, threads)
         if result is not None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from kvsort._containers import as_array
+from kvsort._containers import as_array, refuse_losses
 from kvsort._keys.options import choice
 from kvsort._ops.quantile.definition import INVERTED, LINEAR, MEDIAN, METHODS, NEAREST
 
@@ -18,6 +18,7 @@ class Request(NamedTuple):
     skips_nan: bool
     is_weak: bool  # Whether `q` was one of Python's numbers, which leave the keys' dtype alone.
     weights: object = None
+    nan_is_null: bool = False  # As in pandas. Unlike a skipped NaN, a null is no cause to warn.
 
     def picks_a_key(self) -> bool:
         is_whole = self.method == LINEAR and self.q.dtype.kind != "f"
@@ -77,6 +78,7 @@ def _real_array(value: Any, name: str) -> np.ndarray:
 def read_q(q: Any, whole: int = 1) -> np.ndarray:
     if type(q) is float and 0 <= q <= whole:
         return np.array(q)
+    refuse_losses(q, "q")
     given = _real_array(q, "q").copy()  # What is checked must be what is used.
     if given.ndim > 2:
         raise ValueError(f"q must be a number or a sequence of them, not of shape {given.shape}")

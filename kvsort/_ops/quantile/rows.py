@@ -49,7 +49,7 @@ def count_missing(row: Nullable) -> int:
 
 @parallel
 @kernel
-def _count_present(start: int, stop: int, whole: Nullable, rows: Rows, counts: Span64) -> None:
+def _count_in_rows(start: int, stop: int, whole: Nullable, rows: Rows, counts: Span64) -> None:
     for row in range(rows_before(start, rows), rows_before(stop, rows)):
         first, size = contiguous_row(row, rows)
         size = least(size, whole.keys.size - first)
@@ -65,28 +65,41 @@ def count_present(whole: Nullable, rows: Rows, row_count: int, threads: int) -> 
             Rows(-(-size // threads), 1, absent(rows.offsets)),
             np.zeros(threads, np.int64),
         )
-        _count_present.in_parallel(threads, size, whole, pieces, counts)
+        _count_in_rows.in_parallel(threads, size, whole, pieces, counts)
         counts[0] = counts.sum()
         return counts[:1]
     counts = np.zeros(row_count, np.int64)
     if size:
-        _count_present.in_parallel(threads, size, whole, rows, counts)
+        _count_in_rows.in_parallel(threads, size, whole, rows, counts)
     return counts
 
 
 @kernel
-def settle_counts(rows: Rows, skips_nan: bool, counts: Span64) -> int:
-    """Unless NaNs are skipped, a row with one counts none. Returns a row that can stand for all.
-
-    That is -1 if rows need places of their own.
-    """
+def _settle_counts(rows: Rows, skips_nan: bool, not_null: Span64, counts: Span64) -> int:
     usual, are_alike = 0, not is_present(rows.offsets)
     for row in range(counts.size):
-        if not skips_nan and counts[row] < contiguous_row(row, rows)[1]:
+        size = not_null[row] if is_present(not_null) else contiguous_row(row, rows)[1]
+        if not skips_nan and counts[row] < size:
             counts[row] = 0
         usual = usual if counts[usual] else row
         are_alike &= (counts[row] == 0) | (counts[row] == counts[usual])
     return usual if are_alike else -1
+
+
+@driver
+def count_taking_part(
+    whole: Nullable, rows: Rows, row_count: int, skips_nan: bool, threads: int
+) -> tuple[np.ndarray, int]:
+    """Nulls are skipped. Unless NaNs are too, a row with one counts none.
+
+    Also returns a row whose count can stand for all, or -1 if rows need places of their own.
+    """
+    counts, not_null = count_present(whole, rows, row_count, threads), absent(np.int64)
+    skips_nan = skips_nan or whole.order.nan_limit == 0
+    if is_present(whole.nulls) and not skips_nan:
+        only_nulls = Nullable(whole.keys, whole.nulls, UNSIGNED)
+        not_null = count_present(only_nulls, rows, row_count, threads)
+    return counts, _settle_counts(rows, skips_nan, not_null, counts)
 
 
 @kernel
@@ -119,11 +132,9 @@ def keys_around(
     keys, nulls, order = whole
     # A long row's last key comes with the others, in less time than a count of its NaNs takes.
     is_long = rows.length > MAX_QUICKSELECT_LENGTH and not is_present(rows.offsets)
-    has_last = is_long and order.nan_limit != 0 and not skips_nan
-    counts = count_present(
-        Nullable(keys, nulls, UNSIGNED if has_last else order), rows, row_count, threads
-    )
-    usual = settle_counts(rows, skips_nan, counts)
+    has_last = is_long and order.nan_limit != 0 and not skips_nan and not is_present(nulls)
+    counted = Nullable(keys, nulls, UNSIGNED if has_last else order)
+    counts, usual = count_taking_part(counted, rows, row_count, skips_nan, threads)
     places, shares = places_for(
         counts if usual < 0 else counts[usual : usual + 1], question, int(has_last)
     )

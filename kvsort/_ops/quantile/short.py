@@ -134,7 +134,7 @@ def _plan(
 
 def of_few_keys(a: np.ndarray, request: Request, axis: Any, keepdims: bool, threads: Any) -> Any:
     """None leaves the call to the general way, which also has the warnings for missing results."""
-    q, method, skips_nan, is_weak, weights = request
+    q, method, skips_nan, is_weak, weights, _ = request
     are_few = 0 < a.size <= MAX_KEYS_SORTED_FOR_QUANTILES
     if not are_few or weights is not None or not (axis is None or type(axis) is int):
         return None

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from kvsort._columns.column import Numbers
+from kvsort._columns.column import Numbers, numbers
 from kvsort._columns.encode import mark_missing
 from kvsort._containers import unnested
 from kvsort._encoding.nulls import NO_NULLS, Nullable
 from kvsort._encoding.rules import KeyOrder, key_order, quantile_order
 from kvsort._grouping.distinct import labelled
 from kvsort._keys.by import Grouping
-from kvsort._keys.keys import Keys, as_real, read_keys
+from kvsort._keys.keys import Keys, as_real
 from kvsort._keys.options import CACHED_CALLS, choice, flag, integer
 from kvsort._ops.quantile.arguments import Request
 from kvsort._ops.quantile.results import blending_for, question_for, reading_of
@@ -40,14 +40,11 @@ def decoding_of(dtype: np.dtype) -> Decoding:
         )
 
 
-def _real_numbers(keys: Keys, for_ranks: bool) -> tuple[np.ndarray, np.ndarray | None]:
-    """The flat values, and their nulls."""
+def _real_numbers(keys: Keys) -> Numbers:
     column = as_real(given := keys.columns[0])
     if not isinstance(column, Numbers) or column.meaning or column.values.dtype.kind in "mM":
         raise TypeError(f"a must be real numbers or bools, not {given.items(NO_POSITIONS).dtype}")
-    if for_ranks and column is not given:  # Decimals that differ can round to one float.
-        return labelled(keys.encoded, keys.threads)[0], mark_missing(keys.encoded)
-    return column.native(), column.nulls
+    return column
 
 
 class Series:
@@ -62,19 +59,18 @@ class Series:
         center: Any,
         by: object,
         threads: Any,
-        for_ranks: bool = False,
     ) -> None:
         if (window := integer(window, "window")) < 1:
             raise ValueError(f"window must be at least 1, not {window}")
         min_count = window if min_count is None else integer(min_count, "min_count")
         if not 1 <= min_count <= window:
             raise ValueError(f"min_count must be from 1 to window, {window}, not {min_count}")
-        given = read_keys(unnested(a, "a"), "a")
+        integer(axis, "axis")
         self._keys = keys = Keys(
-            given, integer(axis, "axis"), False, "numpy", None, threads, name="a"
+            unnested(a, "a"), axis, False, "numpy", None, threads, name="a", compound=False
         )
-        self._values, self._nulls = _real_numbers(keys, for_ranks)
-        self.dtype, size = self._values.dtype, self._values.size
+        self.real = _real_numbers(keys)
+        size = self.real.size
         self._groups = None if by is None else Grouping.of_keys(by, keys)
         self._rows = keys.layout.rows if self._groups is None else self._groups.rows(size)
         length = self._rows.length if self._groups is None else longest_segment(self._rows.offsets)
@@ -93,32 +89,44 @@ class Series:
             else self._groups.gathered(layout.shaped(flat), layout.axis)
         )
 
-    def results(self, order: KeyOrder, statistic: Statistic, dtype: np.dtype) -> np.ndarray:
-        nulls = NO_NULLS if self._nulls is None else self._arranged(self._nulls)
-        whole, layout = Nullable(self._arranged(self._values), nulls, order), self._keys.layout
-        out = np.empty(self._values.size, dtype)
-        slide(
-            whole,
-            self._rows,
-            self._ends,
-            statistic,
-            decoding_of(self.dtype),
-            out,
-            self._keys.threads,
-        )
+    def in_order(self) -> tuple[Numbers, np.ndarray | None]:
+        """Numbers that compare as the keys do and, unless they are the keys, where each first is.
+
+        Decimals that differ can round to one float, and categories have an order of their own.
+        """
+        if isinstance(self._keys.columns[0], Numbers):
+            return self.real, None
+        labels, distinct = labelled(self._keys.encoded, self._keys.threads)
+        return numbers(labels, mark_missing(self._keys.encoded)), distinct.firsts
+
+    def slid(self, keys: Numbers, order: KeyOrder, statistic: Statistic, dtype: Any) -> np.ndarray:
+        values, layout = keys.native(), self._keys.layout
+        nulls = NO_NULLS if keys.nulls is None else self._arranged(keys.nulls)
+        whole, out = Nullable(self._arranged(values), nulls, order), np.empty(values.size, dtype)
+        decoding = decoding_of(values.dtype)
+        slide(whole, self._rows, self._ends, statistic, decoding, out, self._keys.threads)
         if self._groups is None:
             return layout.shaped(out)
         return self._groups.restored(out, layout.shape, layout.axis)
 
+    def like_given(self, results: np.ndarray) -> Any:
+        return self._keys.floats(results)
 
-def moving_quantiles(series: Series, request: Request) -> np.ndarray:
+
+def moving_quantiles(series: Series, request: Request) -> Any:
     if request.q.ndim:
         raise TypeError(f"q must be one number, not an array of shape {request.q.shape}")
-    dtype = result_dtype(series.dtype)
-    blending = blending_for(dtype, request.method, None)[0]
+    keys, firsts = series.in_order() if request.picks_a_key() else (series.real, None)
+    native = keys.values.dtype.newbyteorder("=")
+    blending = blending_for(result_dtype(native), request.method, None)[0]
     question = question_for(request, series.most_keys)
     statistic = quantile_statistic(question, blending, series.most_keys, series.min_count)
-    return series.results(quantile_order(series.dtype), statistic, dtype)
+    results = series.slid(keys, quantile_order(native), statistic, result_dtype(native))
+    if firsts is not None:
+        real = series.real.native()
+        values = np.append(real[firsts], np.nan).astype(result_dtype(real.dtype))
+        results = values[np.nan_to_num(results, nan=-1).astype(np.intp)]
+    return series.like_given(results)
 
 
 @functools.lru_cache(CACHED_CALLS)
@@ -126,7 +134,8 @@ def _ranking(method: str, min_count: int) -> Statistic:
     return rank_statistic(RANK_METHODS.index(method), min_count)
 
 
-def moving_ranks(series: Series, method: Any, descending: Any) -> np.ndarray:
+def moving_ranks(series: Series, method: Any, descending: Any) -> Any:
     statistic = _ranking(choice(method, "method", RANK_METHODS), series.min_count)
-    order = key_order(series.dtype, flag(descending, "descending"), "numpy")
-    return series.results(order, statistic, _FLOAT64)
+    keys = series.in_order()[0]
+    order = key_order(keys.values.dtype.newbyteorder("="), flag(descending, "descending"), "numpy")
+    return series.like_given(series.slid(keys, order, statistic, _FLOAT64))

@@ -1,6 +1,5 @@
 """`searchsorted` from Python."""
 
-import datetime
 from typing import Any
 
 import numpy as np
@@ -8,23 +7,19 @@ import numpy as np
 from kvsort._columns.arrays import column_of
 from kvsort._columns.column import Column
 from kvsort._columns.encode import Direction
-from kvsort._containers import as_array
+from kvsort._containers import as_array, refuse_units
+from kvsort._containers._indexes import check_indexes
 from kvsort._jit.dialect.absence import is_present
 from kvsort._keys.forms import is_several, named
-from kvsort._keys.keys import check_same_shapes, plain_order, read_keys
+from kvsort._keys.keys import check_same_shapes, read_keys
 from kvsort._keys.options import directions, flag, thread_limit
-from kvsort._keys.queries import read_queries, round_one
+from kvsort._keys.queries import read_queries
 from kvsort._ops.search.numbers import BAD_SORTER
 from kvsort._ops.search.ranges import places_of
 from kvsort._sort.layout import NO_POSITIONS
-from kvsort._sort.search import search_one
 
 # These take less time than finding how many CPUs there are would save.
 FEW_QUERIES = 4096
-_SCALARS = frozenset(
-    {int, float, bool, datetime.date, datetime.datetime, datetime.timedelta}
-    | {np.dtype(code).type for code in "?bBhHiIlLqQefdM"}
-)
 
 
 def _read_sorter(sorter: Any, length: int) -> np.ndarray:
@@ -48,6 +43,10 @@ def _read_pairs(sorted_keys: Any, queries: Any) -> tuple[list[np.ndarray | Colum
         if not isinstance(queries, tuple) or len(queries) != len(sorted_keys):
             raise TypeError(f"queries must be a tuple of {len(sorted_keys)}, as sorted_keys is")
         ours, theirs = named(sorted_keys, "sorted_keys"), named(queries, "queries")
+    for side in ours, theirs:
+        check_indexes(side)
+    for name, each in ours.items():
+        refuse_units(each, name)
     keys = [read_keys(each, name) for name, each in ours.items()]
     pairs = zip(theirs.items(), keys, strict=True)
     asked = [column_of(read_queries(each, name, among), name) for (name, each), among in pairs]
@@ -64,21 +63,13 @@ def search(
     right: bool,
     sorter: Any,
     descending: Any,
-    ordering: str,
+    ordering: str | None,
     threads: Any,
 ) -> Any:
-    # One query takes less time than its arguments would to be read as columns.
-    if type(sorted_keys) is np.ndarray and type(queries) in _SCALARS and sorter is None is threads:
-        dtype, down = sorted_keys.dtype, flag(descending, "descending")
-        order = plain_order(dtype, down, ordering)
-        if order and sorted_keys.ndim == 1:
-            near, error_sign = round_one(queries, dtype, down, ordering, "queries")
-            right = (error_sign > 0) != down if error_sign else right
-            return np.intp(search_one(sorted_keys, sorted_keys.strides[0], order, near, right))
     keys, asked = _read_pairs(sorted_keys, queries)
     is_compound = is_several(sorted_keys)
     downs = directions(descending, len(keys)) if is_compound else [flag(descending, "descending")]
-    each = [Direction(down, ordering) for down in downs]
+    each = [Direction(down, ordering or "numpy", either_end=ordering is None) for down in downs]
     positions = _read_sorter(sorter, keys[0].size)
     limit = 1 if threads is None and asked[0].size < FEW_QUERIES else thread_limit(threads)
     places = places_of(list(zip(keys, asked, each, strict=True)), positions, right, limit)

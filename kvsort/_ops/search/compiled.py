@@ -30,7 +30,7 @@ def searchsorted(
     near, error_signs = rounded_to(keys, as_flat(queries), descending, ordering == 0)
     among = StridedKeys(bits_of_array(keys), sorted_keys.strides[0], False, positions)
     sought = bits_of_array(near), -error_signs if descending else error_signs
-    places = place_queries(among, order, sought, side == 1, 1)
+    places = place_queries(among, order, sought, side == 1, ordering == 2, 1)
     if is_present(positions) and (places < 0).any():
         raise ValueError(BAD_SORTER)
     return shaped(places, shape_of(queries))

@@ -4,10 +4,11 @@ import numpy as np
 
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import driver, kernel
-from kvsort._jit.dialect.absence import is_present
+from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.span import Span
 from kvsort._jit.thread_counts import threads_for
+from kvsort._ops.search.missing import place_missing, present_range
 from kvsort._sort.search import AFTER, AMONG, BEFORE, StridedKeys, bisect_queries, search
 
 # A search costs about as much as sorting this many keys, which is what threads are counted by.
@@ -41,18 +42,28 @@ def bisect_ranges(
 
 @driver
 def place_queries(
-    among: StridedKeys, order: KeyOrder, sought: tuple, right: bool, threads: int
+    among: StridedKeys, order: KeyOrder, sought: tuple, right: bool, either_end: bool, threads: int
 ) -> np.ndarray:
-    """For keys of one column. It overwrites the error signs. A bad sorter gives places of -1."""
-    queries, error_signs = sought
+    """For keys of one column. It overwrites the error signs. A bad sorter gives places of -1.
+
+    With `either_end`, `order` puts missing keys last, but some may lie at the start.
+    """
+    (queries, error_signs), size = sought, among.keys.size
     _settle(error_signs, right)
+    start, end = present_range(among, order, absent(np.bool_), 0, size * either_end)
     if among.swapped or is_present(among.sorter) or among.stride != queries.itemsize:
-        ranges = whole_ranges(queries.size, among.keys.size)
+        ranges = whole_ranges(queries.size, size)
+        ranges[: queries.size] = start
         bisect_ranges(among, order, sought, ranges, threads)
-        return ranges[: queries.size]
-    places, useful = (
-        empty(queries.size, np.int64),
-        threads_for(queries.size * KEYS_PER_QUERY, threads),
-    )
-    search.in_parallel(useful, queries.size, among.keys, order, queries, error_signs, places)
+        places = ranges[: queries.size]
+    else:
+        places = empty(queries.size, np.int64)
+        useful = threads_for(queries.size * KEYS_PER_QUERY, threads)
+        search.in_parallel(
+            useful, queries.size, among.keys[start:], order, queries, error_signs, places
+        )
+        if start:
+            places += start
+    if start and end == size:
+        place_missing(queries, order, start * right, places)
     return places

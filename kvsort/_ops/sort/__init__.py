@@ -1,12 +1,12 @@
 """The sorts from Python: allocating their results, and giving those the keys' shape."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy import empty, int64, ndarray
 
-from kvsort._keys.keys import Keys
+from kvsort._columns.column import ALL
+from kvsort._keys.keys import Keys, read_values
 from kvsort._keys.options import index_type
 from kvsort._sort.compound import sort_columns
 from kvsort._sort.layout import NO_KEYS, NO_POSITIONS, Outputs, Rows
@@ -48,25 +48,25 @@ def _target_for(source: np.ndarray, payloads: list[Any], objects: list[Any]) -> 
 
 
 def sorted_arrays(
-    keys: Keys, values: Sequence[np.ndarray], positions: np.ndarray = NO_POSITIONS
-) -> list[np.ndarray]:
+    keys: Keys, values: dict[str, Any], positions: np.ndarray = NO_POSITIONS
+) -> list[Any]:
     """The sorted keys, and then the values moved with them. Fills flat `positions`, if given."""
-    columns, layout = keys.encoded, keys.layout
-    bits, rows, ndim = columns[0][0], layout.rows, len(keys.shape)
+    layout, wrap = keys.layout, keys.wrap()
+    sources: list[Any] = [read_values(given, name, keys.shape) for name, given in values.items()]
+    sources = [(None if a is None else layout.flat(a, len(keys.shape)), o) for a, o in sources]
+    if not wrap:
+        each = enumerate(keys.origins())
+        sources[:0] = [(None if o else keys.items_of(at, ALL).ravel(), o) for at, o in each]
+    columns, rows = keys.encoded, layout.rows
+    bits = columns[0][0]
     payloads: list[Any] = []
     objects: list[Any] = []
-    if keys.is_plain:
-        sorted_keys = empty(bits.size, bits.dtype)
-        results = [sorted_keys]
-    else:
-        sorted_keys, results = NO_KEYS[bits.itemsize], []
-        for array in keys.items():
-            results.append(_target_for(array.ravel(), payloads, objects))
-    for array in values:
-        flat = array.ravel() if array.ndim == 1 == ndim else layout.flat(array, ndim)
-        results.append(_target_for(flat, payloads, objects))
-    if objects and not positions.size:
+    targets: list[Any] = [
+        None if flat is None else _target_for(flat, payloads, objects) for flat, _ in sources
+    ]
+    if (objects or any(flat is None for flat, _ in sources)) and not positions.size:
         positions = empty(bits.size, _INT64)
+    sorted_keys = empty(bits.size, bits.dtype) if wrap else NO_KEYS[bits.itemsize]
     outputs = _new(Outputs, (positions, sorted_keys, 0))
     if payloads:
         sort_pairs(columns, rows, outputs, payloads, keys.threads)
@@ -74,4 +74,10 @@ def sorted_arrays(
         sort_columns(columns, rows, outputs, keys.threads)
     for source, target in objects:  # References must be counted, which needs NumPy and the GIL.
         target[...] = source.take(flat_positions(positions, rows, rows.length), 0)
-    return results if len(layout.shape) == 1 else [*map(layout.shaped, results)]
+    results = [wrap(layout.shaped(sorted_keys))] if wrap else []
+    for target, (_, origin) in zip(targets, sources, strict=True):
+        if origin is None:
+            results.append(layout.shaped(target))
+        else:
+            results.append(origin.take(positions) if target is None else origin.wrap(target))
+    return results

@@ -100,15 +100,15 @@ def first_keys(keys: Keys, k: int, index_dtype: Any) -> tuple[Any, np.ndarray]:
     rows = layout.rows
     check_k(k, rows.length)
     dtype = _INT64 if index_dtype is int64 else index_type(index_dtype, rows.length)
-    if keys.is_plain:
+    if wrap := keys.wrap():
         positions, values, _ = _select(keys.encoded, rows, k, dtype, keys.threads)
-        results = [values]
+        results = [wrap(values)]
     else:
         found = _without_encoding(keys, k)
         if found is None:
             found = _select(keys.encoded, rows, k, dtype, keys.threads).positions
         positions = found.astype(dtype, copy=False)
-        results = keys.items(flat_positions(positions, rows, k))
+        results = keys.take(flat_positions(positions, rows, k))
     if len(layout.shape) > 1:
         positions, *results = map(layout.with_length(k).shaped, (positions, *results))
     return keys.like_given(results), positions
@@ -136,4 +136,4 @@ def first_of_groups(keys: Keys, k: int, by: object, index_dtype: Any) -> tuple[A
         found = select_in_segments(bits, order, rows, k, threads).view(int64)
     else:
         found = _first_by_labels(bits, order, groups, k, threads)
-    return keys.like_given(keys.items(found)), found.astype(dtype, copy=False)
+    return keys.like_given(keys.take(found)), found.astype(dtype, copy=False)

@@ -162,3 +162,5 @@ CONTAINERS = {
     "fleeting dictionary": needing("arrow", lambda *given: Fleeting(dictionary(*given))),
     "one-shot stream": needing("arrow", lambda *given: OneShot(chunked(*given))),
 }
+# Those that only export Arrow's interface, so that their results are NumPy's.
+EXPORTERS = ("capsule", "fleeting", "fleeting dictionary", "one-shot stream")

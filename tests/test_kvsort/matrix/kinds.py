@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 
 
@@ -69,11 +70,17 @@ KINDS = {
 }
 
 
-def items_of(column):
-    """The `plain` keys of any library's column."""
+def scalars_of(column):
+    """Any library's column as something to index, with Python's or NumPy's scalars."""
+    if isinstance(column, pd.arrays.ArrowExtensionArray):
+        column = column.__arrow_array__()
     if isinstance(column, pa.Array | pa.ChunkedArray):
-        return [*map(plain, column.to_pylist())]
-    return [*map(plain, column)]
+        return column.to_pylist()
+    return column.to_list() if isinstance(column, pl.Series) else column
+
+
+def items_of(column):
+    return [*map(plain, scalars_of(column))]
 
 
 def plain(item):

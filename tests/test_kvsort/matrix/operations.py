@@ -12,7 +12,8 @@ from fractions import Fraction
 import numpy as np
 
 import kvsort
-from tests.test_kvsort.matrix.kinds import plain
+from tests.test_kvsort.matrix.kinds import plain, scalars_of
+from tests.test_kvsort.matrix.results import check_floats, check_keys
 
 NULL = 99
 NAN = "NaN"  # So that lists of results compare equal.
@@ -33,9 +34,24 @@ class Case:
     def run(self, name, *arguments, **options):
         return getattr(kvsort, name)(self.column(), *arguments, threads=self.threads, **options)
 
+    def levels_in(self, keys):
+        """Of a long result, only some, since this takes microseconds for each."""
+        scalars = scalars_of(keys)
+        return [self.level_of[plain(scalars[i])] for i in some(range(len(keys)))]
+
     def read(self, keys):
-        """Levels. Of a long result, only some, since this takes microseconds for each."""
-        return [self.level_of[plain(keys[i])] for i in some(range(len(keys)))]
+        """The levels of keys that must have come back in their own library."""
+        levels = self.levels_in(keys)
+        check_keys(keys, self.column(), NULL in levels)
+        return levels
+
+    def picked(self, keys):
+        assert isinstance(keys, np.ndarray)
+        return self.levels_in(keys)
+
+    def floats(self, name, *arguments, **options):
+        """Ranks or moving statistics, as an array."""
+        return check_floats(self.run(name, *arguments, **options), self.column())
 
 
 def some(items):
@@ -110,7 +126,7 @@ def sought(case):
 
 def search(case, side, descending):
     keys = case.column([case.levels[i] for i in order(case.levels, descending)])
-    options = {"descending": descending, "ordering": "numpy", "threads": case.threads}
+    options = {"descending": descending, "threads": case.threads}
     return kvsort.searchsorted(keys, case.column(sought(case)), side, **options).tolist()
 
 
@@ -120,6 +136,10 @@ def places(case, side, descending):
 
     keys = sorted(map(key, case.levels))
     return [getattr(bisect, f"bisect_{side}")(keys, key(level)) for level in sought(case)]
+
+
+def nulls_first(level):
+    return level != NULL, level
 
 
 def first_of_thirds(levels, k):
@@ -136,16 +156,24 @@ OPERATIONS = {
     "sort": (lambda c: c.read(c.run("sort")), lambda c: some(sorted(c.levels))),
     "argsort": (lambda c: c.run("argsort").tolist(), lambda c: order(c.levels)),
     "argsort down": (
-        lambda c: c.run("argsort", descending=True, ordering="numpy").tolist(),
+        lambda c: c.run("argsort", descending=True).tolist(),
         lambda c: order(c.levels, True),
     ),
     "argsort down, nulls first": (
-        lambda c: c.run("argsort", descending=True).tolist(),
+        lambda c: c.run("argsort", descending=True, ordering="total").tolist(),
         lambda c: sorted(range(len(c.levels)), key=lambda i: -c.levels[i]),
     ),
     "sort_by_key": (
         lambda c: c.run("sort_by_key", np.arange(len(c.levels)))[1].tolist(),
         lambda c: order(c.levels),
+    ),
+    "sort_by_key as values": (
+        lambda c: c.read(kvsort.sort_by_key(-np.arange(len(c.levels)), c.column())[1]),
+        lambda c: some(c.levels[::-1]),
+    ),
+    "sort_table": (
+        lambda c: c.read(kvsort.sort_table({"k": c.column()}, "k")["k"]),
+        lambda c: some(sorted(c.levels)),
     ),
     "lexsort": (
         lambda c: kvsort.lexsort((c.column(), c.by), threads=c.threads).tolist(),
@@ -167,9 +195,9 @@ OPERATIONS = {
         lambda c: c.run("top_k", 2, by=c.by).indices.tolist(),
         lambda c: first_of_thirds(c.levels, 2),
     ),
-    "rank": (lambda c: floats(c.run("rank")), lambda c: ranks(c.levels)),
+    "rank": (lambda c: floats(c.floats("rank")), lambda c: ranks(c.levels)),
     "rank by": (
-        lambda c: floats(c.run("rank", by=c.by)),
+        lambda c: floats(c.floats("rank", by=c.by)),
         lambda c: interleaved(by_thirds(ranks, c.levels), len(c.levels)),
     ),
     "partition": (lambda c: c.read(c.run("partition", 2)[2:3]), lambda c: sorted(c.levels)[2:3]),
@@ -194,8 +222,11 @@ OPERATIONS = {
         lambda c: (*distinct(c.levels)[::3], order(c.levels)),
     ),
     "as labels": (
-        lambda c: kvsort.quantile(np.arange(len(c.levels)), 0, by=c.column()).values.tolist(),
-        lambda c: distinct(c.levels)[1],
+        lambda c: (
+            c.read((found := kvsort.quantile(np.arange(len(c.levels)), 0, by=c.column())).keys),
+            found.values.tolist(),
+        ),
+        lambda c: distinct(c.levels)[:2],
     ),
     "isin": (
         lambda c: c.run("isin", c.column(sought(c)[::-2])).tolist(),
@@ -205,22 +236,28 @@ OPERATIONS = {
     ),
     "searchsorted": (lambda c: search(c, "left", False), lambda c: places(c, "left", False)),
     "searchsorted down": (lambda c: search(c, "right", True), lambda c: places(c, "right", True)),
+    "searchsorted with nulls first": (
+        lambda c: kvsort.searchsorted(
+            c.column(sorted(c.levels, key=nulls_first)), c.column(sought(c)), "right"
+        ).tolist(),
+        lambda c: [sum(nulls_first(x) <= nulls_first(y) for x in c.levels) for y in sought(c)],
+    ),
     "quantile": (
-        lambda c: c.read(c.run("quantile", [0.5], method="lower")),
-        lambda c: [NULL if NULL in c.levels else lower_median(c.levels)],
+        lambda c: c.picked(c.run("quantile", [0.5], method="lower")),
+        lambda c: [lower_median(c.levels)],
     ),
     "nanquantile by": (
-        lambda c: c.read(c.run("nanquantile", 0.5, method="lower", by=c.by).values),
+        lambda c: c.picked(c.run("nanquantile", 0.5, method="lower", by=c.by).values),
         lambda c: by_thirds(lower_median, c.levels),
     ),
     "weighted nanquantile": (
-        lambda c: c.read(
+        lambda c: c.picked(
             c.run("nanquantile", [0.5], method="inverted_cdf", weights=np.ones(len(c.levels)))
         ),
         lambda c: [lower_median(c.levels)],
     ),
     "median": (
-        lambda c: is_median(c, c.run("median"), [] if NULL in c.levels else c.levels),
+        lambda c: is_median(c, c.run("median"), c.levels),
         lambda c: True,
     ),
     "nanmedian": (lambda c: is_median(c, c.run("nanmedian"), c.levels), lambda c: True),
@@ -229,21 +266,23 @@ OPERATIONS = {
             map(
                 is_median,
                 [c] * 400,
-                c.run("rolling_median", WINDOW, min_count=1),
+                c.floats("rolling_median", WINDOW, min_count=1),
                 windows(c.levels),
             )
         ),
         lambda c: True,
     ),
     "rolling_quantile": (
-        lambda c: floats(c.run("rolling_quantile", WINDOW, 0.5, method="lower", min_count=1)[:400]),
+        lambda c: floats(
+            c.floats("rolling_quantile", WINDOW, 0.5, method="lower", min_count=1)[:400]
+        ),
         lambda c: [
             NAN if level == NULL else float(c.kind.keys[level])
             for level in map(lower_median, windows(c.levels))
         ],
     ),
     "rolling_rank": (
-        lambda c: floats(c.run("rolling_rank", WINDOW, min_count=1)[:400]),
+        lambda c: floats(c.floats("rolling_rank", WINDOW, min_count=1)[:400]),
         lambda c: [ranks(window)[-1] for window in windows(c.levels)],
     ),
 }
