@@ -50,7 +50,7 @@ def origin_of(value: Any) -> Origin | None:
 
     is_bare = type(value.dtype) in _BARE and not value.has_nulls()
     return Origin(
-        value.gather,
+        value.__getitem__,  # `gather` runs a query, which takes a hundred microseconds.
         wrap if is_bare else None,
         lambda floats: pl.Series(value.name, floats, nan_to_null=True),
     )

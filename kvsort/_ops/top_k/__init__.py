@@ -1,97 +1,20 @@
-"""`top_k` from Python. One long column of text, or with nulls, is never encoded whole."""
+"""`top_k`."""
 
-import math
 from typing import Any
 
 import numpy as np
-from numpy import empty, int64
+from numpy import int64
 
-from kvsort._columns.column import Column, Numbers
-from kvsort._columns.encode import Direction, encode
-from kvsort._columns.text import Text
-from kvsort._encoding.nulls import Nullable
-from kvsort._encoding.rules import KeyArrays, KeyOrder, key_order
-from kvsort._jit.dialect.absence import absent
-from kvsort._jit.thread_counts import threads_for
+from kvsort._encoding.rules import KeyOrder
 from kvsort._keys.by import Grouping
 from kvsort._keys.keys import Keys
 from kvsort._keys.options import check_k, index_type
 from kvsort._ops.sort import flat_positions
+from kvsort._ops.top_k.columns import select_encoded, without_encoding
 from kvsort._ops.top_k.groups import first_by_lists
-from kvsort._ops.top_k.rows import select_by_threshold, select_in_segments, select_rows
-from kvsort._sort.compound import sort_columns
-from kvsort._sort.layout import Outputs, Rows, rows_of_length
-from kvsort._sort.strategies import suits_threshold
-from kvsort._text.comparing import compare_with
+from kvsort._ops.top_k.rows import select_in_segments
 
-# A sample, and the strings that beat its `k`-th, are each about the root of `k` times the length.
-# Both get sorted, so they must be a small part of the column.
-MIN_STRINGS_PER_WANTED = 64
-MIN_STRINGS_FOR_THRESHOLD = 1 << 12
 _INT64 = np.dtype(int64)
-
-
-def _select(arrays: KeyArrays, rows: Rows, k: int, dtype: np.dtype, threads: int) -> Outputs:
-    """The keys among the outputs mean something only if there is one array."""
-    bits, order = arrays[0]
-    size = bits.size // (rows.length or 1) * k
-    outputs = tuple.__new__(Outputs, (empty(size, dtype), empty(size, bits.dtype), 0))
-    if len(arrays) == 1:
-        select_rows(bits, order, rows, k, outputs, threads)
-    elif size:
-        ranking = empty(bits.size, dtype)
-        sort_columns(arrays, rows, Outputs(ranking, absent(bits), 0), threads)
-        outputs.positions[:] = ranking.reshape(-1, rows.length, rows.stride)[:, :k].ravel()
-    return outputs
-
-
-def _first_of_column(column: Column, k: int, direction: Direction, threads: int) -> np.ndarray:
-    rows = rows_of_length(column.size)
-    return _select(encode(column, direction, threads), rows, k, _INT64, threads).positions
-
-
-def _first_strings(text: Text, k: int, direction: Direction, threads: int) -> np.ndarray | None:
-    """Only the strings that are no worse than a sample's `k`-th can be among the first `k`."""
-    sample = text.sample(math.isqrt(k * text.size))
-    kth = _first_of_column(sample, k, direction, 1)[-1:]
-    if sample.nulls is not None and sample.nulls[kth[0]]:
-        return None
-    signs, useful = empty(text.size, np.int8), threads_for(text.size, threads)
-    compare_with.in_parallel(useful, text.size, text.strings, sample.extents(kth), text.unit, signs)
-    text.check()
-    better = 1 if direction.descending else -1
-    if text.nulls is not None:
-        np.putmask(signs, text.nulls, -better)
-    candidates = np.flatnonzero(signs == better)
-    if candidates.size < k:  # The earliest ties follow all of those.
-        candidates = np.append(candidates, np.flatnonzero(signs == 0)[:k])
-    return candidates[_first_of_column(text.take(candidates), k, direction, threads)]
-
-
-def _first_present(
-    column: Numbers, k: int, direction: Direction, threads: int
-) -> np.ndarray | None:
-    assert column.nulls is not None
-    keys, rows = column.native(), rows_of_length(column.size)
-    outputs = Outputs(empty(k, int64), empty(k, keys.dtype), 0)
-    whole = Nullable(keys, column.nulls, key_order(keys.dtype, *direction[:2]))
-    select_by_threshold(whole, rows, k, outputs, threads_for(keys.size, threads))
-    # A null was taken for the last key that there can be, and may have won a tie with a real one.
-    return None if column.nulls[outputs.positions].any() else outputs.positions
-
-
-def _without_encoding(keys: Keys, k: int) -> np.ndarray | None:
-    """The first `k` positions, if the keys are one row whose nulls, if any, come last."""
-    column, direction, length = keys.columns[0], keys.directions[0], keys.layout.rows.length
-    nulls_are_first = column.nulls is not None and direction[:2] == (True, "total")
-    if len(keys.directions) > 1 or column.size != length or nulls_are_first or not k:
-        return None
-    fewest_strings = max(k * MIN_STRINGS_PER_WANTED, MIN_STRINGS_FOR_THRESHOLD)
-    if isinstance(column, Text) and length >= fewest_strings:
-        return _first_strings(column, k, direction, keys.threads)
-    if isinstance(column, Numbers) and column.nulls is not None and suits_threshold(length, k):
-        return _first_present(column, k, direction, keys.threads)
-    return None
 
 
 def first_keys(keys: Keys, k: int, index_dtype: Any) -> tuple[Any, np.ndarray]:
@@ -101,12 +24,12 @@ def first_keys(keys: Keys, k: int, index_dtype: Any) -> tuple[Any, np.ndarray]:
     check_k(k, rows.length)
     dtype = _INT64 if index_dtype is int64 else index_type(index_dtype, rows.length)
     if wrap := keys.wrap():
-        positions, values, _ = _select(keys.encoded, rows, k, dtype, keys.threads)
+        positions, values, _ = select_encoded(keys.encoded, rows, k, dtype, keys.threads)
         results = [wrap(values)]
     else:
-        found = _without_encoding(keys, k)
+        found = without_encoding(keys, k)
         if found is None:
-            found = _select(keys.encoded, rows, k, dtype, keys.threads).positions
+            found = select_encoded(keys.encoded, rows, k, dtype, keys.threads).positions
         positions = found.astype(dtype, copy=False)
         results = keys.take(flat_positions(positions, rows, k))
     if len(layout.shape) > 1:
