@@ -18,7 +18,7 @@ def _warm_up(call: Any, keys: np.ndarray) -> None:
         call((keys.ravel(),) * 2, index_dtype=index_dtype)
 
 
-@operation(compiled=groups.compiled_with_size, by_types=groups.form_for, warm_up=_warm_up)
+@operation(compiled=groups.group_form, warm_up=_warm_up)
 def group(
     keys: AnyKeys,
     /,
@@ -51,7 +51,7 @@ def group(
     )
 
 
-@operation(warm_up=_warm_up)
+@operation(compiled=groups.factorize_form, warm_up=_warm_up)
 def factorize(
     keys: AnyKeys,
     /,
@@ -76,6 +76,5 @@ def factorize(
     >>> factorize(["pear", None, "fig", "pear"])
     Factors(inverse=array([1, 2, 0, 1]), keys=array(['fig', 'pear', None], dtype=object))
     """
-    return groups.factorize(
-        Keys(keys, None, False, choice(ordering, "ordering", ORDERINGS), None, threads), index_dtype
-    )
+    checked = Keys(keys, None, False, choice(ordering, "ordering", ORDERINGS), None, threads)
+    return groups.factorize(checked, ordering, index_dtype)

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from kvsort._host.tracing import keep_untraced
 from kvsort._jit.compiler.callers import Kinds, admit_compiled_callers
-from kvsort._njit.checks import check_types
+from kvsort._njit.checks import checked_form
+from kvsort._njit.entries import Entries, with_entries
 from kvsort._ops.results import Indices as Indices
 from kvsort._ops.results import public
 
@@ -93,35 +94,32 @@ WARM_UPS: dict[str, functools.partial[object]] = {}
 
 def operation(
     *,
+    compiled: Callable[[Kinds], Callable[..., Any]] | None = None,
     warm_up: Callable[[Any, np.ndarray], object] | None = None,
-    compiled: Callable[..., Any] | None = None,
-    constant: tuple[str, dict[Any, Callable[..., Any]]] = ("", {}),
-    by_types: Callable[[Kinds], Callable[..., Any]] | None = None,
+    gives_float32: bool = False,
 ) -> Callable[[Function], Function]:
-    """`warm_up(function, keys)` makes each kind of call, along the first axis, for `--compile`.
-    An operation that has no kernels of its own needs none.
+    """`compiled` picks the front end for arguments of some types, or raises `TypeError`. That takes
+    the arguments that it names. It serves `@njit` callers, and small calls from Python.
 
-    `compiled` is the driver that `@njit` callers get, with the arguments that it names.
-    `constant` names an argument, and drivers that take over for its constant values.
-    `by_types` picks the driver instead, where the result's type depends on several arguments.
+    `warm_up(function, keys)` makes each kind of call, along the first axis, for `--compile`. An
+    operation that has no kernels of its own needs none. With `gives_float32`, keys of that dtype
+    have a result of their own type, and so an entry of their own.
     """
 
-    def declare(function: Function) -> Function:
+    def declare(function: Any) -> Any:
         def resolve(kinds: Kinds) -> Callable[..., Any]:
             assert compiled is not None
-            check_types(function, compiled, kinds)
-            if by_types:
-                return by_types(kinds)
-            value = getattr(kinds.get(constant[0]), "literal_value", None)
-            return constant[1].get(value, compiled)
+            return checked_form(function, compiled, kinds)
 
-        if warm_up:
-            WARM_UPS[function.__name__] = functools.partial(warm_up, function)
         text = string.Template(inspect.cleandoc(function.__doc__ or ""))
         function.__doc__ = text.substitute(_PARAMETERS)
+        declared = function
         if compiled:
-            admit_compiled_callers(function, resolve)
-        keep_untraced(function)
-        return public(function)
+            declared = with_entries(function, Entries(function, resolve, gives_float32))
+            admit_compiled_callers(declared, resolve)
+        if warm_up:
+            WARM_UPS[function.__name__] = functools.partial(warm_up, declared)
+        keep_untraced(declared)
+        return public(declared)
 
     return declare

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from kvsort._api.operation import Indices, operation
 from kvsort._keys.options import LAST_AXIS, choice
-from kvsort._ops.partition import compiled, partitioned_keys, partitioned_positions
+from kvsort._ops import partition as partitions
 
 Fields = str | list[str] | tuple[str, ...] | None
 
@@ -16,9 +16,7 @@ def _warm_up(call: Any, keys: np.ndarray) -> None:
     call(keys, 1, 0), call(keys, [0, 1], 0)
 
 
-@operation(
-    compiled=compiled.partition, by_types=compiled.form_of(compiled.partition), warm_up=_warm_up
-)
+@operation(compiled=partitions.form_of(partitions.partition), warm_up=_warm_up)
 def partition(
     a: ArrayLike,
     kth: ArrayLike,
@@ -43,14 +41,10 @@ def partition(
     np.int64(5)
     """
     choice(kind, "kind", ("introselect",))
-    return partitioned_keys(a, kth, axis, order, threads)
+    return partitions.partition(*partitions.read(a, kth, axis, order, threads), axis)
 
 
-@operation(
-    compiled=compiled.argpartition,
-    by_types=compiled.form_of(compiled.argpartition),
-    warm_up=_warm_up,
-)
+@operation(compiled=partitions.form_of(partitions.argpartition), warm_up=_warm_up)
 def argpartition(
     a: ArrayLike,
     kth: ArrayLike,
@@ -73,4 +67,4 @@ def argpartition(
     np.int64(2)
     """
     choice(kind, "kind", ("introselect",))
-    return partitioned_positions(a, kth, axis, order, threads)
+    return partitions.argpartition(*partitions.read(a, kth, axis, order, threads), axis)

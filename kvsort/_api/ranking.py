@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kvsort._api.operation import AnyKeys, Descending, Ordering, operation
-from kvsort._keys.keys import Keys
-from kvsort._keys.options import LAST_AXIS, ORDERINGS, choice
-from kvsort._ops.rank import compiled_rank, ranks_of
+from kvsort._containers import floats_like
+from kvsort._keys.forms import named_keys
+from kvsort._keys.options import LAST_AXIS, ORDERINGS, choice, choice_number
+from kvsort._ops import rank as ranks
 
 
-@operation(compiled=compiled_rank, warm_up=lambda call, keys: call(keys, 0))
+@operation(compiled=lambda _: ranks.rank, warm_up=lambda call, keys: call(keys, 0))
 def rank(
     keys: AnyKeys,
     /,
@@ -45,8 +46,7 @@ def rank(
     >>> rank([10.0, np.nan, 30.0, 10.0])
     array([1.5, nan, 3. , 1.5])
     """
-    return ranks_of(
-        Keys(keys, axis, descending, choice(ordering, "ordering", ORDERINGS), offsets, threads),
-        method,
-        by,
-    )
+    number = choice_number(method, "method", ranks.METHODS)
+    choice(ordering, "ordering", ORDERINGS)
+    found = ranks.rank(keys, axis, number, descending, ordering, offsets, by, threads)
+    return floats_like(next(iter(named_keys(keys).values())), found)

@@ -7,15 +7,18 @@ from numpy.typing import ArrayLike
 
 from kvsort._api.operation import AnyKeys, Descending, Indices, Ordering, operation
 from kvsort._keys.options import ORDERINGS, choice
-from kvsort._ops.search import compiled, search
+from kvsort._ops.search import arrays, search
 
 
 def _warm_up(call: Any, keys: np.ndarray) -> None:
     flat = keys.ravel()
     call(flat, flat[0]), call(flat, flat[:2]), call(flat[::2], flat[:2])
+    call(flat, flat[:99]), call(flat, [0.5]), call((flat, flat), (flat[:2], flat[:2]))
+    call(flat[:9], flat[:2], sorter=np.arange(flat[:9].size, dtype=np.int32))
+    call(flat[:9], flat[:2], sorter=np.arange(flat[:9].size))
 
 
-@operation(compiled=compiled.searchsorted, by_types=compiled.form_for, warm_up=_warm_up)
+@operation(compiled=arrays.form_for, warm_up=_warm_up)
 def searchsorted(
     sorted_keys: AnyKeys,
     queries: Any,

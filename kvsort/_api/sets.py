@@ -1,5 +1,6 @@
 """`unique` and `isin`."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,11 @@ from kvsort._ops import unique as distinct
 
 def _warm_up_unique(call: Any, keys: np.ndarray) -> None:
     for each in keys, keys & 7:
-        call(each), call(each, True, True, True)
+        for flags in itertools.product((False, True), repeat=3):
+            call(each, *flags)
 
 
-@operation(compiled=distinct.unique_and_two, by_types=distinct.form_for, warm_up=_warm_up_unique)
+@operation(compiled=distinct.form_for, warm_up=_warm_up_unique)
 def unique(
     ar: ArrayLike,
     return_index: bool = False,
@@ -58,8 +60,7 @@ def unique(
 
 
 @operation(
-    compiled=membership.compiled,
-    by_types=membership.form_for,
+    compiled=membership.form_for,
     warm_up=lambda call, keys: [call(keys, keys.ravel()[:count]) for count in (9, 99)],
 )
 def isin(

@@ -21,10 +21,10 @@ from kvsort._containers._indexes import check_indexes
 from kvsort._files import sort_into
 from kvsort._files.targets import check_targets, commit
 from kvsort._host.loading import load
-from kvsort._keys.forms import is_lazy, like_pairs, mapped, named_keys, named_values
-from kvsort._keys.keys import Keys, bare_plan, refuse_frame
+from kvsort._keys.forms import is_lazy, mapped, named_keys, named_values
+from kvsort._keys.keys import Keys, refuse_frame
 from kvsort._keys.options import LAST_AXIS, ORDERINGS, choice, flag
-from kvsort._ops.sort import bare, compiled, sorted_arrays, sorted_positions
+from kvsort._ops import sort as sorts
 
 Axis = int | None
 
@@ -63,7 +63,7 @@ def sort(
 def sort(keys: list[Any], /, axis: Axis = -1, **options: Unpack[_Options]) -> NDArray[Any]: ...
 @overload
 def sort(keys: ArrayLike, /, axis: Axis = -1, **options: Unpack[_Options]) -> Any: ...
-@operation(compiled=compiled.sort, warm_up=lambda call, keys: call(keys, 0))
+@operation(compiled=lambda _: sorts.sort, warm_up=lambda call, keys: call(keys, 0))
 def sort(
     keys: AnyKeys | Lazy,
     /,
@@ -97,14 +97,10 @@ def sort(
     if out is not None:
         given = _named(axis, descending, ordering, offsets, threads)
         return sort_into(out, sort, (keys,), **given)
-    if type(keys) is ndarray:
-        if offsets is None and (plan := bare_plan(keys, axis, descending, ordering, threads)):
-            return bare.sort(keys, plan)
-    elif is_lazy(keys):
-        options = axis, descending, ordering, offsets, threads
+    options = axis, descending, ordering, offsets, threads
+    if is_lazy(keys):
         return load("kvsort._dask").sort_by_key(keys, None, False, *options)[0]
-    checked = Keys(keys, axis, descending, ordering, offsets, threads)
-    return checked.like_given(sorted_arrays(checked, {}))
+    return sorts.sort(keys, *options)
 
 
 @overload
@@ -112,7 +108,7 @@ def argsort(keys: Lazy, /, axis: Axis = -1, **options: Unpack[_IndexOptions]) ->
 @overload
 def argsort(keys: AnyKeys, /, axis: Axis = -1, **options: Unpack[_IndexOptions]) -> Indices: ...
 @operation(
-    compiled=compiled.argsort,
+    compiled=lambda _: sorts.argsort,
     warm_up=lambda call, keys: [call(keys, 0, index_dtype=each) for each in ("i4", "i8")],
 )
 def argsort(
@@ -149,13 +145,10 @@ def argsort(
     if out is not None:
         given = _named(axis, descending, ordering, offsets, threads)
         return sort_into(out, argsort, (keys,), index_dtype=index_dtype, **given)
-    if type(keys) is ndarray:
-        if offsets is None and (plan := bare_plan(keys, axis, descending, ordering, threads)):
-            return bare.argsort(keys, plan, index_dtype)
-    elif is_lazy(keys):
+    if is_lazy(keys):
         options = axis, descending, ordering, offsets, threads
         return load("kvsort._dask").argsort(keys, index_dtype, *options)
-    return sorted_positions(Keys(keys, axis, descending, ordering, offsets, threads), index_dtype)
+    return sorts.argsort(keys, axis, descending, ordering, offsets, index_dtype, threads)
 
 
 @overload
@@ -167,8 +160,7 @@ def sort_by_key(
     keys: AnyKeys | Lazy, values: Any, /, axis: Axis = -1, **options: Unpack[_PairOptions]
 ) -> tuple[Any, Any]: ...
 @operation(
-    compiled=compiled.sort_by_key,
-    constant=("inplace", {False: compiled.sort_copies, True: compiled.sort_in_place}),
+    compiled=sorts.pairs_form,
     warm_up=lambda call, keys: call(keys, keys, 0),
 )
 def sort_by_key(
@@ -215,32 +207,24 @@ def sort_by_key(
             raise TypeError("out cannot go with inplace=True: pass one or the other")
         given = _named(axis, descending, ordering, offsets, threads)
         return sort_into(out, sort_by_key, (keys, values), **given)
-    if type(keys) is type(values) is ndarray:
-        are_bare = values.shape == keys.shape and not (values.dtype.hasobject or inplace)
-        if (
-            are_bare
-            and offsets is None
-            and (plan := bare_plan(keys, axis, descending, ordering, threads))
-        ):
-            return bare.sort_by_key(keys, values, plan)
-    elif is_lazy(keys, values):
-        options = axis, descending, ordering, offsets, threads
+    options = axis, descending, ordering, offsets, threads
+    if is_lazy(keys, values):
         return load("kvsort._dask").sort_by_key(keys, values, inplace, *options)
-    if inplace:
-        targets = named_keys(keys) | named_values(values)
-        check_targets(targets)
-        plain_keys, plain_values = mapped(np.asarray, keys), mapped(np.asarray, values)
-        checked = Keys(plain_keys, axis, descending, ordering, offsets, threads)
-        commit([*targets.values()], sorted_arrays(checked, named_values(plain_values)))
-        return keys, values
-    checked = Keys(keys, axis, descending, ordering, offsets, threads)
-    each = named_values(values)
-    return like_pairs(sorted_arrays(checked, each), checked.several, values, len(each))
+    if not inplace:
+        return sorts.sort_by_key(keys, values, *options)
+    targets = named_keys(keys) | named_values(values)
+    check_targets(targets)
+    results = sorts.sort_by_key(mapped(np.asarray, keys), mapped(np.asarray, values), *options)
+    commit([*targets.values()], [*(named_keys(results[0]) | named_values(results[1])).values()])
+    return keys, values
 
 
 @operation(
-    compiled=compiled.lexsort,
-    warm_up=lambda call, keys: [call((keys,) * 9, 0, index_dtype=each) for each in ("i4", "i8")],
+    compiled=lambda _: sorts.lexsort,
+    warm_up=lambda call, keys: [
+        call((keys,) * count, 0, index_dtype=each)
+        for count, each in ((9, "i4"), (9, "i8"), (2, np.intp), (3, np.intp))
+    ],
 )
 def lexsort(
     keys: AnyKeys,
@@ -278,4 +262,4 @@ def lexsort(
     if not len(keys):
         raise ValueError("keys must hold at least one array, but is empty")
     checked = Keys(keys, axis, descending, ordering, None, threads, primary=-1)
-    return sorted_positions(checked, index_dtype)
+    return sorts.sorted_positions(checked, index_dtype)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from kvsort._api.operation import AnyKeys, Lazy, operation
 from kvsort._host.loading import load
 from kvsort._keys.forms import is_lazy, refuse_compound, refuse_lazy_options
-from kvsort._ops.quantile import compiled, quantiles
+from kvsort._ops.quantile import arrays, quantiles
 from kvsort._ops.quantile.arguments import Request, median_request, quantile_request
 
 Axes: TypeAlias = int | tuple[int, ...] | None
@@ -46,7 +46,9 @@ def _warm_up_quantile(call: Any, keys: np.ndarray) -> None:
 
 
 @operation(
-    compiled=compiled.median, by_types=compiled.form_for, warm_up=lambda call, keys: call(keys, 0)
+    compiled=arrays.form_of(skips_nan=False),
+    gives_float32=True,
+    warm_up=lambda call, keys: call(keys, 0),
 )
 def median(
     a: ArrayLike | Lazy,
@@ -84,8 +86,8 @@ def median(
 
 
 @operation(
-    compiled=compiled.nanmedian,
-    by_types=compiled.form_skipping_nans,
+    compiled=arrays.form_of(skips_nan=True),
+    gives_float32=True,
     warm_up=lambda call, keys: call(keys, 0),
 )
 def nanmedian(
@@ -121,7 +123,7 @@ def nanmedian(
     return _answer(a, request, axis, out, keepdims, offsets, by, threads)
 
 
-@operation(compiled=compiled.quantile, by_types=compiled.form_for, warm_up=_warm_up_quantile)
+@operation(compiled=arrays.form_of(skips_nan=False), gives_float32=True, warm_up=_warm_up_quantile)
 def quantile(
     a: ArrayLike | Lazy,
     q: ArrayLike,
@@ -165,8 +167,8 @@ def quantile(
 
 
 @operation(
-    compiled=compiled.nanquantile,
-    by_types=compiled.form_skipping_nans,
+    compiled=arrays.form_of(skips_nan=True),
+    gives_float32=True,
     warm_up=lambda call, keys: call(keys, 0.5, 0),
 )
 def nanquantile(

@@ -9,9 +9,9 @@ from kvsort._api.operation import AnyKeys, Lazy, Ordering, operation
 from kvsort._host.loading import load
 from kvsort._keys.forms import is_lazy, refuse_compound, refuse_lazy_options
 from kvsort._keys.keys import Keys
-from kvsort._keys.options import LAST_AXIS, MODES, ORDERINGS, choice, integer
+from kvsort._keys.options import LAST_AXIS, MODES, ORDERINGS, choice, choice_number, integer
+from kvsort._ops import top_k as selection
 from kvsort._ops.results import TopK
-from kvsort._ops.top_k import compiled, first_keys, first_of_groups
 
 
 def _warm_up(call: Any, keys: np.ndarray) -> None:
@@ -20,11 +20,7 @@ def _warm_up(call: Any, keys: np.ndarray) -> None:
     call(keys.ravel(), 2, offsets=[0, 1, keys.size])
 
 
-@operation(
-    compiled=compiled.top_k_of_segments,
-    by_types=compiled.form_for,
-    warm_up=_warm_up,
-)
+@operation(compiled=selection.form_for, warm_up=_warm_up)
 def top_k(
     keys: AnyKeys | Lazy,
     k: int,
@@ -60,15 +56,18 @@ def top_k(
     >>> top_k([3, 9, 1, 9], 2)
     TopK(values=array([9, 9]), indices=array([1, 3]))
     """
-    k, descending = integer(k, "k"), choice(mode, "mode", MODES) == "largest"
-    if type(keys) is not np.ndarray and is_lazy(keys):
+    k, number = integer(k, "k"), choice_number(mode, "mode", MODES)
+    choice(ordering, "ordering", ORDERINGS)
+    descending = number == selection.LARGEST
+    if is_lazy(keys):
         refuse_compound(keys, "keys")
         refuse_lazy_options(by=by)
         options = axis, descending, ordering, offsets, threads
         return TopK(*load("kvsort._dask").top_k(keys, k, index_dtype, *options))
-    checked = Keys(
-        keys, axis, descending, choice(ordering, "ordering", ORDERINGS), offsets, threads
+    if offsets is None and by is None:
+        return selection.top_k(keys, k, axis, number, ordering, index_dtype, threads)
+    checked = Keys(keys, axis, descending, ordering, offsets, threads)
+    checked.require_vector("keys")
+    return selection.top_k_of_groups(
+        checked, k, axis, number, ordering, offsets, by, index_dtype, threads
     )
-    if offsets is not None or by is not None:
-        return TopK(*first_of_groups(checked, k, by, index_dtype))
-    return tuple.__new__(TopK, first_keys(checked, k, index_dtype))

@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from kvsort._api.operation import AnyKeys, operation
 from kvsort._api.statistics import Method
-from kvsort._containers import refuse_losses
-from kvsort._keys.options import LAST_AXIS
-from kvsort._ops.quantile.arguments import median_request, quantile_request
-from kvsort._ops.rolling import Series, compiled, moving_quantiles, moving_ranks
+from kvsort._containers import floats_like, refuse_losses
+from kvsort._keys.options import LAST_AXIS, choice_number, flag, integer
+from kvsort._ops import rolling
+from kvsort._ops.quantile.arguments import Request, median_request, quantile_request
+from kvsort._ops.rolling.slides import RANK_METHODS
 
 
 def _warm_up(call: Any, keys: np.ndarray) -> None:
@@ -19,9 +20,26 @@ def _warm_up(call: Any, keys: np.ndarray) -> None:
             call(each, 3), call(each, 3, by=keys & 1)
 
 
+def _sizes(window: Any, min_count: Any) -> tuple[int, Any]:
+    return integer(window, "window"), None if min_count is None else integer(min_count, "min_count")
+
+
+def _moving_quantiles(a: Any, window: Any, request: Request, axis: Any, *options: Any) -> Any:
+    min_count, center, by, threads = options
+    refuse_losses(a, "a")
+    window, min_count = _sizes(window, min_count)
+    keys, values = rolling.read_series(a, axis, request.picks_a_key(), threads)
+    settings = request.method, min_count, flag(center, "center"), by
+    results = rolling.rolling_quantile(keys, window, request, axis, *settings)
+    if values is not None:
+        values = np.append(values, np.nan).astype(rolling.result_dtype(values.dtype))
+        results = values[np.nan_to_num(results, nan=-1).astype(np.intp)]
+    return floats_like(a, results)
+
+
 @operation(
-    compiled=compiled.rolling_median,
-    by_types=compiled.form_of(compiled.rolling_median),
+    compiled=rolling.form_for,
+    gives_float32=True,
     warm_up=_warm_up,
 )
 def rolling_median(
@@ -54,14 +72,14 @@ def rolling_median(
     >>> rolling_median([1, 9, 2, 7, 3], 3)
     array([nan, nan,  2.,  7.,  3.])
     """
-    refuse_losses(a, "a")
-    series = Series(a, window, axis, min_count, center, by, threads)
-    return moving_quantiles(series, median_request(skips_nan=True))
+    request = median_request(skips_nan=True)
+    return _moving_quantiles(a, window, request, axis, min_count, center, by, threads)
 
 
 @operation(
-    compiled=compiled.rolling_quantile,
-    by_types=compiled.form_of(compiled.rolling_quantile),
+    compiled=rolling.form_for,
+    gives_float32=True,
+    warm_up=lambda call, keys: _warm_up(lambda a, window, **by: call(a, window, 0.3, **by), keys),
 )
 def rolling_quantile(
     a: ArrayLike,
@@ -96,14 +114,12 @@ def rolling_quantile(
     >>> rolling_quantile([1, 9, np.nan, 7], 3, 0.25, min_count=2)
     array([nan, 3. , 3. , 7.5])
     """
-    refuse_losses(a, "a")
     request = quantile_request(q, method, None, skips_nan=True)
-    return moving_quantiles(Series(a, window, axis, min_count, center, by, threads), request)
+    return _moving_quantiles(a, window, request, axis, min_count, center, by, threads)
 
 
 @operation(
-    compiled=compiled.rolling_rank,
-    by_types=compiled.form_of(compiled.rolling_rank),
+    compiled=rolling.form_for,
     warm_up=_warm_up,
 )
 def rolling_rank(
@@ -138,5 +154,7 @@ def rolling_rank(
     >>> rolling_rank([1, 9, 2, 2], 3, min_count=1)
     array([1. , 2. , 2. , 1.5])
     """
-    series = Series(a, window, axis, min_count, False, by, threads)
-    return moving_ranks(series, method, descending)
+    number, down = choice_number(method, "method", RANK_METHODS), flag(descending, "descending")
+    window, min_count = _sizes(window, min_count)
+    keys, _ = rolling.read_series(a, axis, True, threads)
+    return floats_like(a, rolling.rolling_rank(keys, window, axis, number, down, min_count, by))

@@ -7,6 +7,8 @@
 - `@parallel`, from `parallel.py`, above a `@kernel` or `@driver` that begins `(start, stop, ...)`:
   adds the method `in_parallel(threads, total, ...)`, by which threads share `range(total)`.
 - `@unrolled`, above `@kernel` or `@routine`: for short loops, worth more time to compile.
+- `@compiled_as(function)`, above `@driver`: what compiled code runs in the place of a function that
+  only Python can, such as one that reads containers.
 - `@for_each`, above `@driver`: maps it over a tuple, whose items may differ in type.
 
 A kernel's annotations are its signature: `Span`, `Span64`, `Bytes`, `int`, `float`, `bool`, or
@@ -129,6 +131,14 @@ def inline(function: Function) -> Function:
 
 def driver(function: Function) -> Function:
     return bind(function, Compilations(function, _nrt=True, no_cpython_wrapper=True))
+
+
+def compiled_as(interpreted: Callable[..., Any]) -> Callable[[Function], Function]:
+    def declare(function: Function) -> Function:
+        bind(interpreted, compilations_of(function))
+        return function
+
+    return declare
 
 
 def for_each(function: Callable[..., Any]) -> Callable[..., tuple[Any, ...]]:

@@ -1,7 +1,6 @@
 """A call's keys and the options that go with them: checked, flattened and encoded."""
 
 import functools
-import math
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from typing import Any
@@ -24,7 +23,6 @@ from kvsort._columns.encode import ASCENDING, Direction, encode, mark_missing, n
 from kvsort._containers import (
     as_keys,
     as_values,
-    floats_like,
     is_frame,
     is_of_frame_library,
     origin_of,
@@ -45,11 +43,7 @@ from kvsort._keys.options import (
     flag,
     thread_limit,
 )
-from kvsort._sort.layout import Rows
 from kvsort._sort.take import items_at
-
-BarePlan = tuple[KeyOrder, Rows]
-_NO_DTYPE = np.dtype(object)
 
 
 def read_keys(keys: object, name: str) -> ndarray | Column:
@@ -128,40 +122,6 @@ def plain_order(dtype: np.dtype, descending: bool, ordering: str) -> KeyOrder | 
     return key_order(dtype, descending, ordering) if is_number(dtype) and dtype.isnative else None
 
 
-@functools.lru_cache(CACHED_CALLS, typed=True)
-def _plan(
-    dtype: np.dtype,
-    shape: tuple[int, ...],
-    is_fortran: bool,
-    axis: Any,
-    descending: Any,
-    ordering: Any,
-    threads: Any,
-) -> tuple[Layout, KeyOrder | None, bool]:
-    """Check the options, and find the layout, the `plain_order`, and whether one thread will do."""
-    ordering = "total" if ordering is None else choice(ordering, "ordering", ORDERINGS)
-    order = plain_order(dtype, flag(descending, "descending"), ordering)
-    thread_limit(threads)
-    is_alone = threads == 1 or math.prod(shape) < MIN_KEYS_PER_THREAD
-    return layout_of(shape, is_fortran, axis), order, is_alone
-
-
-def bare_plan(
-    keys: ndarray, axis: Any, descending: Any, ordering: Any, threads: Any
-) -> BarePlan | None:
-    """None unless one thread takes these numbers in C's order, and results have their shape."""
-    shape = keys.shape
-    if axis is None or (len(shape) > 1 and keys.flags.fnc):
-        return None
-    try:
-        layout, order, is_alone = _plan(
-            keys.dtype, shape, False, axis, descending, ordering, threads
-        )
-    except TypeError:  # `Keys` tells a wrong option from one that only cannot be hashed.
-        return None
-    return (order, layout.rows) if order and is_alone else None
-
-
 def _is_plain(keys: ndarray | Column) -> bool:
     if isinstance(keys, Numbers):
         return keys.nulls is keys.source is None and keys.values.dtype.isnative
@@ -175,15 +135,17 @@ class Keys:
     if the operation asks for `encoded`. Unless `compound`, a tuple of arrays is a matrix.
     """
 
-    __slots__ = ("_encoded", "_parts", "given", "is_plain", "layout", "several", "shape", "threads")
-
     _parts: list[tuple[ndarray | Column, bool, str]]  # Each flat, with its direction.
     _encoded: KeyArrays  # Empty until it is needed.
+    _origins: Sequence[Origin | None] = ()  # So is this.
     given: dict[str, Any]  # Each as it came, by the name that errors give it.
     is_plain: bool  # Whether the keys that a sort writes are the items, with none to fetch.
+    groups: Any  # A `Grouping`, where results for each key are found group by group.
     layout: Layout
+    length: int  # Along the axis.
     several: bool
     shape: tuple[int, ...]  # As given.
+    size: int
     threads: int
 
     def __init__(
@@ -204,7 +166,7 @@ class Keys:
             each = directions(descending, len(keys))[:: primary or 1]
             check_indexes(self.given)
         else:
-            self.given, each = {name: keys}, [descending]
+            self.given, each = {name: keys}, [flag(descending, "descending")]
         read = []
         for own_name, own in self.given.items():
             if type(own) is not ndarray:
@@ -213,19 +175,16 @@ class Keys:
             read.append(own)
         if ordering is None:
             ordering = default_ordering([*self.given.values(), *read])
-        check_same_shapes(read[:: primary or 1], name)
+        choice(ordering, "ordering", ORDERINGS)
+        if self.several:
+            check_same_shapes(read[:: primary or 1], name)
         first = read[0]
         self.shape = shape = first.shape
         is_fortran = len(shape) > 1 and isinstance(first, ndarray) and first.flags.fnc
-        try:
-            plan = _plan(_NO_DTYPE, shape, is_fortran, axis, each[0], ordering, threads)
-        except TypeError:  # Perhaps only because an option cannot be hashed.
-            plan = None
-        if plan is None:
-            plan = _plan.__wrapped__(_NO_DTYPE, shape, is_fortran, axis, each[0], ordering, threads)
-        layout, _, is_alone = plan
+        layout = layout_of(shape, is_fortran, axis)
         self.layout = layout if offsets is None else with_offsets(layout, offsets, shape)
-        self.threads = 1 if is_alone else thread_limit(threads)
+        self.size, self.length, self.groups = first.size, layout.rows.length, None
+        self.threads = threads_for_keys(threads, self.size)
         self._parts, plain = [], []
         for own, down in zip(read, each, strict=True):
             if type(own) is ndarray and (order := plain_order(own.dtype, down, ordering)):
@@ -264,6 +223,11 @@ class Keys:
         """The frameworks put in orderings of their own."""
         self._encoded = arrays
 
+    def read_as(self, column: Column) -> None:
+        """Put another flat column in the place of the only one."""
+        self._parts, self._encoded = [(column, *self._parts[0][1:])], ()
+        self.is_plain = False
+
     @property
     def directions(self) -> list[Direction]:
         return [Direction(descending, ordering) for _, descending, ordering in self._parts]
@@ -281,28 +245,30 @@ class Keys:
     def items(self, positions: Positions = ALL) -> list[ndarray]:
         return [self.items_of(part, positions) for part in range(len(self._parts))]
 
-    def origins(self) -> list[Origin | None]:
+    @property
+    def origins(self) -> Sequence[Origin | None]:
         """For each array of the key. Only a call whose result has the keys themselves asks."""
-        found = [origin_of(given, name) for name, given in self.given.items()]
-        return found if len(self.shape) == 1 else [None] * len(found)
+        if not self._origins:
+            each = self.given.items()
+            found = [
+                None if type(keys) is ndarray else origin_of(keys, name) for name, keys in each
+            ]
+            self._origins = found if len(self.shape) == 1 else [None] * len(found)
+        return self._origins
 
     def wrap(self) -> Callable[[ndarray], Any] | None:
         """What makes a result of the keys that a kernel wrote. None if they must be taken."""
         if not self.is_plain:
             return None
-        (origin,) = self.origins()
+        (origin,) = self.origins
         return origin.wrap if origin else np.asarray
 
     def take(self, positions: ndarray) -> list[Any]:
         """As `items`, but each in the library that it came from."""
         return [
             origin.take(positions) if origin else self.items_of(part, positions)
-            for part, origin in enumerate(self.origins())
+            for part, origin in enumerate(self.origins)
         ]
-
-    def floats(self, floats: ndarray) -> Any:
-        """Ranks or statistics, in the library of the primary key."""
-        return floats_like(next(iter(self.given.values())), floats)
 
     def like_given(self, results: Sequence[ndarray]) -> Any:
         return tuple(results) if self.several else results[0]

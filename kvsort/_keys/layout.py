@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kvsort._containers import as_array
+from kvsort._jit.declare import compiled_as, driver
+from kvsort._jit.dialect.checks import check
 from kvsort._keys.options import integer
 from kvsort._sort.layout import NO_OFFSETS, Rows
 
@@ -56,6 +58,35 @@ def _layout(shape: tuple[int, ...], axis: int | None, transposed: tuple[int, ...
     return Layout(shape, axis, Rows(shape[axis], stride, NO_OFFSETS), transposed)
 
 
+def _first_fall(offsets: np.ndarray) -> int:
+    """The place of the first that is below the one before, or 0."""
+    return int(np.argmax(np.append(False, offsets[1:] < offsets[:-1])))
+
+
+@compiled_as(_first_fall)
+@driver
+def _compiled_first_fall(offsets: np.ndarray) -> int:
+    for i in range(1, offsets.size):
+        if offsets[i] < offsets[i - 1]:
+            return i
+    return 0
+
+
+@driver
+def check_offsets(offsets: np.ndarray, length: int) -> None:
+    if not offsets.size:
+        raise ValueError("offsets must start with 0, but is empty")
+    first, last = offsets[0], offsets[-1]
+    details, values = ", which is {}, not from {} to {}", (length, first, last)
+    check(first == 0 and last == length, "offsets must run from 0 to len(keys)", details, values)
+    at = _first_fall(offsets)
+    details, fall = (
+        ", but offsets[{}] is {} and offsets[{}] is {}",
+        (at - 1, offsets[at - 1], at, offsets[at]),
+    )
+    check(at == 0, "offsets must never fall", details, fall)
+
+
 def _read_offsets(offsets: Any, shape: tuple[int, ...]) -> np.ndarray:
     given = as_array(offsets, "offsets")
     if len(shape) != 1:
@@ -64,20 +95,10 @@ def _read_offsets(offsets: Any, shape: tuple[int, ...]) -> np.ndarray:
         raise ValueError(f"offsets must be 1-D and start with 0, not of shape {given.shape}")
     if given.dtype.kind not in "iu":
         raise TypeError(f"offsets must be integers, not {given.dtype}")
-    # A private copy, so that what kernels trust is what was checked. Negatives become huge.
-    own = given.astype(np.uint64)
-    if own[0] != 0 or own[-1] != shape[0]:
-        raise ValueError(
-            f"offsets must run from 0 to len(keys), which is {shape[0]}, "
-            f"not from {given[0]} to {given[-1]}"
-        )
-    if (own[1:] < own[:-1]).any():
-        at = int(np.argmax(given[1:] < given[:-1]))
-        raise ValueError(
-            f"offsets must never fall, but offsets[{at}] is {given[at]} "
-            f"and offsets[{at + 1}] is {given[at + 1]}"
-        )
-    return own
+    # A private copy, so that what kernels trust is what was checked.
+    own = given.copy()
+    check_offsets(own, shape[0])
+    return own.astype(np.uint64, copy=False)
 
 
 def layout_of(shape: tuple[int, ...], is_fortran: bool, axis: Any) -> Layout:
@@ -89,3 +110,12 @@ def layout_of(shape: tuple[int, ...], is_fortran: bool, axis: Any) -> Layout:
 
 def with_offsets(layout: Layout, offsets: Any, shape: tuple[int, ...]) -> Layout:
     return layout._replace(rows=Rows(layout.rows.length, 1, _read_offsets(offsets, shape)))
+
+
+def flat_positions(positions: np.ndarray, rows: Rows, k: int) -> np.ndarray:
+    """From `k` positions in each row to positions in the flat array."""
+    if positions.size <= k:
+        return positions
+    blocks = positions.reshape(-1, k, rows.stride)
+    starts = np.arange(len(blocks))[:, None, None] * rows.length * rows.stride
+    return (starts + np.arange(rows.stride) + rows.stride * blocks.astype(np.int64)).ravel()

@@ -45,6 +45,11 @@ def choice(value: Any, name: str, choices: Sequence[str]) -> str:
     raise error(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
+def choice_number(value: Any, name: str, choices: Sequence[str]) -> int:
+    """As drivers take a choice."""
+    return choices.index(choice(value, name, choices))
+
+
 def directions(descending: Any, count: int) -> list[bool]:
     """One direction for each of `count` key columns."""
     if descending is False or descending is True:

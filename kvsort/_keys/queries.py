@@ -1,6 +1,6 @@
 """What is looked for among numbers or times: read exactly, and rounded to the keys' dtype.
 
-Each query becomes a neighbour in that dtype and a *lean*, which is the sign of what was lost.
+Each query becomes a neighbour in that dtype and an error sign, which is that of what was lost.
 """
 
 import array
@@ -18,8 +18,9 @@ from kvsort._containers import is_array_class, refuse_units
 from kvsort._encoding.rules import is_ml_float, key_order
 from kvsort._host.loading import load
 from kvsort._keys.keys import read_keys
-from kvsort._keys.rounding import Rounded, as_ordinary, limits_of, rounding
+from kvsort._keys.rounding import AS_OTHER, Rounding, reading_of, round_numbers
 
+Rounded = tuple[np.ndarray, np.ndarray]
 _EXACT_OBJECTS = (*REAL_NUMBERS, *TIMES)
 _READ_AS_THEY_ARE = (list, tuple, range, str, bytes, bytearray, memoryview, array.array)
 
@@ -55,27 +56,43 @@ def read_queries(queries: Any, name: str, keys: object = None) -> np.ndarray | C
         raise
 
 
+def _to_narrow_floats(floats: np.ndarray, dtype: np.dtype, is_total: bool) -> Rounded:
+    """For float16, bfloat16 and float8, some of which lack infinities, -0.0 or a negative NaN."""
+    if is_total and key_order(dtype, False, "total").negative_nan:
+        ordinary = np.where(np.isnan(floats), -np.inf, np.minimum(floats, -math.ulp(0)))
+        floats = np.where(np.signbit(floats), ordinary, floats)
+    has_infinity = np.isinf(np.array(math.inf).astype(dtype))
+    nears = (floats if has_infinity else floats.clip(*_finite_range(dtype)[1:])).astype(dtype)
+    kept = nears.astype(np.float64)
+    return nears, (floats > kept).view(np.int8) - (floats < kept).view(np.int8)
+
+
 def _round_numbers(
     queries: np.ndarray, dtype: np.dtype, descending: bool, ordering: str
 ) -> Rounded:
-    convert, wide, limits, ends = rounding(queries.dtype, dtype)
     with np.errstate(all="ignore"):
-        widened = queries.astype(wide, copy=False)
-        if wide.kind == "f":
-            if queries.dtype.name.endswith("fnuz"):
-                widened[np.isnan(widened)] = np.nan  # Its one NaN has the sign bit, but is +NaN.
-            if dtype.kind in "biu":
-                widened = as_ordinary(widened, descending, ordering == "total")
-            elif ordering == "total" and key_order(dtype, False, ordering).negative_nan:
-                ordinary = as_ordinary(widened, descending, True)  # These have no negative NaN.
-                widened = np.where(np.signbit(widened), ordinary, widened)
-        return convert(widened, limits, ends)
+        if reading_of(source := queries.dtype) == AS_OTHER:
+            queries = queries.astype(np.float64)
+            if source.name.endswith("fnuz"):
+                queries[np.isnan(queries)] = np.nan  # Its one NaN has the sign bit, but is +NaN.
+        is_narrow = reading_of(dtype) == AS_OTHER
+        nears = np.empty(queries.size, np.float64 if is_narrow else dtype)
+        how = Rounding(
+            reading_of(queries.dtype), reading_of(nears.dtype), descending, ordering == "total"
+        )
+        round_numbers(queries, how, nears, error_signs := np.empty(queries.size, np.int8))
+        if not is_narrow:
+            return nears, error_signs
+        nears, coarse_signs = _to_narrow_floats(nears, dtype, how.is_total)
+        return nears, np.where(coarse_signs, coarse_signs, error_signs)
 
 
 @functools.cache
 def _finite_range(dtype: np.dtype) -> tuple[bool, Any, Any]:
     if dtype.kind in "biu":
-        return True, *limits_of(dtype)
+        return (
+            (True, 0, 1) if dtype.kind == "b" else (True, np.iinfo(dtype).min, np.iinfo(dtype).max)
+        )
     known = (load("ml_dtypes") if is_ml_float(dtype) else np).finfo(dtype)
     return False, float(known.min), float(known.max)
 

@@ -1,4 +1,8 @@
-"""The forms that compiled callers' arguments come in, and go back in."""
+"""The forms that arguments come in, and go back in, in compiled code.
+
+An array is one of Numba's, or in an entry an `Operand`. A function that has a body of its own is
+interpreted too.
+"""
 
 from typing import Any
 
@@ -7,42 +11,123 @@ from numba import types
 from numba.extending import overload
 from numpy.exceptions import AxisError
 
-from kvsort._encoding.rules import UNSIGNED, KeyOrder, key_order
-from kvsort._jit.dialect.arrays import as_dtype, tuple_setitem
-from kvsort._jit.dialect.intrinsic import intrinsic
-from kvsort._jit.dialect.span import INT64
-from kvsort._keys.rounding import as_ordinary, rounding
+from kvsort._encoding.rules import UNSIGNED, KeyOrder, is_number, key_order, quantile_order
+from kvsort._jit.compiler.operands import (
+    MAX_DIMENSIONS,
+    NO_DIMENSION,
+    NO_RESULT,
+    Result,
+    is_operand,
+)
+from kvsort._jit.declare import driver
+from kvsort._jit.dialect.arrays import as_bytes, as_dtype, tuple_setitem, view_as
 
-_ORDER_TYPE = types.NamedUniTuple(types.int64, len(UNSIGNED), KeyOrder)
-
-
-@intrinsic
-def order_of(typing: Any, keys: Any, descending: Any, numpy: Any) -> Any:
-    """The `KeyOrder` for an array's dtype, picked at run time among its four."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def constant(*options: Any) -> Any:
-            fields = key_order(as_dtype(keys.dtype), *options)
-            return context.make_tuple(builder, _ORDER_TYPE, [INT64(field) for field in fields])
-
-        rising, falling = (
-            builder.select(arguments[2], constant(down, "numpy"), constant(down, "total"))
-            for down in (False, True)
-        )
-        return builder.select(arguments[1], falling, rising)
-
-    return _ORDER_TYPE(keys, types.boolean, types.boolean), generate
+# A choice of ordering reaches compiled code as its number, and None as the next.
+TOTAL, NUMPY, BY_DEFAULT = range(3)
+FOR_QUANTILES = 4  # In the place of `2 * is_numpy + descending`.
+DTYPES: dict[int, np.dtype] = {
+    dtype.num: dtype for dtype in map(np.dtype, np.typecodes["All"]) if is_number(dtype)
+}
+_ORDERS = np.zeros((max(DTYPES) + 1, FOR_QUANTILES + 1, len(UNSIGNED)), np.int64)
+for _num, _dtype in DTYPES.items():
+    _each = (key_order(_dtype, down, name) for name in ("total", "numpy") for down in (False, True))
+    _ORDERS[_num] = [*_each, quantile_order(_dtype)]
 
 
-def contiguous(array: np.ndarray) -> Any:
-    """The array if its type says that it is C-contiguous, and `np.ascontiguousarray` otherwise."""
+@driver
+def order_for(kind: int, variant: int) -> KeyOrder:
+    """`kind` is a dtype's `num`. `variant` is `2 * is_numpy + descending` or `FOR_QUANTILES`."""
+    at = _ORDERS[kind, variant]
+    return KeyOrder(at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7], at[8], at[9])
 
 
-@overload(contiguous, strict=False)
-def _contiguous(array: Any) -> Any:
-    if array.layout == "C":
-        return lambda array: array
-    return lambda array: np.ascontiguousarray(array)
+def as_flat(numbers: Any) -> Any:
+    """A number or an array, as a flat, contiguous array."""
+    return np.ravel(numbers)
+
+
+@overload(as_flat, strict=False)
+def _as_flat(numbers: Any) -> Any:
+    if is_operand(numbers):
+        return lambda numbers: numbers.items
+    if not isinstance(numbers, types.Array):
+        return lambda numbers: np.full(1, numbers)
+    if numbers.layout == "C":
+        return lambda numbers: view_as(numbers, numbers.dtype, (numbers.size,))
+    return lambda numbers: as_flat(np.ascontiguousarray(numbers))
+
+
+def kind_of(numbers: Any) -> Any:
+    """The `num` of the dtype of an array or a number."""
+
+
+@overload(kind_of, strict=False)
+def _kind_of(numbers: Any) -> Any:
+    if is_operand(numbers):
+        return lambda numbers: numbers.kind
+    num = as_dtype(types.unliteral(getattr(numbers, "dtype", numbers))).num
+    return lambda numbers: num
+
+
+def shape_of(numbers: Any) -> Any:
+    """As `np.shape`."""
+
+
+@overload(shape_of, strict=False)
+def _shape_of(numbers: Any) -> Any:
+    if is_operand(numbers) or isinstance(numbers, types.Array):
+        return lambda numbers: numbers.shape
+    return lambda numbers: ()
+
+
+def dimensions_of(numbers: Any) -> int:
+    return np.ndim(numbers)
+
+
+@overload(dimensions_of, strict=False)
+def _dimensions_of(numbers: Any) -> Any:
+    if is_operand(numbers) or isinstance(numbers, types.Array):
+        return lambda numbers: numbers.ndim
+    return lambda numbers: 0
+
+
+def with_own_dtype(given: Any, flat: np.ndarray, shape: tuple[int, ...]) -> Any:
+    """A result for a caller who passed `given`. With no dimensions, it is a number."""
+
+
+@overload(with_own_dtype, strict=False)
+def _with_own_dtype(given: Any, flat: Any, shape: Any) -> Any:
+    if not is_operand(given):
+        return lambda given, flat, shape: with_dtype_of(flat, flat, shape)
+    num, filling = as_dtype(flat.dtype).num, (NO_DIMENSION,) * (2 * MAX_DIMENSIONS - len(shape))
+    return lambda given, flat, shape: Result(as_bytes(flat), shape + filling, num)
+
+
+def with_dtype_of(given: Any, flat: np.ndarray, shape: tuple[int, ...]) -> Any:
+    """The same, where `flat` has the bits of items like those of `given`."""
+
+
+@overload(with_dtype_of, strict=False)
+def _with_dtype_of(given: Any, flat: Any, shape: Any) -> Any:
+    if is_operand(given):
+        filling = (NO_DIMENSION,) * (2 * MAX_DIMENSIONS - len(shape))
+        return lambda given, flat, shape: Result(as_bytes(flat), shape + filling, given.dtype)
+    if not len(shape):
+        return lambda given, flat, shape: view_as(flat, given.dtype, (1,))[0]
+    return lambda given, flat, shape: view_as(flat, given.dtype, shape)
+
+
+def unless_python_warns(result: Any, would_warn: bool) -> Any:
+    """An entry gives up, so that the call is interpreted. `@njit` callers are never warned."""
+
+
+@overload(unless_python_warns, strict=False)
+def _unless_python_warns(result: Any, would_warn: Any) -> Any:
+    if getattr(result, "instance_class", None) is not Result:
+        return lambda result, would_warn: result
+    return lambda result, would_warn: Result(
+        result.items, result.shape, NO_RESULT if would_warn else result.dtype
+    )
 
 
 def as_tuple(arrays: Any) -> Any:
@@ -51,7 +136,7 @@ def as_tuple(arrays: Any) -> Any:
 
 @overload(as_tuple, strict=False)
 def _as_tuple(arrays: Any) -> Any:
-    if isinstance(arrays, types.BaseTuple):
+    if isinstance(arrays, types.BaseTuple) and not is_operand(arrays):
         return lambda arrays: arrays[:]  # Slicing drops a named tuple's class.
     return (lambda arrays: ()) if arrays == types.none else (lambda arrays: (arrays,))
 
@@ -62,7 +147,7 @@ def in_form_of(given: Any, results: Any) -> Any:
 
 @overload(in_form_of, strict=False)
 def _in_form_of(given: Any, results: Any) -> Any:
-    if isinstance(given, types.BaseTuple):
+    if isinstance(given, types.BaseTuple) and not is_operand(given):
         return lambda given, results: results
     if given == types.none:
         return lambda given, results: None
@@ -90,49 +175,26 @@ def _after(shape: Any, prefix: Any) -> Any:
     return lambda shape, prefix: shape[start:]
 
 
-def shape_and_axis(keys: np.ndarray, axis: int | None) -> Any:
+def shape_and_axis(keys: Any, axis: int | None) -> Any:
     """The shape of a sort's result, and the axis in it, counted from the first."""
 
 
 @overload(shape_and_axis, strict=False)
 def _shape_and_axis(keys: Any, axis: Any) -> Any:
+    filling = (NO_DIMENSION,) * (MAX_DIMENSIONS - 1) if is_operand(keys) else ()
+
     def along(keys: Any, axis: Any) -> Any:
         if not -keys.ndim <= axis < keys.ndim:
             raise AxisError("axis is out of bounds for the dimensions of keys")
-        return keys.shape, axis % keys.ndim
+        return keys.shape, axis + keys.ndim * (axis < 0)
 
-    return (lambda keys, axis: ((keys.size,), 0)) if axis == types.none else along
-
-
-def as_flat(numbers: Any) -> Any:
-    """A number or an array, as a flat, contiguous array."""
-
-
-@overload(as_flat, strict=False)
-def _as_flat(numbers: Any) -> Any:
-    if isinstance(numbers, types.Array):
-        return lambda numbers: contiguous(numbers).reshape(numbers.size)
-    return lambda numbers: np.full(1, numbers)
-
-
-def shape_of(numbers: Any) -> Any:
-    """As `np.shape`."""
-
-
-@overload(shape_of, strict=False)
-def _shape_of(numbers: Any) -> Any:
-    if isinstance(numbers, types.Array):
-        return lambda numbers: numbers.shape
-    return lambda numbers: ()
-
-
-def shaped(flat: np.ndarray, shape: tuple[int, ...]) -> Any:
-    """`flat.reshape(shape)[()]`: with no dimensions, it is a number."""
-
-
-@overload(shaped, strict=False)
-def _shaped(flat: Any, shape: Any) -> Any:
-    return (lambda flat, shape: flat.reshape(shape)) if len(shape) else lambda flat, shape: flat[0]
+    if axis == types.none:
+        return lambda keys, axis: ((keys.size, *filling), 0)
+    if isinstance(axis, types.Optional):
+        return lambda keys, axis: (
+            shape_and_axis(keys, None) if axis is None else shape_and_axis(keys, axis + 0)
+        )
+    return along
 
 
 def reduced_shape(shape: tuple[int, ...], axis: int, offsets: Any) -> Any:
@@ -149,20 +211,3 @@ def _reduced_shape(shape: Any, axis: Any, offsets: Any) -> Any:
     return (
         without_axis if offsets == types.none else lambda shape, axis, offsets: (offsets.size - 1,)
     )
-
-
-def rounded_to(keys: np.ndarray, queries: np.ndarray, descending: bool, is_total: bool) -> Any:
-    """Flat queries in the keys' dtype, and their error signs in rising order."""
-
-
-@overload(rounded_to, strict=False)
-def _rounded_to(keys: Any, queries: Any, descending: Any, is_total: Any) -> Any:
-    source, target = as_dtype(queries.dtype), as_dtype(keys.dtype)
-    if source == target:
-        return lambda keys, queries, descending, is_total: (queries, np.zeros(1, np.int8))
-    convert, wide, limits, ends = rounding(source, target)
-    if source.kind == "f" and target.kind != "f":
-        return lambda keys, queries, descending, is_total: convert(
-            as_ordinary(queries.astype(wide), descending, is_total), limits, ends
-        )
-    return lambda keys, queries, descending, is_total: convert(queries.astype(wide), limits, ends)

@@ -1,4 +1,4 @@
-"""`group` and `factorize` from Python, and then `group` for `@njit` callers."""
+"""`group` and `factorize`."""
 
 from typing import Any
 
@@ -6,16 +6,17 @@ import numpy as np
 from numba import types
 
 from kvsort._columns.column import Categories, Numbers, holds_numbers
-from kvsort._grouping.distinct import distinct_rows, group_rows
+from kvsort._grouping.distinct import group_rows
 from kvsort._jit.compiler.callers import Kinds
-from kvsort._jit.declare import driver, for_each
+from kvsort._jit.declare import compiled_as, driver
 from kvsort._jit.dialect.arrays import bits_of_array, empty
 from kvsort._keys.keys import Keys
-from kvsort._keys.options import index_type, integer
+from kvsort._keys.options import integer
 from kvsort._njit.checks import require, require_vector
-from kvsort._njit.forms import as_tuple, in_form_of
-from kvsort._njit.keys import check_index_dtype, checked_shape, columns_of
+from kvsort._njit.forms import as_tuple
+from kvsort._njit.keys import as_vector, checked_index, encoded, keys_at, keys_of
 from kvsort._ops.results import Factors, Groups
+from kvsort._ops.unique import distinct_of, distinct_result
 
 
 @driver
@@ -26,7 +27,8 @@ def _offsets_of_all(present: np.ndarray, offsets: np.ndarray, size: int) -> np.n
     return counts.cumsum().astype(offsets.dtype)
 
 
-def _with_size(keys: Keys, size: Any, index_dtype: Any) -> Groups:
+def with_size(keys: Keys, size: Any, index_dtype: Any) -> Groups:
+    keys.require_vector("keys")
     if (size := integer(size, "size")) < 0:
         raise ValueError(f"size must not be negative, but is {size}")
     column = keys.columns[0]
@@ -43,7 +45,7 @@ def _with_size(keys: Keys, size: Any, index_dtype: Any) -> Groups:
     # An empty list arrives as floats.
     integers = np.asarray(column.items()) if is_whole else np.empty(0, np.intp)
     by_value = Keys(integers, None, False, "numpy", None, keys.threads)
-    present, offsets, indices = group(by_value, None, index_dtype)
+    present, offsets, indices = group(by_value, "numpy", index_dtype)
     if present.size and not 0 <= int(present[0]) <= int(present[-1]) < size:
         raise ValueError(
             f"with size={size}, keys must be from 0 to {size - 1}, "
@@ -54,61 +56,61 @@ def _with_size(keys: Keys, size: Any, index_dtype: Any) -> Groups:
     return Groups(every, _offsets_of_all(present, offsets, size), indices)
 
 
-def group(keys: Keys, size: int | None, index_dtype: Any) -> Groups:
+def _vector_of(keys: Any, ordering: Any) -> Keys:
     keys.require_vector("keys")
-    if size is not None:
-        return _with_size(keys, size, index_dtype)
-    # The last offset is the length itself.
-    indices = np.empty(keys.shape, index_type(index_dtype, keys.shape[0] + 1))
-    offsets = group_rows(keys.encoded, indices, keys.threads)
-    distinct = keys.like_given(keys.take(indices[offsets[:-1]]))
-    return Groups(distinct, offsets.astype(indices.dtype, copy=False), indices)
+    return keys
 
 
-def factorize(keys: Keys, index_dtype: Any) -> Factors:
-    keys.require_vector("keys")
-    inverse, wrap = np.empty(keys.shape, index_type(index_dtype, keys.shape[0])), keys.wrap()
-    found = distinct_rows(keys.encoded, (True, False), inverse, keys.threads)
-    return Factors(
-        inverse, keys.like_given([wrap(found.keys)] if wrap else keys.take(found.firsts))
-    )
-
-
-@for_each
+@compiled_as(_vector_of)
 @driver
-def _taken(number: int, array: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    return array[positions]
+def _compiled_vector_of(keys: Any, ordering: int) -> Any:
+    if as_tuple(keys)[0].ndim != 1:
+        raise ValueError("keys must be 1-D")
+    return keys_of(keys, 0, False, ordering, None, None, None)
 
 
 @driver
-def compiled(keys: Any, ordering: int, index_dtype: Any) -> Groups:
-    shape, _ = checked_shape(as_tuple(keys), 0, None)
-    check_index_dtype(index_dtype, shape[0] + 1)
-    indices, arrays = empty(shape, index_dtype), columns_of(as_tuple(keys), False, ordering)
-    offsets = group_rows(arrays, bits_of_array(indices), 1).astype(index_dtype)
-    distinct = in_form_of(keys, _taken(as_tuple(keys), indices[offsets[:-1]]))
-    return Groups(distinct, offsets, indices)
+def group(keys: Any, ordering: Any, index_dtype: Any) -> Groups:
+    checked = _vector_of(keys, ordering)
+    dtype = checked_index(index_dtype, checked.size + 1)  # The last offset is the length itself.
+    indices = empty(checked.size, dtype)
+    starts = group_rows(encoded(checked), bits_of_array(indices), checked.threads)
+    distinct, offsets = keys_at(checked, indices[starts[:-1]]), starts.astype(dtype)
+    return Groups(distinct, as_vector(checked, offsets), as_vector(checked, indices))
 
 
 @driver
-def compiled_with_size(keys: Any, size: int, ordering: int, index_dtype: Any) -> Groups:
+def factorize(keys: Any, ordering: Any, index_dtype: Any) -> Factors:
+    checked = _vector_of(keys, ordering)
+    inverse = empty(checked.size, checked_index(index_dtype, checked.size))
+    found = distinct_of(checked, (True, False), bits_of_array(inverse))
+    return Factors(as_vector(checked, inverse), distinct_result(checked, found))
+
+
+@driver
+def _compiled_with_size(keys: Any, size: int, ordering: int, index_dtype: Any) -> Groups:
     if not size >= 0 or size - 1 > np.iinfo(keys.dtype).max:
         raise ValueError("size must not be negative, nor count past the keys' dtype")
     if keys.size and not 0 <= keys.min() <= keys.max() < size:
         raise ValueError("with size, keys must be from 0 to size - 1")
-    present, offsets, indices = compiled(keys, ordering, index_dtype)
+    present, offsets, indices = group(keys, ordering, index_dtype)
     every = np.arange(size).astype(keys.dtype)
     # Another thread may have changed the keys since they were checked.
     within = np.minimum(present.astype(np.uint64), np.uint64(size - 1))
     return Groups(every, _offsets_of_all(within, offsets, size), indices)
 
 
-def form_for(kinds: Kinds) -> Any:
+def group_form(kinds: Kinds) -> Any:
     require_vector(kinds, "keys")
     if kinds["size"] == types.none:
-        return compiled
+        return group
     is_whole = isinstance(getattr(kinds["keys"], "dtype", None), types.Integer)
     require(
         is_whole and hasattr(kinds["keys"], "ndim"), "keys with size", "integers", kinds["keys"]
     )
-    return compiled_with_size
+    return _compiled_with_size
+
+
+def factorize_form(kinds: Kinds) -> Any:
+    require_vector(kinds, "keys")
+    return factorize

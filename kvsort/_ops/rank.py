@@ -14,11 +14,7 @@ from kvsort._jit.dialect.scalar import float_bits
 from kvsort._jit.dialect.span import Span
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import share_threads, threads_for
-from kvsort._keys.by import Grouping
-from kvsort._keys.keys import Keys
-from kvsort._keys.options import choice
-from kvsort._njit.forms import as_tuple
-from kvsort._njit.keys import checked_shape, columns_of, rows_of
+from kvsort._njit.keys import keys_of, one_array, rows_of, shaped
 from kvsort._sort.dispatch import sort_rows
 from kvsort._sort.layout import Outputs, Rows, contiguous_row, rows_before
 from kvsort._sort.panels import contiguous_rows, copy_rows
@@ -109,21 +105,18 @@ def rank_rows(
     return strided
 
 
-def ranks_of(keys: Keys, method: str, by: object) -> Any:
-    number, layout = METHODS.index(choice(method, "method", METHODS)), keys.layout
-    groups = None if by is None else Grouping.of_keys(by, keys)
-    bits, order = keys.as_one_array(marks_missing=True)
-    if groups is None:
-        return keys.floats(layout.shaped(rank_rows(bits, order, layout.rows, number, keys.threads)))
-    grouped = groups.gathered(layout.shaped(bits), layout.axis)
-    ranks = rank_rows(grouped, order, groups.rows(bits.size), number, keys.threads)
-    return keys.floats(groups.restored(ranks, layout.shape, layout.axis))
-
-
 @driver
-def compiled_rank(
-    keys: np.ndarray, axis: Any, method: int, descending: Any, ordering: int, offsets: Any
+def rank(
+    keys: Any,
+    axis: Any,
+    method: int,
+    descending: Any,
+    ordering: Any,
+    offsets: Any,
+    by: Any,
+    threads: Any,
 ) -> Any:
-    shape, along = checked_shape(as_tuple(keys), axis, offsets)
-    bits, order = columns_of(as_tuple(keys), descending, ordering)[0]
-    return rank_rows(bits, order, rows_of(shape, along, offsets), method, 1).reshape(shape)
+    checked = keys_of(keys, axis, descending, ordering, offsets, by, threads)
+    bits, order = one_array(checked, True)
+    ranks = rank_rows(bits, order, rows_of(checked), method, checked.threads)
+    return shaped(checked, ranks, checked.length)

@@ -1,16 +1,16 @@
-"""`unique`, from Python and then for `@njit` callers."""
+"""`unique`."""
 
 import math
 from typing import Any
 
 import numpy as np
 from numba import types
+from numba.extending import overload
 from numpy.lib.array_utils import normalize_axis_index
 
 from kvsort._columns.column import Categories, Complex, Records, holds_nan, if_any
 from kvsort._columns.encode import ASCENDING, encode, mark_missing
 from kvsort._columns.text import Text
-from kvsort._containers import refuse_losses
 from kvsort._encoding.nulls import NO_NULLS
 from kvsort._encoding.rules import UNSIGNED, KeyArrays
 from kvsort._grouping.distinct import distinct_keys, distinct_rows, labelled
@@ -18,14 +18,16 @@ from kvsort._grouping.labels import first_positions
 from kvsort._grouping.runs import describe_runs, sorted_runs
 from kvsort._grouping.tally import Distinct
 from kvsort._jit.compiler.callers import Kinds
-from kvsort._jit.declare import driver
+from kvsort._jit.compiler.operands import is_operand
+from kvsort._jit.declare import compiled_as, driver
 from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import bits_of_array, empty
 from kvsort._keys.keys import Keys
 from kvsort._keys.options import integer
 from kvsort._njit.checks import require, require_vector
-from kvsort._njit.keys import columns_of
-from kvsort._sort.layout import Outputs, copy_bytes
+from kvsort._njit.forms import NUMPY, with_dtype_of, with_own_dtype
+from kvsort._njit.keys import Given, as_vector, encoded, keys_of
+from kvsort._sort.layout import Outputs
 
 _EXTRAS = ("return_index", "return_inverse", "return_counts")
 
@@ -58,7 +60,7 @@ def _distinct_items(
         found.firsts[-1] = distinct.firsts[lowest]
         return found
     if missing is None:
-        return distinct_rows(arrays, wanted, inverse, keys.threads)
+        return distinct_of(keys, wanted, inverse)
     return _with_missing_apart(arrays, missing, inverse, keys.threads)
 
 
@@ -84,18 +86,38 @@ def _one_of_each_entry(column: Categories) -> np.ndarray:
     return np.append(firsts, np.argmax(nulls)) if is_present(nulls) else firsts
 
 
+def distinct_of(keys: Keys, wanted: tuple[bool, bool], inverse: np.ndarray) -> Distinct:
+    """As `distinct_keys`."""
+    return distinct_rows(keys.encoded, wanted, inverse, keys.threads)
+
+
+@compiled_as(distinct_of)
+@driver
+def _distinct_of(keys: Given, wanted: tuple[bool, bool], inverse: np.ndarray) -> Distinct:
+    bits, order = encoded(keys)[0]
+    return distinct_keys(bits, order, wanted, inverse, 1)
+
+
+def distinct_result(keys: Keys, found: Distinct) -> Any:
+    """The distinct keys, in the form that they came."""
+    wrap = keys.wrap() if found.keys.size >= found.firsts.size else None
+    return keys.like_given([wrap(found.keys)] if wrap else keys.take(found.firsts))
+
+
+@compiled_as(distinct_result)
+@driver
+def _distinct_result(keys: Given, found: Distinct) -> Any:
+    return with_dtype_of(keys.first, found.keys, (found.keys.size,))
+
+
 def unique(
-    ar: object,
-    wanted: tuple[bool, bool, bool],
-    axis: int | None,
-    equal_nan: bool,
-    threads: int | None,
+    ar: object, wanted: tuple[bool, bool, bool], axis: int | None, equal_nan: bool, threads: Any
 ) -> Any:
-    """`wanted` asks for the firsts, the inverse and the counts."""
+    """Interpreted only. `wanted` asks for the firsts, the inverse and the counts."""
     keys = Keys(ar, None, False, "numpy", None, threads, name="ar", compound=False)
-    wrap = keys.wrap()
     if axis is not None:
         axis = normalize_axis_index(integer(axis, "axis"), len(keys.shape))
+    needed = wanted[0] or not keys.wrap(), wanted[2]
     column = None if keys.is_plain or any(wanted) or not equal_nan else keys.columns[0]
     if isinstance(column, Categories) and isinstance(column.dictionary, Text):
         few = _one_of_each_entry(column)
@@ -103,12 +125,9 @@ def unique(
         return keys.take(few[labelled(entries, keys.threads)[1].firsts])[0]
     if axis is None or len(keys.shape) == 1:
         inverse = np.empty(keys.shape if wanted[1] else 0, np.intp)
-        needed = wanted[0] or not wrap, wanted[2]
         found = _distinct_items(keys, needed, equal_nan, inverse.reshape(-1))
-        has_keys = found.keys.size >= found.firsts.size
-        distinct = wrap(found.keys) if wrap and has_keys else keys.take(found.firsts)[0]
+        distinct = distinct_result(keys, found)
     else:
-        refuse_losses(ar, "ar")
         inverse = np.empty(keys.shape[axis] * wanted[1], np.intp)
         found = _distinct_slices(keys, axis, inverse)
         distinct = keys.items()[0].reshape(keys.shape).take(found.firsts, axis)
@@ -116,41 +135,48 @@ def unique(
     return (distinct, *(each for each, asked in extras if asked)) if any(wanted) else distinct
 
 
+def _like_keys(ar: Any, inverse: np.ndarray) -> Any:
+    """`@njit` callers get an inverse only of 1-D keys, so that all the extras have one type."""
+
+
+@overload(_like_keys, strict=False)
+def _typed_like_keys(ar: Any, inverse: Any) -> Any:
+    if is_operand(ar):
+        return lambda ar, inverse: with_own_dtype(ar, inverse, ar.shape)
+    return lambda ar, inverse: inverse
+
+
 @driver
-def _distinct(ar: np.ndarray, wanted: tuple[bool, bool, bool]) -> Any:
-    """The distinct keys, and a list of the other results that are wanted."""
-    (bits, order), inverse = columns_of((ar,), False, 1)[0], empty(ar.size * wanted[1], np.int64)
-    found = distinct_keys(bits, order, (wanted[0], wanted[2]), inverse, 1)
-    keys, extras = empty(found.keys.size, ar.dtype), (found.firsts, inverse, found.counts)
-    copy_bytes(found.keys, bits_of_array(keys))
-    return keys, [extras[i] for i in range(3) if wanted[i]]
+def _with_extras(ar: Any, wants_index: bool, wants_inverse: bool, wants_counts: bool) -> Any:
+    """The distinct keys, their firsts, the inverse and the counts. Only those wanted are filled."""
+    keys = keys_of(ar, None, False, NUMPY, None, None, None)
+    inverse = empty(keys.size * wants_inverse, np.intp)
+    found = distinct_of(keys, (wants_index, wants_counts), bits_of_array(inverse))
+    firsts, counts = as_vector(keys, found.firsts), as_vector(keys, found.counts)
+    return distinct_result(keys, found), (firsts, _like_keys(ar, inverse), counts)
 
 
 # A compiled function has one type of result, so there is one for each length of tuple.
 @driver
-def _unique_alone(ar: np.ndarray) -> Any:
-    return _distinct(ar, (False, False, False))[0]
+def _unique_alone(ar: Any) -> Any:
+    return _with_extras(ar, False, False, False)[0]
 
 
 @driver
-def _unique_and_one(
-    ar: np.ndarray, return_index: bool, return_inverse: bool, return_counts: bool
-) -> Any:
-    keys, extras = _distinct(ar, (return_index, return_inverse, return_counts))
-    return keys, extras[0]
+def _unique_and_one(ar: Any, return_index: bool, return_inverse: bool, return_counts: bool) -> Any:
+    keys, extras = _with_extras(ar, return_index, return_inverse, return_counts)
+    return keys, extras[return_inverse + 2 * return_counts]
 
 
 @driver
-def unique_and_two(
-    ar: np.ndarray, return_index: bool, return_inverse: bool, return_counts: bool
-) -> Any:
-    keys, extras = _distinct(ar, (return_index, return_inverse, return_counts))
-    return keys, extras[0], extras[1]
+def _unique_and_two(ar: Any, return_index: bool, return_inverse: bool, return_counts: bool) -> Any:
+    keys, extras = _with_extras(ar, return_index, return_inverse, return_counts)
+    return keys, extras[1 - return_index], extras[1 + return_counts]
 
 
 @driver
-def _unique_and_all(ar: np.ndarray) -> Any:
-    keys, extras = _distinct(ar, (True, True, True))
+def _unique_and_all(ar: Any) -> Any:
+    keys, extras = _with_extras(ar, True, True, True)
     return keys, extras[0], extras[1], extras[2]
 
 
@@ -161,5 +187,5 @@ def form_for(kinds: Kinds) -> Any:
     require(kinds["equal_nan"] == types.literal(True), "equal_nan", "left out", kinds["equal_nan"])
     if kinds["return_inverse"].literal_value:
         require_vector(kinds, "ar")
-    forms = _unique_alone, _unique_and_one, unique_and_two, _unique_and_all
+    forms = _unique_alone, _unique_and_one, _unique_and_two, _unique_and_all
     return forms[sum(kinds[name].literal_value for name in _EXTRAS)]

@@ -12,12 +12,12 @@ from numba import TypingError, typeof, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model
 
-from kvsort._jit.declare import compilations_of, driver
+from kvsort._jit.declare import compilations_of, driver, parameter_names
 from kvsort._jit.dialect.span import INT64
 
 Kinds = dict[str, Any]  # The Numba type of each argument, by name.
 # Checks the arguments' types, and returns the driver to call. That takes those of them that it
-# names, with a choice among strings as its number.
+# names, with a choice among strings as its number, and any constants that this adds to the types.
 Resolve = Callable[[Kinds], Callable[..., Any]]
 
 
@@ -53,17 +53,35 @@ def _number(
     return number
 
 
-def _plain_signature(function: Callable[..., Any]) -> inspect.Signature:
+def plain_signature(function: Callable[..., Any]) -> inspect.Signature:
     """Numba has no type for a default whose class derives from `int`."""
     declared = inspect.signature(function)
-    return declared.replace(
-        parameters=[
-            each.replace(default=int(each.default))
-            if int in type(each.default).__bases__ and not isinstance(each.default, bool)
-            else each
-            for each in declared.parameters.values()
-        ]
-    )
+    parameters = [
+        each.replace(default=int(each.default))
+        if isinstance(each.default, int) and not isinstance(each.default, bool)
+        else each
+        for each in declared.parameters.values()
+    ]
+    return declared.replace(parameters=parameters)
+
+
+def call_driver(
+    context: Any, builder: Any, chosen: Callable[..., Any], kinds: Kinds, values: dict[str, Any]
+) -> Any:
+    """An argument that has no value is a constant, which its type says all about."""
+    names = parameter_names(chosen)
+    given = [values[n] if n in values else _constant(context, builder, kinds[n]) for n in names]
+    return compilations_of(chosen).call(context, builder, [kinds[n] for n in names], given)
+
+
+def _constant(context: Any, builder: Any, kind: Any) -> Any:
+    if isinstance(kind, types.Literal):
+        return context.get_constant_generic(builder, kind, kind.literal_value)
+    return context.get_dummy_value()
+
+
+def result_type(chosen: Callable[..., Any], kinds: Kinds) -> Any:
+    return compilations_of(chosen).return_type([kinds[name] for name in parameter_names(chosen)])
 
 
 class _PublicFunction(types.Callable, types.Opaque):
@@ -74,26 +92,24 @@ class _PublicFunction(types.Callable, types.Opaque):
         self.function = function
         super().__init__(f"kvsort.{function.__name__}")
 
-    def callee(self, kinds: Kinds) -> tuple[Any, Kinds]:
-        """The driver's compilations, and the types of its arguments."""
-        chosen, choices = self.function.__dict__["_resolve"](kinds), choices_of(self.function)
-        names = inspect.signature(chosen).parameters
-        return compilations_of(chosen), {
-            n: types.int64 if n in choices else kinds[n] for n in names
-        }
+    def callee(self, kinds: Kinds) -> tuple[Callable[..., Any], Kinds]:
+        """The driver, and the types of its arguments. It runs on the calling thread."""
+        chosen = vars(self.function)["_resolve"](kinds := dict(kinds))
+        numbered = dict.fromkeys(choices_of(self.function), types.int64)
+        return chosen, kinds | numbered | {"threads": types.none}
 
     def get_call_type(self, context: Any, arguments: Any, keywords: Any) -> Any:
-        public = _plain_signature(self.function)
+        public = plain_signature(self.function)
         try:
             given = public.bind(*arguments, **keywords).arguments
             kinds = {
-                name: given[name] if name in given else _type_of_constant(each.default)
+                name: given[name] if name in given else type_of_constant(each.default)
                 for name, each in public.parameters.items()
             }
-            compilations, taken = self.callee(kinds)
+            chosen, taken = self.callee(kinds)
         except (TypeError, ValueError) as error:
             raise TypingError(f"{self}: {error}") from None
-        signature = compilations.return_type([*taken.values()])(*kinds.values())
+        signature = result_type(chosen, taken)(*kinds.values())
         # Numba cannot match arguments to keyword-only parameters.
         plain = [p.replace(kind=p.POSITIONAL_OR_KEYWORD) for p in public.parameters.values()]
         return signature.replace(pysig=public.replace(parameters=plain))
@@ -108,7 +124,7 @@ class _PublicFunction(types.Callable, types.Opaque):
 register_model(_PublicFunction)(models.OpaqueModel)
 
 
-def _type_of_constant(value: Any) -> Any:
+def type_of_constant(value: Any) -> Any:
     try:
         return types.maybe_literal(value) or typeof(value)
     except ValueError as error:
@@ -120,7 +136,7 @@ def compile_form(function: Callable[..., Any], arguments: dict[str, Any]) -> Non
     kind = vars(function).get("_numba_type_")
     if kind is None:
         raise TypingError(f"{function.__name__} has no compiled form")
-    kinds = {name: _type_of_constant(value) for name, value in arguments.items()}
+    kinds = {name: type_of_constant(value) for name, value in arguments.items()}
     call = inspect.BoundArguments(inspect.signature(function), kinds)
     kind.get_call_type(None, call.args, call.kwargs)
 
@@ -136,5 +152,5 @@ def admit_compiled_callers(function: Callable[..., Any], resolve: Resolve) -> No
         values = dict(zip(parameters, arguments, strict=True))
         for name, choices in choices_of(function).items():
             values[name] = _number(context, builder, name, choices, kinds[name], values[name])
-        compilations, taken = kind.callee(kinds)
-        return compilations.call(context, builder, [*taken.values()], [*map(values.get, taken)])
+        del values["threads"]
+        return call_driver(context, builder, *kind.callee(kinds), values)

@@ -87,12 +87,18 @@ class Compilations:
             with_room(lambda: self._add(parameters))
         return self.units[parameters]
 
+    def if_stored(self, parameters: Parameters) -> Unit | None:
+        """As `get`, but None where that would have to compile."""
+        return self.get(parameters) if cache.load(self._symbol(parameters)) else None
+
+    def _symbol(self, parameters: Parameters) -> str:
+        identity = cache.abi_id(), self.digest or uuid.uuid4(), self.name, parameters
+        return f"{self.function.__name__}_{xxhash.xxh3_64_hexdigest(repr(identity).encode())}"
+
     def _add(self, parameters: Parameters) -> None:
         with _ctrl_c_postponed(), global_compiler_lock:
             if parameters not in self.units:
-                identity = cache.abi_id(), self.digest or uuid.uuid4(), self.name, parameters
-                digest = xxhash.xxh3_64_hexdigest(repr(identity).encode())
-                symbol = f"{self.function.__name__}_{digest}"
+                symbol = self._symbol(parameters)
                 self.units[parameters] = self._load(symbol) or self._compile(symbol, parameters)
 
     def _units(self, references: list[Reference]) -> list[Unit]:

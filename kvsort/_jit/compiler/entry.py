@@ -6,6 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils, pythonapi
 
+from kvsort._jit.compiler.operands import InPlace, Result, box_result, is_operand, unbox_operand
 from kvsort._jit.dialect.span import INT64, SpanType
 
 # Less work takes microseconds. Giving up the GIL for it costs a tenth of one, and getting it back
@@ -17,21 +18,57 @@ class EntryAPI(pythonapi.PythonAPI):
     """Numba writes each kernel's entry through one of these."""
 
     items: Any = None  # Where the arguments' items are counted.
+    takes_users_arguments = False  # Those of a kernel come from a driver, and need no checks.
+
+    def _count_items(self, size: Any) -> None:
+        self.items = self.items or cgutils.alloca_once(self.builder, INT64, zfill=True)
+        self.builder.store(self.builder.add(self.builder.load(self.items), size), self.items)
+
+    def _is_bool(self, value: Any) -> Any:
+        """Whether it is True, and whether it is either."""
+        builder = self.builder
+        true, false = (
+            builder.icmp_unsigned("==", value, self.get_c_object(f"_Py_{name}Struct"))
+            for name in ("True", "False")
+        )
+        return true, builder.or_(true, false)
+
+    def _refused_if(self, condition: Any) -> Any:
+        with cgutils.if_unlikely(self.builder, condition):
+            self.err_set_none("PyExc_TypeError")
+        return condition
 
     def to_native_value(self, kind: Any, value: Any) -> Any:
         builder = self.builder
+        if is_operand(kind):
+            self.takes_users_arguments, native = True, unbox_operand(self, kind, value)
+            size = builder.extract_value(native.value, 3)
+            self._count_items(INT64(0) if kind.instance_class is InPlace else size)
+            return native
+        if isinstance(kind, types.BooleanLiteral):
+            return pythonapi.NativeValue(cgutils.bool_t(kind.literal_value))
+        if kind == types.boolean and self.takes_users_arguments:
+            truth, is_bool = self._is_bool(value)
+            return pythonapi.NativeValue(truth, is_error=self._refused_if(builder.not_(is_bool)))
         if kind == types.int64:  # A kernel takes some twenty, and Numba makes four calls for each.
             number = self.long_as_longlong(value)
+            if self.takes_users_arguments:
+                number = builder.select(
+                    self._refused_if(self._is_bool(value)[1]), INT64(-1), number
+                )
             failed = cgutils.alloca_once_value(builder, cgutils.false_bit)
             with cgutils.if_unlikely(builder, builder.icmp_signed("==", number, INT64(-1))):
                 builder.store(self.c_api_error(), failed)
             return pythonapi.NativeValue(number, is_error=builder.load(failed))
         native = super().to_native_value(kind, value)
         if isinstance(kind, SpanType):
-            self.items = self.items or cgutils.alloca_once(builder, INT64, zfill=True)
-            size = builder.extract_value(native.value, 1)
-            builder.store(builder.add(builder.load(self.items), size), self.items)
+            self._count_items(builder.extract_value(native.value, 1))
         return native
+
+    def from_native_value(self, kind: Any, value: Any, environment: Any = None) -> Any:
+        if getattr(kind, "instance_class", None) is Result:
+            return box_result(self, kind, value)
+        return super().from_native_value(kind, value, environment)
 
     def save_thread(self) -> Any:
         builder, state = self.builder, cgutils.alloca_once(self.builder, self.voidptr, zfill=True)

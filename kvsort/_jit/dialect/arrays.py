@@ -1,5 +1,6 @@
 """NumPy's arrays in drivers. Numba's own versions of these would each compile a function."""
 
+import functools
 import math
 import mmap
 from typing import Any
@@ -13,10 +14,18 @@ from numba.extending import lower_builtin, type_callable
 from numba.np.arrayobj import populate_array
 from numba.np.numpy_support import as_dtype
 
-from kvsort._jit.dialect.intrinsic import intrinsic
+from kvsort._jit.dialect.intrinsic import intrinsic, intrinsic_for
 from kvsort._jit.dialect.span import CACHE_LINE, INT64, call_llvm
 
-__all__ = ["as_bytes", "as_dtype", "bits_of_array", "copy_fields", "empty", "tuple_setitem"]
+__all__ = [
+    "as_bytes",
+    "as_dtype",
+    "bits_of_array",
+    "copy_fields",
+    "empty",
+    "tuple_setitem",
+    "view_as",
+]
 
 # NumPy asks for huge pages from this size on. Without them, page faults take as long as a sort.
 MIN_BYTES_FOR_HUGE_PAGES = 1 << 22
@@ -47,20 +56,25 @@ def _type_empty(context: Any) -> Any:
     return typer
 
 
+def _array_at(context: Any, builder: Any, kind: Any, data: Any, shape: Any, memory: Any) -> Any:
+    strides = [INT64(as_dtype(kind.dtype).itemsize)]
+    for length in reversed(shape[1:]):
+        strides.insert(0, builder.mul(strides[0], length))
+    array = context.make_array(kind)(context, builder)
+    data = builder.bitcast(data, array.data.type)
+    return populate_array(array, data, shape, strides, strides[-1], memory)._getvalue()
+
+
 @lower_builtin(empty, types.Any, types.Any)
 def _generate_empty(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     kind, several = signature.return_type, isinstance(signature.args[0], types.BaseTuple)
     shape = cgutils.unpack_tuple(builder, arguments[0]) if several else [arguments[0]]
-    strides = [INT64(as_dtype(kind.dtype).itemsize)]
-    for length in reversed(shape):
-        strides.insert(0, builder.mul(strides[0], length))
-    memory = context.nrt.meminfo_alloc_aligned(builder, strides[0], CACHE_LINE)
+    size = functools.reduce(builder.mul, shape, INT64(as_dtype(kind.dtype).itemsize))
+    memory = context.nrt.meminfo_alloc_aligned(builder, size, CACHE_LINE)
     data = context.nrt.meminfo_data(builder, memory)
     if hasattr(mmap, "MADV_HUGEPAGE"):
-        _advise_huge_pages(builder, data, strides[0])
-    array = context.make_array(kind)(context, builder)
-    data = builder.bitcast(data, array.data.type)
-    return populate_array(array, data, shape, strides[1:], strides[-1], memory)._getvalue()
+        _advise_huge_pages(builder, data, size)
+    return _array_at(context, builder, kind, data, shape, memory)
 
 
 def _flat_view(array: Any, unit_bytes: int) -> tuple[Any, Any]:
@@ -68,21 +82,38 @@ def _flat_view(array: Any, unit_bytes: int) -> tuple[Any, Any]:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         source = context.make_array(array)(context, builder, arguments[0])
-        view = context.make_array(result)(context, builder)
-        data = builder.bitcast(source.data, view.data.type)
         size = builder.mul(source.nitems, INT64(as_dtype(array.dtype).itemsize // unit_bytes))
-        populate_array(view, data, [size], [INT64(unit_bytes)], unit_bytes, source.meminfo)
-        context.nrt.incref(builder, result, view._getvalue())
-        return view._getvalue()
+        view = _array_at(context, builder, result, source.data, [size], source.meminfo)
+        context.nrt.incref(builder, result, view)
+        return view
 
     return result(array), generate
 
 
-@intrinsic
-def bits_of_array(typing: Any, array: Any) -> Any:
+def bits_of_array(array: np.ndarray) -> np.ndarray:
     """A flat, unsigned view of a C-contiguous array, so that drivers compile once for a width."""
+    return array  # Python's calls of kernels go by the width anyway.
+
+
+@intrinsic_for(bits_of_array)
+def _bits_of_array(typing: Any, array: Any) -> Any:
     unit_bytes = math.gcd(as_dtype(array.dtype).itemsize, 8)
     return _flat_view(array, unit_bytes) if array.layout == "C" else None
+
+
+@intrinsic
+def view_as(typing: Any, array: Any, dtype: Any, shape: Any) -> Any:
+    """A C-contiguous array's memory, as items of a dtype in a shape, which must fill it."""
+    result = types.Array(dtype.dtype, len(shape), "C")
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        source = context.make_array(array)(context, builder, arguments[0])
+        lengths = cgutils.unpack_tuple(builder, arguments[2])
+        view = _array_at(context, builder, result, source.data, lengths, source.meminfo)
+        context.nrt.incref(builder, result, view)
+        return view
+
+    return result(array, dtype, types.UniTuple(types.int64, len(shape))), generate
 
 
 def as_bytes(array: np.ndarray) -> np.ndarray:
@@ -90,14 +121,9 @@ def as_bytes(array: np.ndarray) -> np.ndarray:
     return array.reshape(-1).view(np.uint8)
 
 
-@type_callable(as_bytes)
-def _type_as_bytes(context: Any) -> Any:
-    return lambda array: _flat_view(array, 1)[0] if array.layout == "C" else None
-
-
-@lower_builtin(as_bytes, types.Array)
-def _generate_as_bytes(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return _flat_view(signature.args[0], 1)[1](context, builder, signature, arguments)
+@intrinsic_for(as_bytes)
+def _as_bytes(typing: Any, array: Any) -> Any:
+    return _flat_view(array, 1) if array.layout == "C" else None
 
 
 def _data_ranges(dtype: np.dtype, offset: int = 0) -> list[tuple[int, int]]:

@@ -12,13 +12,13 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
 
-def intrinsic(define: Callable[..., Any], *, literal: bool = False) -> Any:
+def intrinsic(define: Callable[..., Any], *, literal: bool = False, handle: Any = None) -> Any:
     """`define(typing, *types)` returns a signature and its generator, or None for wrong types."""
-    whole, generators = inspect.signature(define), {}
+    whole, generators, handle = inspect.signature(define), {}, handle or define
     parameters = whole.replace(parameters=[*whole.parameters.values()][1:])
 
     class Template(AbstractTemplate):
-        key, prefer_literal = staticmethod(define), literal
+        key, prefer_literal = staticmethod(handle), literal
 
         def generic(self, arguments: Any, keywords: Any) -> Any:
             if (found := define(self.context, *arguments, **keywords)) is None:
@@ -26,14 +26,19 @@ def intrinsic(define: Callable[..., Any], *, literal: bool = False) -> Any:
             signature, generators[found[0].args] = found
             return signature.replace(pysig=parameters)
 
-    @lower_builtin(define, types.VarArg(types.Any))
+    @lower_builtin(handle, types.VarArg(types.Any))
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return generators[signature.args](context, builder, signature, arguments)
 
-    infer_global(define, types.Function(Template))
-    return define
+    infer_global(handle, types.Function(Template))
+    return handle
 
 
 def literal_intrinsic(define: Callable[..., Any]) -> Any:
     """One that sees the values of constant arguments."""
     return intrinsic(define, literal=True)
+
+
+def intrinsic_for(function: Callable[..., Any]) -> Callable[..., Any]:
+    """One that sees constants too, and that compiled code runs in the place of a plain function."""
+    return lambda define: intrinsic(define, literal=True, handle=function)

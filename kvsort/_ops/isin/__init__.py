@@ -1,4 +1,4 @@
-"""`isin`, from Python and then for `@njit` callers."""
+"""`isin`: of any keys, and then of an array's numbers when compiled."""
 
 from typing import Any
 
@@ -7,17 +7,19 @@ import numpy as np
 from kvsort._columns.arrays import column_of
 from kvsort._columns.column import Categories, Column
 from kvsort._columns.encode import by_dictionary
-from kvsort._encoding.rules import key_order
+from kvsort._encoding.codes import is_nan_at
+from kvsort._encoding.rules import KeyOrder, key_order
 from kvsort._grouping.distinct import labelled
 from kvsort._jit.compiler.callers import Kinds
-from kvsort._jit.declare import driver
-from kvsort._jit.dialect.arrays import bits_of_array
+from kvsort._jit.declare import driver, kernel
+from kvsort._jit.dialect.arrays import bits_of_array, empty
+from kvsort._jit.dialect.span import Bytes, Span
 from kvsort._keys.compare import Field, NumberField, joint_arrays, matchable, matched_for_equality
 from kvsort._keys.keys import threads_for_keys
 from kvsort._keys.queries import read_queries
 from kvsort._njit.checks import require_comparable
-from kvsort._njit.forms import as_flat, rounded_to
-from kvsort._njit.keys import columns_of
+from kvsort._njit.forms import as_flat, kind_of, order_for, with_own_dtype
+from kvsort._njit.queries import rounded_to
 from kvsort._ops.isin.members import mark_codes
 from kvsort._text.hashing import mark_members, table_of
 
@@ -64,19 +66,30 @@ def isin(element: object, test_elements: object, threads: Any) -> np.ndarray:
     return _are_among(keys, candidates, limit).reshape(keys.shape)
 
 
+@kernel
+def _keep_matchable(nears: Span, order: KeyOrder, error_signs: Bytes, members: Span) -> int:
+    """Copy those that lost nothing and are not NaN, and count them."""
+    count = 0
+    for i in range(nears.size):
+        members[count] = nears[i]
+        is_nan = order.nan_limit != 0 and is_nan_at(members, count, order)
+        count += not (is_nan or error_signs[i if error_signs.size > 1 else 0])
+    return count
+
+
 @driver
-def compiled(element: np.ndarray, test_elements: Any, invert: bool) -> np.ndarray:
-    bits, order = columns_of((element,), False, 1)[0]
-    nears, error_signs = rounded_to(element, as_flat(test_elements), False, False)
-    members, found = nears[(error_signs == 0) & (nears == nears)], np.zeros(element.shape, np.bool_)
-    if members.size:
-        mark_codes(bits, bits_of_array(members), order, bits_of_array(found), 1)
-    if invert:
-        flat = bits_of_array(found)
-        flat ^= np.uint8(1)
-    return found
+def _in_array(element: Any, test_elements: Any, invert: bool) -> Any:
+    bits, order = bits_of_array(as_flat(element)), order_for(kind_of(element), 2)
+    nears, error_signs = rounded_to(element, bits, test_elements, False, False)
+    members, found = empty(nears.size, nears.dtype), empty(bits.size, np.bool_)
+    count = _keep_matchable(nears, order, error_signs, members)
+    if count:
+        mark_codes(bits, members[:count], order, bits_of_array(found), 1)
+    for i in range(found.size * (invert or not count)):
+        found[i] = invert != (count > 0 and found[i])
+    return with_own_dtype(element, found, element.shape)
 
 
 def form_for(kinds: Kinds) -> Any:
     require_comparable(kinds, "element", "test_elements")
-    return compiled
+    return _in_array

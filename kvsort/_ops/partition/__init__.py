@@ -1,16 +1,26 @@
-"""`partition` and `argpartition` from Python."""
+"""`partition` and `argpartition`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numba import types
 
 from kvsort._columns.arrays import column_of
 from kvsort._columns.column import Column, Records
+from kvsort._encoding.rules import UNSIGNED
+from kvsort._jit.compiler.callers import Kinds
+from kvsort._jit.declare import driver
 from kvsort._jit.dialect.absence import absent
+from kvsort._jit.dialect.arrays import bits_of_array, empty
+from kvsort._jit.dialect.checks import check
 from kvsort._keys.keys import Keys, read_keys, refuse_frame
+from kvsort._njit.checks import require_numbers
+from kvsort._njit.forms import NUMPY, as_flat, dimensions_of
+from kvsort._njit.keys import are_written, keys_in, keys_of, one_array, rows_of, shaped
 from kvsort._ops.partition.rows import partition_rows
-from kvsort._ops.sort import flat_positions
-from kvsort._sort.layout import NO_POSITIONS, Outputs
+from kvsort._sort.dispatch import sort_rows
+from kvsort._sort.layout import NO_POSITIONS, Outputs, rows_of_length
 
 
 def by_fields(records: np.ndarray | Column, order: Any) -> np.ndarray | Column:
@@ -35,41 +45,63 @@ def by_fields(records: np.ndarray | Column, order: Any) -> np.ndarray | Column:
     )
 
 
-def _read(a: object, kth: Any, axis: Any, order: Any, threads: Any) -> tuple[Keys, np.ndarray]:
+def read(a: object, kth: Any, axis: Any, order: Any, threads: Any) -> tuple[Keys, np.ndarray]:
     refuse_frame(a, axis, "a")
     keys = Keys(by_fields(read_keys(a, "a"), order), axis, False, "numpy", None, threads, name="a")
-    keys.given = {"a": a}
-    given, length = np.asarray(kth), keys.layout.rows.length
-    if given.dtype.kind == "b" or given.ndim > 1:
+    keys.given, places = {"a": a}, np.asarray(kth)
+    if places.dtype.kind == "b":
         raise ValueError(f"kth must be an integer or a 1-D sequence of them, not {kth!r}")
-    if given.dtype.kind not in "iu":
-        raise TypeError(f"kth must be integers of up to 64 bits, not {given.dtype}")
-    places = given.ravel().tolist()
-    for place in places if all(keys.shape) else ():
-        if not -length <= place < length:
-            raise ValueError(f"kth must be from {-length} to {length - 1}, not {place}")
-    return keys, np.array(sorted({place % (length or 1) for place in places}), np.uint64)
+    if places.dtype.kind not in "iu":
+        raise TypeError(f"kth must be integers of up to 64 bits, not {places.dtype}")
+    return keys, places
 
 
-def _positions(keys: Keys, places: np.ndarray) -> np.ndarray:
-    bits, order = keys.as_one_array()
-    outputs = Outputs(np.empty(bits.size, np.intp), absent(bits), 0)
-    partition_rows(bits, order, keys.layout.rows, places, outputs, keys.threads)
-    return outputs.positions
+@driver
+def _rising_places(kth: Any, length: int, has_keys: bool) -> np.ndarray:
+    """Each place once, as uint64. Negative ones count from the end."""
+    check(dimensions_of(kth) <= 1, "kth must be an integer or a 1-D sequence of them", "", ())
+    given = as_flat(kth)
+    for place in given[: given.size * has_keys]:
+        details, values = " ({} to {}), not {}", (-length, length - 1, place)
+        check(-length <= place < length, "kth must be from -length to length - 1", details, values)
+    places, count = empty(given.size, np.uint64), 0
+    for i in range(places.size):
+        places[i] = int(given[i]) % max(length, 1)
+    if places.size <= 1:
+        return places
+    rising = empty(places.size, np.uint64)
+    sort_rows(places, UNSIGNED, rows_of_length(places.size), Outputs(absent(places), rising, 0), 1)
+    for i in range(rising.size):
+        places[count] = rising[i]
+        count += i + 1 == rising.size or rising[i] != rising[i + 1]
+    return places[:count]
 
 
-def partitioned_positions(a: object, kth: Any, axis: Any, order: Any, threads: Any) -> np.ndarray:
-    keys, places = _read(a, kth, axis, order, threads)
-    return keys.layout.shaped(_positions(keys, places))
+@driver
+def _partitioned(keys: Keys, kth: Any, writes_keys: bool) -> tuple[np.ndarray, Outputs]:
+    places = _rising_places(kth, keys.length, keys.size > 0)
+    bits, order = one_array(keys, False)
+    positions = empty(0 if writes_keys else keys.size, np.intp)
+    outputs = Outputs(bits_of_array(positions), empty(keys.size * writes_keys, bits.dtype), 0)
+    partition_rows(bits, order, rows_of(keys), places, outputs, keys.threads)
+    return positions, outputs
 
 
-def partitioned_keys(a: object, kth: Any, axis: Any, order: Any, threads: Any) -> Any:
-    keys, places = _read(a, kth, axis, order, threads)
-    rows = keys.layout.rows
-    if not (wrap := keys.wrap()):
-        (result,) = keys.take(flat_positions(_positions(keys, places), rows, rows.length))
-        return result if len(keys.shape) == 1 else keys.layout.shaped(result)
-    bits, rules = keys.encoded[0]
-    outputs = Outputs(NO_POSITIONS, np.empty(bits.size, bits.dtype), 0)
-    partition_rows(bits, rules, rows, places, outputs, keys.threads)
-    return wrap(keys.layout.shaped(outputs.keys))
+@driver
+def partition(a: Any, kth: Any, axis: Any) -> Any:
+    keys = keys_of(a, axis, False, NUMPY, None, None, None)
+    return keys_in(keys, _partitioned(keys, kth, are_written(keys))[1], keys.length)
+
+
+@driver
+def argpartition(a: Any, kth: Any, axis: Any) -> Any:
+    keys = keys_of(a, axis, False, NUMPY, None, None, None)
+    return shaped(keys, _partitioned(keys, kth, False)[0], keys.length)
+
+
+def form_of(form: Callable[..., Any]) -> Callable[[Kinds], Callable[..., Any]]:
+    def checked(kinds: Kinds) -> Callable[..., Any]:
+        require_numbers(kinds, "kth", types.Integer, "an integer")
+        return form
+
+    return checked

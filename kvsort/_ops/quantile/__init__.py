@@ -1,4 +1,4 @@
-"""The medians and quantiles from Python: from a column and its axes, segments or groups to rows."""
+"""The medians and quantiles of any keys: from a column and its axes, segments or groups to rows."""
 
 import functools
 import warnings
@@ -37,7 +37,6 @@ from kvsort._ops.quantile.rows import (
     keys_around,
     mark_missing_rows,
 )
-from kvsort._ops.quantile.short import of_few_keys
 from kvsort._ops.quantile.weighted import WeightlessRow, weighted_keys
 from kvsort._ops.results import ByGroup
 from kvsort._sort.layout import NO_OFFSETS, NO_POSITIONS, Rows, rows_of_length
@@ -145,7 +144,7 @@ def _around(
         skips_nan = request.skips_nan or request.nan_is_null
         around = keys_around(whole, rows, count, question, skips_nan, threads)
     if request.skips_nan and np.count_nonzero(around.counts) < count:
-        warn_of_nan_rows(int(np.count_nonzero(arranged.sizes[around.counts == 0])), 6)
+        warn_of_nan_rows(int(np.count_nonzero(arranged.sizes[around.counts == 0])), 7)
     return around
 
 
@@ -212,10 +211,6 @@ def quantiles(
         request = request._replace(nan_is_null=counts_nan_as_null(a))
     if by is not None or request.weights is not None:
         check_indexes({"a": a, "weights": request.weights, "by": by}, axis)
-    if type(keys) is np.ndarray and out is offsets is by is None:
-        result = of_few_keys(keys, request, axis, keepdims, threads)
-        if result is not None:
-            return result
     column = column_of(keys, "a")
     if not request.picks_a_key():
         column = as_real(column)
@@ -239,7 +234,7 @@ def quantiles(
     if out is not None:
         check_out(out, shape)
     if by is None and offsets is None:
-        check_length(arranged.rows.length, request, 4)
+        check_length(arranged.rows.length, request, 5)
     if isinstance(column, Numbers) and (not request.picks_a_key() or holds_numbers(column)):
         result = _of_numbers(column, arranged, request, threads)
     else:

@@ -15,11 +15,11 @@ from kvsort._jit.dialect.scalar import (
     most,
     quotient,
     rint,
-    shift_right,
     truncate,
 )
 from kvsort._jit.dialect.span import Span64
 from kvsort._jit.parallel import parallel
+from kvsort._keys.rounding import AS_FLOAT, halves
 from kvsort._ops.quantile.precision import Precision, rounded
 
 # Those up to `nearest` give one of the keys. Those from `hazen` on differ only in two constants.
@@ -32,10 +32,8 @@ INVERTED, _CLOSEST, _LOWER, _HIGHER, NEAREST, _AVERAGED, MIDPOINT, LINEAR, _HAZE
 MEDIAN = -1
 # Hyndman and Fan's.
 _ALPHAS, _BETAS = (0.5, 0.0, 1 / 3, 3 / 8, 0.0), (0.5, 0.0, 1 / 3, 3 / 8, 1.0)
-# How the 64 bits of a key are to be read.
-FLOAT, SIGNED, UNSIGNED = range(3)
 NAN = float("nan")
-_HALF_WORD, _FIRST_INEXACT_INTEGER = 2.0**32, 2.0**53
+_FIRST_INEXACT_INTEGER = 2.0**53
 
 
 class Question(NamedTuple):
@@ -124,13 +122,6 @@ def blend(near: float, far: float, share: float, how: Blending) -> float:
 
 
 @inline
-def halves(bits: int, reading: int) -> tuple[float, float]:
-    """An integer as a sum of two floats, which is exact."""
-    high = bits >> 32 if reading == SIGNED else shift_right(bits, 32)
-    return high * _HALF_WORD, (bits & 0xFFFFFFFF) * 1.0
-
-
-@inline
 def blend_integers(near: int, far: int, share: float, reading: int, how: Blending) -> float:
     """Integers that float64 cannot hold are blended in two halves, which it can."""
     (a, b), (c, d), limit = halves(near, reading), halves(far, reading), _FIRST_INEXACT_INTEGER
@@ -163,7 +154,7 @@ def blend_rows(
             share = as_float(shares[row * size + i if shares.size > size else i])
             if not counts[row]:
                 result = NAN
-            elif reading == FLOAT:
+            elif reading == AS_FLOAT:
                 result = blend(as_float(near), as_float(far), share, how)
             else:
                 result = blend_integers(near, far, share, reading, how)

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from kvsort._columns.times import blend_times
+from kvsort._jit.declare import driver
+from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.thread_counts import threads_for
+from kvsort._keys.rounding import AS_OTHER, reading_of, widen
 from kvsort._ops.quantile.arguments import Request
 from kvsort._ops.quantile.definition import (
-    FLOAT,
     LINEAR,
     MEDIAN,
     NEAREST,
-    SIGNED,
-    UNSIGNED,
     Blending,
     Question,
     blend_rows,
@@ -48,13 +48,6 @@ def warn_of_nan_rows(count: int, stack_level: int) -> None:
         warnings.warn("All-NaN slice encountered in `a`", RuntimeWarning, stack_level + 1)
 
 
-def reading_of(dtype: np.dtype) -> tuple[int, type]:
-    """How `blend_rows` is to read keys of this dtype, and the 64-bit type to make of them first."""
-    if dtype.kind in "biu":
-        return (UNSIGNED, np.uint64) if dtype.kind == "u" else (SIGNED, np.int64)
-    return FLOAT, np.float64
-
-
 @functools.cache
 def blending_for(
     dtype: np.dtype, method: int, q_dtype: np.dtype | None
@@ -78,13 +71,22 @@ def converted(array: np.ndarray, dtype: Any) -> np.ndarray:
         return array.astype(dtype)
 
 
+@driver
+def blend_found(around: Around, reading: int, how: Blending, out: np.ndarray, threads: int) -> None:
+    """Fill `out` with a line of float64 for each `q`."""
+    found, shares, counts = around
+    if out.size:
+        wide, useful = empty(found.size, np.uint64), threads_for(out.size, threads)
+        widen(found, reading, wide)
+        blend_rows.in_parallel(useful, counts.size, wide, reading, shares, counts, how, out)
+
+
 def _blend_real(around: Around, request: Request, threads: int) -> np.ndarray:
     (found, shares, counts), q_dtype = around, None if request.is_weak else request.q.dtype
     how, dtype = blending_for(found.dtype, request.method, q_dtype)
-    (reading, wide), out = reading_of(found.dtype), np.empty((request.q.size, counts.size))
-    if out.size:
-        keys, useful = converted(found, wide), threads_for(out.size, threads)
-        blend_rows.in_parallel(useful, counts.size, keys, reading, shares, counts, how, out)
+    out = np.empty((request.q.size, counts.size))
+    keys = converted(found, np.float64) if reading_of(found.dtype) == AS_OTHER else found
+    blend_found(Around(keys, shares, counts), reading_of(keys.dtype), how, out, threads)
     return converted(out, dtype)
 
 

@@ -13,7 +13,8 @@ from kvsort._jit.dialect.moves import as_float, nth_set_bit
 from kvsort._jit.dialect.scalar import bit_count, float_bits, least, trailing_zeros
 from kvsort._jit.dialect.simd import WIDE, as_lanes, wide_numbers
 from kvsort._jit.dialect.span import Span, Span64, as_items, bits_of, clear, on_stack, subspan
-from kvsort._ops.quantile.definition import FLOAT, NAN, SIGNED, Blending, blend, halves
+from kvsort._keys.rounding import AS_FLOAT, AS_SIGNED, halves
+from kvsort._ops.quantile.definition import NAN, Blending, blend
 from kvsort._ops.rolling.bit_set import first_leaf, next_leaf, previous_leaf, toggle, words_needed
 
 RANK_METHODS = ("average", "min", "max")
@@ -52,9 +53,9 @@ class Decoding(NamedTuple):
 def value_at(keys: Span, index: int, decoding: Decoding) -> float:
     if bits_of(keys) <= 16:
         return as_float(decoding.table[keys[index]])
-    if decoding.reading == FLOAT:
+    if decoding.reading == AS_FLOAT:
         return float_at(keys, index)
-    spare = 64 - bits_of(keys) if decoding.reading == SIGNED else 0
+    spare = 64 - bits_of(keys) if decoding.reading == AS_SIGNED else 0
     high, low = halves(keys[index] << spare >> spare, decoding.reading)
     return high + low
 

@@ -1,4 +1,4 @@
-"""`searchsorted` from Python."""
+"""`searchsorted`, of any keys."""
 
 from typing import Any
 

@@ -13,6 +13,8 @@ from kvsort._sort.search import AFTER, AMONG, BEFORE, StridedKeys, bisect_querie
 
 # A search costs about as much as sorting this many keys, which is what threads are counted by.
 KEYS_PER_QUERY = 8
+# Fewer queries are each bisected alone. Taking steps together has a fixed cost of about that many.
+MIN_QUERIES_IN_STEP = 8
 BAD_SORTER = "sorter must hold indices into sorted_keys, but one is out of range"
 
 
@@ -24,9 +26,9 @@ def _settle(error_signs: Span, right: bool) -> None:
 
 
 @driver
-def whole_ranges(queries: int, keys: int) -> np.ndarray:
-    ranges = np.zeros(2 * queries, np.int64)
-    ranges[queries:] = keys
+def whole_ranges(queries: int, start: int, end: int) -> np.ndarray:
+    ranges = empty(2 * queries, np.int64)
+    ranges[:queries], ranges[queries:] = start, end
     return ranges
 
 
@@ -51,9 +53,9 @@ def place_queries(
     (queries, error_signs), size = sought, among.keys.size
     _settle(error_signs, right)
     start, end = present_range(among, order, absent(np.bool_), 0, size * either_end)
-    if among.swapped or is_present(among.sorter) or among.stride != queries.itemsize:
-        ranges = whole_ranges(queries.size, size)
-        ranges[: queries.size] = start
+    is_direct = among.stride == queries.itemsize and not (among.swapped or is_present(among.sorter))
+    if queries.size < MIN_QUERIES_IN_STEP or not is_direct:
+        ranges = whole_ranges(queries.size, start, size)
         bisect_ranges(among, order, sought, ranges, threads)
         places = ranges[: queries.size]
     else:

@@ -164,7 +164,7 @@ def places_of(parts: list[Sought], sorter: np.ndarray, right: bool, threads: int
                 *_for_kernels(only, sorter), right, only.direction.either_end, threads
             )
     count = parts[0][1].size
-    ranges = whole_ranges(count, parts[0][0].size)
+    ranges = whole_ranges(count, 0, parts[0][0].size)
     for sought, fields in zip(parts, each, strict=True):
         if fields is None and count and not _bisect_by_probes(sought, sorter, ranges):
             fields = _fields(sought)

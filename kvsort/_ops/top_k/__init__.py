@@ -3,60 +3,106 @@
 from typing import Any
 
 import numpy as np
-from numpy import int64
+from numba import types
 
-from kvsort._encoding.rules import KeyOrder
-from kvsort._keys.by import Grouping
+from kvsort._jit.compiler.callers import Kinds
+from kvsort._jit.declare import compiled_as, driver
+from kvsort._jit.dialect.arrays import bits_of_array, empty
+from kvsort._jit.dialect.checks import check
 from kvsort._keys.keys import Keys
-from kvsort._keys.options import check_k, index_type
-from kvsort._ops.sort import flat_positions
+from kvsort._njit.keys import (
+    Given,
+    as_vector,
+    checked_index,
+    encoded,
+    keys_at,
+    keys_in,
+    keys_of,
+    one_array,
+    rows_of,
+    shaped,
+)
+from kvsort._ops.results import TopK
 from kvsort._ops.top_k.columns import select_encoded, without_encoding
 from kvsort._ops.top_k.groups import first_by_lists
-from kvsort._ops.top_k.rows import select_in_segments
+from kvsort._ops.top_k.rows import select_in_segments, select_rows
+from kvsort._sort.layout import Outputs
 
-_INT64 = np.dtype(int64)
+LARGEST = 0  # Among the `MODES`.
 
 
-def first_keys(keys: Keys, k: int, index_dtype: Any) -> tuple[Any, np.ndarray]:
-    """The first `k` keys of each row's sort, and their positions."""
-    layout = keys.layout
-    rows = layout.rows
-    check_k(k, rows.length)
-    dtype = _INT64 if index_dtype is int64 else index_type(index_dtype, rows.length)
-    if wrap := keys.wrap():
-        positions, values, _ = select_encoded(keys.encoded, rows, k, dtype, keys.threads)
-        results = [wrap(values)]
+@driver
+def check_k(k: int, length: int) -> None:
+    check(0 <= k <= length, "k must be from 0 to the axis's length", ", {}, not {}", (length, k))
+
+
+def _selected(keys: Keys, k: int, dtype: Any) -> tuple[np.ndarray, Outputs]:
+    """The first `k` positions of each row, and the outputs that hold them."""
+    found = None if keys.is_plain else without_encoding(keys, k)
+    if found is None:
+        outputs = select_encoded(keys.encoded, keys.layout.rows, k, dtype, keys.threads)
     else:
-        found = without_encoding(keys, k)
-        if found is None:
-            found = select_encoded(keys.encoded, rows, k, dtype, keys.threads).positions
-        positions = found.astype(dtype, copy=False)
-        results = keys.take(flat_positions(positions, rows, k))
-    if len(layout.shape) > 1:
-        positions, *results = map(layout.with_length(k).shaped, (positions, *results))
-    return keys.like_given(results), positions
+        outputs = Outputs(found.astype(dtype, copy=False), found[:0], 0)
+    return outputs.positions, outputs
 
 
-def _first_by_labels(
-    bits: np.ndarray, order: KeyOrder, groups: Grouping, k: int, threads: int
-) -> np.ndarray:
+@compiled_as(_selected)
+@driver
+def _selected_in_array(keys: Given, k: int, dtype: Any) -> tuple[np.ndarray, Outputs]:
+    (bits, order), size = encoded(keys)[0], keys.size // max(keys.length, 1) * k
+    positions = empty(size, dtype)
+    outputs = Outputs(bits_of_array(positions), empty(size, bits.dtype), 0)
+    select_rows(bits, order, rows_of(keys), k, outputs, 1)
+    return positions, outputs
+
+
+@driver
+def first_keys(keys: Keys, k: int, index_dtype: Any) -> TopK:
+    """The first `k` keys of each row's sort, and their positions."""
+    check_k(k, keys.length)
+    positions, outputs = _selected(keys, k, checked_index(index_dtype, keys.length))
+    return TopK(keys_in(keys, outputs, k), shaped(keys, positions, k))
+
+
+@driver
+def top_k(
+    keys: Any, k: int, axis: Any, mode: int, ordering: Any, index_dtype: Any, threads: Any
+) -> TopK:
+    checked = keys_of(keys, axis, mode == LARGEST, ordering, None, None, threads)
+    return first_keys(checked, k, index_dtype)
+
+
+def _first_by_labels(keys: Keys, k: int) -> np.ndarray:
+    (bits, order), groups, threads = keys.as_one_array(), keys.groups, keys.threads
     if (found := first_by_lists(bits, order, groups.labels, groups.bound, k, threads)) is not None:
         return found
     places = select_in_segments(groups.gathered(bits, 0), order, groups.rows(bits.size), k, threads)
-    return groups.positions()[places.view(int64)]
+    return groups.positions()[places.view(np.int64)]
 
 
-def first_of_groups(keys: Keys, k: int, by: object, index_dtype: Any) -> tuple[Any, np.ndarray]:
-    """Up to `k` keys of each group in turn, or with no `by` of each segment."""
-    if k < 0:
-        raise ValueError(f"k must not be negative, but is {k}")
-    keys.require_vector("keys")
-    rows, threads = keys.layout.rows, keys.threads
-    dtype, k = index_type(index_dtype, rows.length), min(k, rows.length)
-    groups = None if by is None else Grouping.of_keys(by, keys)
-    bits, order = keys.as_one_array()
-    if groups is None:
-        found = select_in_segments(bits, order, rows, k, threads).view(int64)
+@driver
+def top_k_of_groups(
+    keys: Any,
+    k: int,
+    axis: Any,
+    mode: int,
+    ordering: Any,
+    offsets: Any,
+    by: Any,
+    index_dtype: Any,
+    threads: Any,
+) -> TopK:
+    """Up to `k` of the 1-D keys of each group in turn, or with no `by` of each segment."""
+    check(k >= 0, "k must not be negative", ", but is {}", (k,))
+    checked = keys_of(keys, axis, mode == LARGEST, ordering, offsets, by, threads)
+    dtype, k = checked_index(index_dtype, checked.length), min(k, checked.length)
+    if by is None:
+        bits, order = one_array(checked, False)
+        found = select_in_segments(bits, order, rows_of(checked), k, checked.threads).view(np.int64)
     else:
-        found = _first_by_labels(bits, order, groups, k, threads)
-    return keys.like_given(keys.take(found)), found.astype(dtype, copy=False)
+        found = _first_by_labels(checked, k)
+    return TopK(keys_at(checked, found), as_vector(checked, found.astype(dtype)))
+
+
+def form_for(kinds: Kinds) -> Any:
+    return top_k if kinds["offsets"] == types.none else top_k_of_groups
