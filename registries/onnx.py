@@ -24,12 +24,12 @@ from typing import Any
 import numpy as np
 
 from ._checks import checked_percentile
-from ._kvsort import as_array, choice
+from ._kvsort import as_array, choice, drafted
 from ._quantize.calibrator import Calibrator, given_or_new
 from ._quantize.extras import progress_bar
 from ._quantize.onnx_graph import Graph
 from ._quantize.onnx_options import Options, toolchain
-from ._quantize.onnx_output import check_runs, drafted
+from ._quantize.onnx_output import check_runs, checked_output
 from ._quantize.ranges import DEFAULT_PERCENTILE, METHODS, choose_range
 from ._quantize.report import hazards
 from ._quantize.summary import Summary
@@ -162,7 +162,7 @@ def quantize(
     unused = _unknown_nodes(graph, options)
     if method != "percentile" and percentile != DEFAULT_PERCENTILE:
         unused.append('percentile, without method="percentile"')
-    with drafted(output) as draft:
+    with drafted(checked_output(output)) as (draft,):
         _quantize_static(graph.with_weights(), draft, ranges, settings.given | selection)
         del graph, nodes  # The check loads the weights again.
         check_runs(draft, model)

@@ -6,13 +6,13 @@ They are compiled into the cache, as `--compile` does. Only the files that were 
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
 from kvsort._build.settings import PORTABLE
 from kvsort._cli.precompile import compile_again, compile_everything
 from kvsort._cli.worker import Compiled
+from kvsort._host.drafts import drafted
 from kvsort._jit.compiler.cache import SHIPPED
 from kvsort._jit.target import PORTABLE_TARGETS, TARGET, Target, runnable_targets
 
@@ -30,14 +30,11 @@ def _compile_portably() -> list[Compiled]:
 
 
 def _ship(files: Iterable[Path]) -> None:
-    """The folder appears whole or not at all."""
-    with tempfile.TemporaryDirectory(dir=SHIPPED.parent) as scratch:
-        draft = Path(scratch, SHIPPED.name)
+    with drafted(SHIPPED, sync=False) as (draft,):
         for file in files:
             folder = draft / file.parent.name
             folder.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, folder / file.name)
-        draft.rename(SHIPPED)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,8 @@
 """`--output`: sorting files into files, which appear whole or not at all."""
 
-import collections
 import contextlib
 import mmap
-import os
 import signal
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -17,6 +14,7 @@ from kvsort._api.sorting import sort_by_key
 from kvsort._files import sort_into
 from kvsort._files.files import PASSES, reserve
 from kvsort._files.mappings import is_same_file
+from kvsort._host.drafts import drafted
 
 
 def check_outputs(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
@@ -50,45 +48,15 @@ def _fill(arrays: Sequence[np.ndarray], drafts: Sequence[Path], options: dict[st
         with tqdm(total=total, bar_format=shape, leave=False, disable=None) as bar:
             sort_into(out, sort_by_key, pair, bar.update, offsets=None, **options)
             for target in targets:
-                target.flush()  # Or a power cut could leave a finished name on unwritten pages.
-
-
-def _replace_all(drafts: Sequence[Path], finals: Sequence[Path]) -> None:
-    """Rename every draft, or none. Windows refuses to replace a file that is open elsewhere."""
-    # Until the last rename has succeeded, the earlier outputs are only moved aside. They are kept
-    # out of the drafts' folders, which are deleted even if putting them back should fail.
-    aside = {
-        final: draft.parent.with_suffix(".old")
-        for draft, final in zip(drafts[:-1], finals[:-1], strict=True)
-        if final.exists()
-    }
-    sources, targets = [*map(str, [*aside, *drafts])], [*map(str, [*aside.values(), *finals])]
-    done: list[None] = []
-    try:
-        # One call that runs no bytecode, so Ctrl-C cannot land between the keys and their values.
-        done.extend(map(os.replace, sources, targets))
-    except OSError:
-        collections.deque(map(os.replace, targets[: len(done)][::-1], sources[: len(done)][::-1]))
-        raise
-    finally:
-        for old in aside.values() if len(done) == len(sources) else ():
-            with contextlib.suppress(OSError):  # The outputs are in place, so this is a success.
-                old.unlink()
+                target.flush()  # Not every system's `fsync` covers what a map has written.
 
 
 def write_sorted(arrays: Sequence[np.ndarray], outputs: Sequence[Path], **options: Any) -> None:
     """`arrays` are the keys and any values, and `options` are `sort_by_key`'s."""
-    finals = [output.resolve() for output in outputs]
-    with contextlib.ExitStack() as stack:
-        # `kill` and job schedulers should leave as little behind as Ctrl-C does.
-        usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
-        stack.callback(signal.signal, signal.SIGTERM, usual)
-        # Beside the output, since a rename cannot cross file systems. A failure to clean up must
-        # not hide the error that came before it.
-        folders = (
-            tempfile.TemporaryDirectory(".partial", "kvsort-", at, ignore_cleanup_errors=True)
-            for at in (final.parent for final in finals)
-        )
-        drafts = [Path(stack.enter_context(folder), "sorted.npy") for folder in folders]
-        _fill(arrays, drafts, options)
-        _replace_all(drafts, finals)
+    # `kill` and job schedulers should leave as little behind as Ctrl-C does.
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with drafted(*outputs) as drafts:
+            _fill(arrays, drafts, options)
+    finally:
+        signal.signal(signal.SIGTERM, usual)

@@ -1,10 +1,6 @@
-"""Writing a quantized model: as a draft, which replaces the output only if it runs."""
+"""The checks that a quantized model passes before it replaces the output."""
 
-import contextlib
 import os
-import shutil
-import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,33 +15,11 @@ _TRIAL_LENGTHS = (1, 32)
 _ONLY_FATAL_ERRORS = 4
 
 
-@contextlib.contextmanager
-def drafted(output: Any) -> Iterator[Path]:
-    """Yield a path to write to. If the block succeeds, its files take the place of the output's."""
-    output = checked_path(output, "output")
-    target = Path(os.path.realpath(output))  # Through a link, not over it.
-    if target.exists() and not target.is_file():
-        raise ValueError(f"output must be the path of a regular file, not {str(output)!r}")
-    try:
-        scratch = tempfile.TemporaryDirectory(prefix=".quantize-", dir=target.parent)
-    except OSError as error:  # The caller has never heard of the draft.
-        raise OSError(error.errno, error.strerror, str(output)) from None
-    with scratch as folder:
-        yield (draft := Path(folder, output.name))
-        # A model may name a file of weights beside it. That goes first, and is put back on failure.
-        with contextlib.ExitStack() as undo:
-            for weights in set(draft.parent.iterdir()) - {draft}:
-                place, earlier = output.parent / weights.name, Path(f"{weights}.earlier")
-                if place.is_file():
-                    shutil.copymode(place, weights)
-                    os.replace(place, earlier)
-                    undo.callback(os.replace, earlier, place)
-                os.replace(weights, place)
-                undo.callback(place.unlink)
-            if target.exists():
-                shutil.copymode(target, draft)
-            os.replace(draft, target)
-            undo.pop_all()
+def checked_output(output: Any) -> Path:
+    path = checked_path(output, "output")
+    if path.exists() and not path.is_file():
+        raise ValueError(f"output must be the path of a regular file, not {str(path)!r}")
+    return path
 
 
 def check_runs(quantized: Path, original: Any) -> None:

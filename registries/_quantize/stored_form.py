@@ -8,15 +8,12 @@ import json
 import math
 import os
 import reprlib
-import secrets
-import shutil
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .._checks import check_version, checked_path, integer_between
-from .._kvsort import flag
+from .._kvsort import drafted, flag
 from .summary import MAX_BINS, MAX_SHIFT, Bins, Summary
 
 _FORMAT = "kvsort-calibrator"
@@ -61,24 +58,9 @@ def from_document(document: Any, subject: str) -> tuple[bool, dict[str, Summary]
 
 def write_file(path: str | os.PathLike[str], document: dict[str, Any]) -> None:
     """Replace the file at `path` in one step, or leave it as it was."""
-    target = Path(os.path.realpath(checked_path(path, "path")))  # Through a link, not over it.
     text = json.dumps(document, ensure_ascii=False, allow_nan=False) + "\n"
-    draft = target.parent / f".calibrator-{secrets.token_hex(8)}.part"
-    try:
-        with open(draft, "xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            file.write(text.encode("utf-8", "surrogatepass"))
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    except OSError as error:
-        if error.filename is not None:  # The caller has never heard of the draft.
-            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-        raise
-    finally:
-        if draft.exists():
-            draft.unlink()
+    with drafted(checked_path(path, "path")) as (draft,):
+        draft.write_bytes(text.encode("utf-8", "surrogatepass"))
 
 
 def read_file(path: str | os.PathLike[str]) -> tuple[bool, dict[str, Summary]]:

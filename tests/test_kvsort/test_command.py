@@ -113,6 +113,17 @@ def test_output(tmp_path, capsys, pairs, sign):
     assert capsys.readouterr() == ("", "")
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="its files have no modes")
+def test_replaced_outputs_keep_their_modes(tmp_path, pairs):
+    modes = {tmp_path / "a.npy": 0o600, tmp_path / "b.npy": 0o444}
+    for path, mode in modes.items():
+        path.touch()
+        path.chmod(mode)
+    assert main(pairs) == 0
+    assert {path: path.stat().st_mode & 0o777 for path in modes} == modes
+    assert all(path.stat().st_size for path in modes)
+
+
 @pytest.mark.parametrize(
     "keys", [np.zeros((0, 2)), np.array([[3, 1, 2], [0, 5, 4]], ">f4", order="F")]
 )

@@ -15,7 +15,6 @@ import os
 import pickle
 import re
 import sys
-import uuid
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +24,7 @@ import xxhash
 from numba.core import config, serialize
 from numba.misc.appdirs import user_cache_dir
 
+from kvsort._host.drafts import drafted
 from kvsort._jit.target import REGISTER_LANES, TARGET, TRIPLE, Target, runnable_targets
 
 _PACKAGE = Path(__file__).parents[2]
@@ -103,13 +103,9 @@ def save(name: str, record: Any) -> None:
     """Keep a compilation if some directory is writable. If none is, the next process compiles."""
     payload = serialize.dumps(record)
     for directory in directories():
-        draft = directory / f"{uuid.uuid4().hex}.draft"
-        try:
+        with contextlib.suppress(OSError):
             directory.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(xxhash.xxh3_64_digest(payload) + payload)
-            os.replace(draft, directory / name)
-        except OSError:
-            with contextlib.suppress(OSError):
-                draft.unlink()
-        else:
+            # The checksum catches what a power cut would leave.
+            with drafted(directory / name, sync=False) as (draft,):
+                draft.write_bytes(xxhash.xxh3_64_digest(payload) + payload)
             return
