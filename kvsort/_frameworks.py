@@ -7,7 +7,6 @@ import numpy as np
 
 from kvsort._encoding.rules import key_order
 from kvsort._keys.keys import Keys
-from kvsort._keys.options import integer
 
 
 @contextlib.contextmanager
@@ -19,14 +18,6 @@ def needing_extra(extra: str) -> Iterator[None]:
         raise ModuleNotFoundError(
             f"{message}pip install 'kvsort[{extra}]'", name=error.name
         ) from error
-
-
-def checked_axis(axis: int, name: str, ndim: int) -> int:
-    """The axis, counted from the first."""
-    axis = integer(axis, name)
-    if not -ndim <= axis < ndim:
-        raise np.exceptions.AxisError(axis, ndim, name)
-    return axis % ndim
 
 
 def framework_keys(arrays: Sequence[np.ndarray], axis: int, descending: bool, threads: int) -> Keys:

@@ -9,9 +9,10 @@ import os
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
 from kvsort._encoding.rules import KeyOrder, is_number
-from kvsort._frameworks import checked_axis, framework_keys, needing_extra
+from kvsort._frameworks import framework_keys, needing_extra
 from kvsort._jit.dialect.absence import absent
 from kvsort._keys.keys import Keys
 from kvsort._keys.options import check_k, flag, index_type, integer, thread_limit
@@ -151,7 +152,9 @@ def _read(array: Any, name: str) -> jax.Array:
 
 def _read_along(a: Any, axis: int | None) -> tuple[jax.Array, int]:
     keys = _read(a, "a")
-    return (keys.ravel(), 0) if axis is None else (keys, checked_axis(axis, "axis", keys.ndim))
+    if axis is None:
+        return keys.ravel(), 0
+    return keys, normalize_axis_index(integer(axis, "axis"), keys.ndim, "axis")
 
 
 def sort(
@@ -230,7 +233,7 @@ def sort_key_val(
     pair = [_read(keys, "keys"), _read(values, "values")]
     if pair[1].shape != pair[0].shape:
         raise ValueError(f"values must have the keys' shape, {pair[0].shape}, not {pair[1].shape}")
-    along = checked_axis(dimension, "dimension", pair[0].ndim)
+    along = normalize_axis_index(integer(dimension, "dimension"), pair[0].ndim, "dimension")
     sorted_keys, moved = _sorted_by_first(pair, along, False)
     return sorted_keys, moved
 
@@ -255,6 +258,6 @@ def top_k(operand: ArrayLike, k: int, *, axis: int = -1) -> tuple[jax.Array, jax
     keys, k = _read(operand, "operand"), integer(k, "k")
     if keys.dtype.kind == "c":
         raise TypeError(f"operand must be real, not {keys.dtype}")
-    axis = checked_axis(axis, "axis", keys.ndim)
+    axis = normalize_axis_index(integer(axis, "axis"), keys.ndim, "axis")
     check_k(k, keys.shape[axis])
     return _top_k(keys, k, axis)

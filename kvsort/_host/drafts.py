@@ -28,7 +28,7 @@ def drafted(*paths: Path, sync: bool = True) -> Iterator[list[Path]]:
         for folder in folders:
             folder.mkdir(_FOLDER_MODE)
         yield drafts
-        moves = {}
+        moves: dict[Path, Path] = {}
         for path, draft, final in zip(paths, drafts, finals, strict=True):
             moves |= {each: path.parent / each.name for each in {*draft.parent.iterdir()} - {draft}}
             moves[draft] = final  # Last, since it may name the others.

@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.lib.array_utils import normalize_axis_index
 
 from kvsort._containers import as_array
 from kvsort._encoding.rules import KeyOrder
-from kvsort._frameworks import checked_axis, framework_keys
+from kvsort._frameworks import framework_keys
 from kvsort._host.borrowing import borrowed
 from kvsort._host.tracing import keep_untraced
 from kvsort._keys.layout import layout_of
@@ -58,7 +59,7 @@ class _Plan(NamedTuple):
 @functools.lru_cache(_CACHED_PLANS)
 def _plan(dtype: torch.dtype, shape: torch.Size, k: int | None, dim: int, down: bool) -> _Plan:
     check_dtype(dtype)
-    dim = checked_axis(dim, "dim", len(shape))
+    dim = normalize_axis_index(dim, len(shape), "dim")
     k = shape[dim] if k is None else k
     check_k(k, shape[dim])
     no_keys = as_array(torch.empty(0, dtype=dtype, device="cpu"), "input")

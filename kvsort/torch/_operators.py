@@ -12,8 +12,8 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from numpy.lib.array_utils import normalize_axis_index
 
-from kvsort._frameworks import checked_axis
 from kvsort._host.tracing import keep_untraced
 from kvsort.torch import _cpu
 from kvsort.torch._cpu import Pair
@@ -30,7 +30,7 @@ partial_sort = torch.ops.kvsort.partial_sort.default
 
 
 def _fake(keys: torch.Tensor, k: Any, dim: int, descending: bool, with_values: bool) -> Pair:
-    shape, dim = [*keys.shape], checked_axis(dim, "dim", keys.ndim)
+    shape, dim = [*keys.shape], normalize_axis_index(dim, keys.ndim, "dim")
     if k is not None:
         # Unlike an `if`, this can wait until the graph runs and the sizes are known.
         for holds in k >= 0, k <= shape[dim]:
@@ -42,7 +42,7 @@ def _fake(keys: torch.Tensor, k: Any, dim: int, descending: bool, with_values: b
 def _batched(
     info: Any, batch_dims: Any, keys: torch.Tensor, k: Any, dim: int, down: bool, with_values: bool
 ) -> tuple[Pair, Any]:
-    dim = checked_axis(dim, "dim", keys.ndim - 1) + 1
+    dim = normalize_axis_index(dim, keys.ndim - 1, "dim") + 1
     results = partial_sort(keys.movedim(batch_dims[0], 0), k, dim, down, with_values)
     return results, (0 if with_values else None, 0)
 

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
 from .._kvsort import integer, load, run_tasks, thread_limit
 
@@ -21,13 +22,15 @@ from .._kvsort import integer, load, run_tasks, thread_limit
 MAX_BINS = 4096
 # With the whole mantissa dropped there is a bin per sign and exponent, and those always fit.
 MAX_SHIFT = 52
+assert MAX_BINS >= 1 << (64 - MAX_SHIFT)
 
 # Below this many values each, a second thread costs more to wake than it saves.
 _MIN_VALUES_PER_THREAD = 2**18
-# Each piece pays for merging a histogram, so pieces that are read where they lie are large (but
-# within the kernels' 32-bit counters). Those that need converting should stay in the cache.
+# Each piece pays for merging a histogram, so pieces that are read where they lie are large.
+# Those that need converting should stay in the cache.
 _MAX_PIECE = 2**24
 _MAX_CONVERTED_PIECE = 2**20
+assert max(_MAX_PIECE, _MAX_CONVERTED_PIECE) < 2**32, "the kernels count in 32 bits"
 # Without a histogram, pieces are cheap. With several each, a thread that starts late takes fewer.
 _RANGE_PIECES_PER_THREAD = 4
 # Counting into a table with a slot for every possible bin beats hashing, unless the table is so
@@ -154,7 +157,10 @@ def summarize(
     """Summarize `array`, in bins of at least `shift`: none if that is None, or per channel."""
     dtype = _exact_float(array.dtype)
     workers = max(1, min(thread_limit(threads), array.size // _MIN_VALUES_PER_THREAD))
-    array, axis = _in_memory_order(array, checked_axis(channel_axis, array.ndim, "channel_axis"))
+    if channel_axis is not None:
+        channel_axis = integer(channel_axis, "channel_axis")
+        channel_axis = normalize_axis_index(channel_axis, array.ndim, "channel_axis")
+    array, axis = _in_memory_order(array, channel_axis)
     in_place = array.dtype == dtype and array.flags.c_contiguous
     count = workers * (_RANGE_PIECES_PER_THREAD if shift is None and workers > 1 else 1)
     limit = max(-(-array.size // count), _MIN_VALUES_PER_THREAD)
@@ -197,15 +203,6 @@ def as_exact_floats(array: np.ndarray) -> np.ndarray:
         array = array.byteswap().view(array.dtype.newbyteorder("="))
     with np.errstate(invalid="ignore"):  # Converting a signalling NaN raises that flag.
         return array.astype(dtype, copy=False)
-
-
-def checked_axis(axis: int | None, ndim: int, name: str) -> int | None:
-    if axis is None:
-        return None
-    axis = integer(axis, name)
-    if not -ndim <= axis < ndim:
-        raise np.exceptions.AxisError(axis, ndim, name)
-    return axis % ndim
 
 
 def _in_memory_order(array: np.ndarray, axis: int | None) -> tuple[np.ndarray, int | None]:

@@ -5,12 +5,13 @@ import sys
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
 from .._checks import integer_between
-from .._kvsort import as_array, choice
+from .._kvsort import as_array, choice, integer
 from .scheme import LEAST_SCALE, Quantization, Scheme
 from .shrinking import shrink_ranges
-from .summary import as_exact_floats, checked_axis, summarize
+from .summary import as_exact_floats, summarize
 
 # Every float16 is a multiple of this, so a finer scale gains nothing, and would be 0 as a float16.
 _LEAST_FLOAT16 = float(np.finfo(np.float16).smallest_subnormal)
@@ -56,7 +57,8 @@ def quantization_of(
     array = as_array(array, "array")
     floor = _LEAST_FLOAT16 if array.dtype.type is np.float16 else 0.0
     array = as_exact_floats(array)
-    axis = checked_axis(axis, array.ndim, "axis")
+    if axis is not None:
+        axis = normalize_axis_index(integer(axis, "axis"), array.ndim, "axis")
     if array.size == 0:
         raise ValueError(f"array must hold at least one value, but has shape {array.shape}")
     if group_size is not None:
