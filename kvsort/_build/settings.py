@@ -2,14 +2,14 @@
 
 import os
 
-NOTHING, THIS_CPU, PORTABLE = "0", "1", "portable"
+NOTHING, THIS_LEVEL, PORTABLE = "0", "1", "portable"
 
 
 def precompile_setting() -> str:
-    setting = os.environ.get("KVSORT_PRECOMPILE") or THIS_CPU
-    if setting not in (NOTHING, THIS_CPU, PORTABLE):
+    setting = os.environ.get("KVSORT_PRECOMPILE") or THIS_LEVEL
+    if setting not in (NOTHING, THIS_LEVEL, PORTABLE):
         raise ValueError(
-            "KVSORT_PRECOMPILE must be 0 (no kernels), 1 (for this CPU) or portable (for other "
-            f"CPUs too), not {setting!r}"
+            "KVSORT_PRECOMPILE must be 0 (no kernels), 1 (for this CPU's level) or portable "
+            f"(for every level), not {setting!r}"
         )
     return setting

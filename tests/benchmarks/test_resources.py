@@ -129,7 +129,7 @@ def against(figure, bound, unit, digits=2):
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    """A wheel for this CPU, and the seconds that it took from an empty cache."""
+    """A wheel for this CPU's level, and the seconds that it took from an empty cache."""
     source, start = copy_sources(tmp_path_factory.mktemp("source")), time.perf_counter()
     wheel, _ = build_wheel(source, NUMBA_CACHE_DIR=None)
     return wheel, time.perf_counter() - start

@@ -84,9 +84,15 @@ def finish(process, status=0, seconds=600):
     return output, errors
 
 
-def run_script(script, **options):
-    """The lines that a script prints. It must succeed, and print no errors."""
+def output_of(script, **options):
+    """The lines that a script prints, and its errors. It must succeed."""
     source = "import numpy as np, kvsort\n" + textwrap.dedent(script)
     output, errors = finish(start_python("-c", source, **options))
+    return output.splitlines(), errors
+
+
+def run_script(script, **options):
+    """The lines that a script prints. It must succeed, and print no errors."""
+    lines, errors = output_of(script, **options)
     assert not errors
-    return output.splitlines()
+    return lines

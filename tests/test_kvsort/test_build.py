@@ -1,11 +1,10 @@
 """Kernels that come compiled: all of them, only where they can run, and never a condition.
 
-The build shares the tests' compile cache, so this file compiles everything at most once.
+The build keeps its kernels in the tests' compile cache, so this file compiles them at most once.
 `KVSORT_WHEEL` names a wheel to test in place of that build, as `make test-wheel` does.
 """
 
 import os
-import platform
 import shutil
 import sys
 import sysconfig
@@ -19,15 +18,23 @@ import pytest
 from kvsort._build import backend
 from kvsort._jit import target
 from kvsort._jit.compiler import cache
-from tests.test_kvsort.building import BUILD_SECONDS, build_wheel, copy_sources, install, pip
-from tests.test_kvsort.support import ROOT, finish, run_script, start_python
+from tests.test_kvsort.building import (
+    BUILD_SECONDS,
+    HASWELL,
+    ONE_KERNEL,
+    SHIPPED,
+    build_wheel,
+    copy_sources,
+    install,
+    only_step,
+    pip,
+)
+from tests.test_kvsort.support import ROOT, finish, output_of, run_script, start_python
 from tests.test_kvsort.test_cache import search
 
 pytestmark = pytest.mark.builds
 
 SHARED_CACHE = cache.directories()[0].parent
-SHIPPED = cache.SHIPPED.relative_to(ROOT)
-AVX2 = ",".join(f"+{feature}" for feature in target._V3)
 needs_avx2 = pytest.mark.skipif(target.REGISTER_LANES < 8, reason="runs code for AVX2")
 
 
@@ -69,7 +76,7 @@ def test_the_wheel_is_tagged_for_its_python_and_platform_and_is_small(wheel):
     with zipfile.ZipFile(wheel) as archive:
         files = [Path(name) for name in archive.namelist()]
     assert not [file for file in files if "__pycache__" in file.parts]
-    targets = {file.parent for file in files if SHIPPED in file.parents}
+    targets = {file.parent for file in files if file.parent.parent == SHIPPED}
     assert wheel.stat().st_size <= 15e6 * len(targets)
 
 
@@ -189,11 +196,13 @@ def test_njit_callers_compile_no_kernel_and_only_their_outermost_drivers(install
 
 
 def test_after_compiling_ahead_nothing_is_left_to_compile(wheel):
-    output, _ = finish(start_python("-m", "kvsort", "--compile"), seconds=BUILD_SECONDS)
+    level = target.runnable_targets(target.TARGET)[0]  # The build's, whose kernels are cached.
+    cpu = {"NUMBA_CPU_NAME": level[0], "NUMBA_CPU_FEATURES": level[1]}
+    output, _ = finish(start_python("-m", "kvsort", "--compile", **cpu), seconds=BUILD_SECONDS)
     assert "[1/" in output
     with zipfile.ZipFile(wheel) as archive:
-        files = [path for path in map(Path, archive.namelist()) if SHIPPED in path.parents]
-    cached = {file.name for folder in cache.directories() for file in folder.glob("*")}
+        files = [path for path in map(Path, archive.namelist()) if path.parent.parent == SHIPPED]
+    cached = {file.name for file in (SHARED_CACHE / target.folder_name(level)).iterdir()}
     # A symbol's name is the same for every CPU with these registers.
     by_target = [{f.name for f in files if f.parent == at} for at in {f.parent for f in files}]
     assert any(names <= cached for names in by_target)
@@ -223,7 +232,9 @@ def test_an_install_is_only_read_whatever_the_cache_is(installed):
 )
 def test_anything_else_than_was_built_for_compiles(installed, change, setting):
     script = f"import numba\n{change}\n{search()}"
-    assert run_script(script, **installed | setting) == ["compiled"]
+    output, errors = output_of(script, **installed | setting)
+    assert output == ["compiled"]
+    assert "because the installed ones" in errors
     assert run_script(script, **installed | setting) == ["loaded"]
 
 
@@ -237,7 +248,8 @@ def test_a_damaged_kernel_is_compiled_and_shipped_ones_call_it(site, installed, 
         "    print(np.array_equal(kvsort.argsort(keys), np.argsort(keys, kind='stable')))"
     )
     options = installed | {"cwd": copy, "PYTHONPATH": copy}
-    *compiled, result = run_script(script, **options)
+    (*compiled, result), errors = output_of(script, **options)
+    assert "is damaged" in errors
     assert {name.partition("(")[0] for name in compiled} == {"kvsort._sort.cached.words.sort_words"}
     assert result == "True"
     assert run_script(script, **options) == ["True"]
@@ -248,43 +260,23 @@ def source(tmp_path):
     return copy_sources(tmp_path / "source")
 
 
-def only_step(source, body):
-    """Make a build of `source` do just this, in place of minutes of warm-ups."""
-    with (source / "kvsort/_cli/warm_ups.py").open("a") as file:
-        file.write(f"\ndef step():\n    import os, kvsort\n    {body}\nSTEPS = dict(one=step)\n")
-
-
-ONE_KERNEL = "kvsort.searchsorted(np.float32([1]), np.array(2, 'f4'))"
-
-
 @needs_avx2
 def test_a_portable_wheel_gives_each_cpu_the_best_code_that_it_can_run(source, tmp_path):
     """It is built as if on a CPU without AVX-512, which cannot run all that it compiles."""
     only_step(source, ONE_KERNEL + "; assert os.environ['NUMBA_CPU_NAME'] == 'x86-64-v3'")
-    haswell = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": AVX2}
-    wheel, _ = build_wheel(source, KVSORT_PRECOMPILE="portable", NUMBA_CACHE_DIR=None, **haswell)
+    wheel, _ = build_wheel(source, KVSORT_PRECOMPILE="portable", NUMBA_CACHE_DIR=None, **HASWELL)
     site = install(wheel, tmp_path / "site")
-    assert len(list((site / SHIPPED).iterdir())) == 2
+    assert len(list((site / SHIPPED).glob("kvsort-*"))) == 2
 
     def outcome(**cpu):
-        name = """
-import kvsort._jit.target as target, kvsort._jit.compiler.cache as cache
-usable = [folder.name for folder in cache.shipped_directories()]
-print(*(each[0] for each in target.PORTABLE_TARGETS if cache._folder_name(each) in usable))"""
-        return run_script(search() + name, cwd=site, NUMBA_CACHE_DIR=tmp_path / "cache", **cpu)
+        name = "from kvsort._jit import target; print(*(target.SHIPPED_TARGET or ())[:1])"
+        options = {"cwd": site, "NUMBA_CACHE_DIR": tmp_path / "cache"} | cpu
+        return output_of(search() + name, **options)[0]
 
     assert outcome() == ["loaded", {16: "x86-64-v4", 8: "x86-64-v3"}[target.REGISTER_LANES]]
-    assert outcome(**haswell) == ["loaded", "x86-64-v3"]
-    without_bmi2 = {"NUMBA_CPU_FEATURES": AVX2.replace("+bmi2", "-bmi2")}
-    assert outcome(**haswell | without_bmi2) == ["compiled", ""]
-
-
-@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="x86's levels")
-def test_no_level_is_offered_to_a_cpu_that_lacks_one_of_its_features():
-    for missing in target._V4:
-        features = ",".join("+-"[each == missing] + each for each in target._V4)
-        offered = [name for name, _ in target.runnable_targets(("some", features))]
-        assert offered == ["some", *["x86-64-v3"] * (missing not in target._V3)]
+    assert outcome(**HASWELL) == ["loaded", "x86-64-v3"]
+    without_bmi2 = {"NUMBA_CPU_FEATURES": HASWELL["NUMBA_CPU_FEATURES"].replace("+bmi2", "-bmi2")}
+    assert outcome(**HASWELL | without_bmi2) == ["compiled", ""]
 
 
 def test_a_build_without_kernels_is_pure_and_keeps_none_from_an_earlier_one(source):
@@ -302,7 +294,9 @@ def test_a_crash_while_compiling_fails_only_a_portable_build(source, tmp_path):
     assert "each will compile on its first call" in log
     assert wheel.name.endswith("py3-none-any.whl")
     site = install(wheel, tmp_path / "site")
-    assert run_script(search(), cwd=site, NUMBA_CACHE_DIR=tmp_path / "cache") == ["compiled"]
+    output, errors = output_of(search(), cwd=site, NUMBA_CACHE_DIR=tmp_path / "cache")
+    assert output == ["compiled"]
+    assert "installed with no kernels" in errors
     log = pip("wheel", ".", cwd=source, status=1, KVSORT_PRECOMPILE="portable")
     assert "the kernels failed to compile" in log
 

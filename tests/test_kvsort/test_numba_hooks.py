@@ -30,6 +30,7 @@ HOOKS = {
     "numba.core.compiler:compile_extra": "typingctx targetctx func args return_type flags locals "
     "library pipeline_class",
     "numba.core.compiler_lock:global_compiler_lock._lock._is_owned": None,
+    "numba.core.config:OPT.is_opt_max": None,
     "numba.core.cpu:CPUContext.create_cpython_wrapper": "self library fndesc env call_helper "
     "release_gil",
     "numba.core.cpu:CPUContext.get_python_api": "self builder",

@@ -5,30 +5,33 @@ mix up signatures through its shared index, and ignores a cache that it cannot w
 file's name says everything that its content depends on, so there is no index and nothing to
 invalidate, and any two writers of one name write the same code.
 
-A wheel ships folders of the same files, which are read before the cache and never written.
+A wheel ships folders of the same files. One of them is read before the cache, and never written.
 """
 
 import contextlib
 import functools
-import importlib.machinery
-import os
 import pickle
 import re
 import sys
 from pathlib import Path
 from typing import Any
 
-import llvmlite.binding
-import numba
 import xxhash
 from numba.core import config, serialize
 from numba.misc.appdirs import user_cache_dir
 
 from kvsort._host.drafts import drafted
-from kvsort._jit.target import REGISTER_LANES, TARGET, TRIPLE, Target, runnable_targets
+from kvsort._jit.manifest import explain_compiling
+from kvsort._jit.target import (
+    REGISTER_LANES,
+    SHIPPED,
+    SHIPPED_TARGET,
+    TARGET,
+    folder_name,
+    toolchain,
+)
 
 _PACKAGE = Path(__file__).parents[2]
-SHIPPED = _PACKAGE / "_jit" / "shipped"
 _CHECKSUM_BYTES = 8
 # The only form of import that files with kernels use for the project's own modules.
 _IMPORT = re.compile(r"^from ((?:kvsort|registries)[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -55,25 +58,16 @@ def source_digest(module: str) -> str | None:
 def abi_id() -> str:
     """A digest of the interpreter, the compiler, its options and the width of vector registers.
 
-    Kernels that agree in these can call each other, whichever CPU models they were compiled for.
+    Kernels that agree in these can call each other, whichever CPUs they were compiled for, as
+    long as none passes a vector: AVX2 and AVX-512 would put it in different registers.
     """
-    # Unlike `cache_tag`, the suffix of extension modules tells free-threaded builds from others.
-    python = sys.implementation.cache_tag, importlib.machinery.EXTENSION_SUFFIXES[0]
-    compiler = numba.__version__, llvmlite.__version__, llvmlite.binding.llvm_version_info
-    options = config.BOUNDSCHECK, config.OPT, config.DEBUGINFO_DEFAULT
-    identity = python, compiler, options, TRIPLE, REGISTER_LANES
-    return xxhash.xxh3_64_hexdigest(repr(identity).encode())
-
-
-def _folder_name(target: Target) -> str:
-    return f"kvsort-{xxhash.xxh3_64_hexdigest(repr((abi_id(), target)).encode())}"
+    return xxhash.xxh3_64_hexdigest(repr((toolchain(), REGISTER_LANES)).encode())
 
 
 @functools.cache
 def shipped_directories() -> list[Path]:
-    """The folders that came with the package and that this process can use, the best first."""
-    folders = (SHIPPED / _folder_name(target) for target in runnable_targets(TARGET))
-    return list(filter(os.path.isdir, folders))
+    """The folder that came with the package for this process, if there is one."""
+    return [SHIPPED / folder_name(SHIPPED_TARGET)] if SHIPPED_TARGET else []
 
 
 def directories() -> list[Path]:
@@ -82,7 +76,7 @@ def directories() -> list[Path]:
         roots = [Path(config.CACHE_DIR)]
     else:
         roots = [_PACKAGE / "__pycache__", Path(user_cache_dir("numba", appauthor=False))]
-    return [root / _folder_name(TARGET) for root in roots]
+    return [root / folder_name(TARGET) for root in roots]
 
 
 def load(name: str) -> Any:
@@ -101,6 +95,7 @@ def load(name: str) -> Any:
 
 def save(name: str, record: Any) -> None:
     """Keep a compilation if some directory is writable. If none is, the next process compiles."""
+    explain_compiling(name)  # Here, since a `load` that finds nothing need not lead to compiling.
     payload = serialize.dumps(record)
     for directory in directories():
         with contextlib.suppress(OSError):
