@@ -1,4 +1,4 @@
-"""All that the registries take from kvsort, except the dialect of their kernels."""
+"""All that the registries take from kvsort, except what their kernels are written with."""
 
 from kvsort._containers import as_array
 from kvsort._host.drafts import drafted

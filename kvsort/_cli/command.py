@@ -107,7 +107,7 @@ def _compare(keys: np.ndarray, values: np.ndarray, axis: int, threads: int | Non
 
     shape = f", shape {keys.shape}, axis {axis}" if keys.ndim > 1 else ""
     print(f"Stable sort of {keys.size:,} {keys.dtype} keys with {values.dtype} values{shape}")
-    print(f"Threads: up to {thread_limit(threads)}. A first run compiles; later ones reuse that.")
+    print(f"Threads: up to {thread_limit(threads)}. A first run may have to compile.")
     sys.stdout.flush()
     first_call, result = _timed(ours)
     if not all(map(_same_bits, result, theirs())):

@@ -22,6 +22,7 @@ from kvsort._keys.options import thread_limit
 # The manual promises 256 MB. The rest is left for threads, and for what the allocator holds back.
 # Less would mean more buckets, and so shorter runs.
 WORKING_BYTES = 176 << 20
+assert WORKING_BYTES < 1 << 32, "positions within a stretch have 32 bits"
 # Each thread adds up to 4 MB of scratch, and this many already keep memory and disks busy.
 MAX_THREADS = 16
 # The most that a sort takes for each key besides its arrays: labels, moves, positions and a native

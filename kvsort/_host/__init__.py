@@ -1,1 +1,1 @@
-"""The process that kvsort is a guest in: its threads, forks and stacks. No Numba here."""
+"""The process that kvsort is a guest in: its threads, forks, memory and files. No Numba here."""

@@ -1,4 +1,8 @@
-"""The frames and columns of pandas, Polars and Arrow, taken apart without loss.
+"""The frames and columns of pandas, Polars and Arrow, taken apart into what a `TensorKey` counts.
+
+Users store fingerprints, so these parts can never change. They are the same in every library, which
+means decoding categories and making an object of each string. `visible.py` is for `memoize`, which
+needs neither, and is up to 30 times as quick for leaving them as they are stored.
 
 A column that NumPy reads whole becomes that array. The parts of any other result may still be
 lists or scalars.
@@ -7,7 +11,7 @@ lists or scalars.
 import inspect
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -31,18 +35,19 @@ def take_apart(value: Any) -> Node | None:
         return _frame(value.column_names, value.num_rows, value.columns)
     if is_instance(value, "pandas", "Series") and not _is_default(value.index):
         return Compound("series", (_labels(value.index), _typed(value)))
-    reader = _reader_of(value)
-    return reader(value) if reader else None
+    return _values(value)
 
 
-def _reader_of(column: Any) -> Callable[[Any], Node] | None:
+def _values(column: Any) -> Node | None:
     if is_instance(column, "pandas", "Series", "Index") or is_instance(
         column, "pandas.api.extensions", "ExtensionArray"
     ):
-        return _pandas_values
+        return _pandas_values(column)
     if is_instance(column, "polars", "Series"):
-        return _polars_values
-    return _arrow_values if is_instance(column, "pyarrow", "Array", "ChunkedArray") else None
+        return _polars_values(column)
+    if is_instance(column, "pyarrow", "Array", "ChunkedArray"):
+        return _arrow_values(column)
+    return None
 
 
 def _frame(names: Any, rows: Any, columns: Iterable[Any]) -> Compound:
@@ -50,9 +55,7 @@ def _frame(names: Any, rows: Any, columns: Iterable[Any]) -> Compound:
 
 
 def _typed(column: Any) -> Compound:
-    reader = _reader_of(column)
-    assert reader is not None
-    return Compound("typed", (*_type_of(column), reader(column)))
+    return Compound("typed", (*_type_of(column), _values(column)))
 
 
 def _type_of(column: Any) -> tuple[Any, ...]:

@@ -44,9 +44,7 @@ def visible_parts(value: Any) -> Parts:
         raise Uncacheable
     try:
         return reader(value)
-    except (
-        Exception
-    ) as error:  # What its own library will not hand over, the function may not need.
+    except Exception as error:  # The function may not need what the library will not hand over.
         raise Uncacheable from error
 
 

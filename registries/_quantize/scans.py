@@ -31,6 +31,7 @@ from kvsort._jit.dialect.span import Span, bits_of, subspan
 _SPREAD = 0x9E3779B97F4A7C15 - 2**64
 # Values per stream between looks for a NaN: longer wastes more work, shorter reduces more vectors.
 _BLOCK = 4096
+assert _BLOCK % LANES == 0, "or the last vector of a block would be read past the end"
 
 
 @inline

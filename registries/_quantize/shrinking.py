@@ -15,7 +15,7 @@ from .levels import Levels
 
 # How many values to try for each end of a range, in the first grid and in each finer one. The
 # key says whether ranges are symmetric, in which case both ends move as one.
-# Each grid is a multiple of eight candidates, the kernel's lanes, and 64 at most.
+# Each grid must fill whole vectors, and not exceed the kernel's `MAX_CANDIDATES`.
 # Time grows with the candidates. With these, the error is within 1% of a search of hundreds.
 _POINTS_FOR_SHORT_ROWS = {True: (24, 8), False: (4, 4, 4)}
 _POINTS_FOR_LONG_ROWS = {True: (48, 16), False: (8, 4, 4, 4, 4)}
@@ -65,6 +65,7 @@ def grids(run: int, levels: Levels) -> list[np.ndarray]:
 
 @functools.lru_cache
 def _schedule(run: int, levels: Levels) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    rounds = grids(run, levels)
+    rounds, trials = grids(run, levels), load("registries._quantize.trials")
+    assert all(len(x) % trials.LANES == 0 and len(x) <= trials.MAX_CANDIDATES for x in rounds)
     low_factors, high_factors = np.concatenate(rounds).T.astype(np.float32, "C")
     return low_factors, high_factors, np.cumsum([0, *map(len, rounds)], dtype=np.int64)

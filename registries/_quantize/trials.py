@@ -42,9 +42,11 @@ _INFINITY = 0xFF << 23
 _SIGN = 1 << 31
 # The most candidates in one round. A candidate's number replaces the last bits of its error, so
 # that one minimum finds both the least error and its candidate.
-_MAX_CANDIDATES = 64
+MAX_CANDIDATES = 64
+assert MAX_CANDIDATES.bit_count() == 1, "its negative is a mask"
 # A plain sum of this many errors keeps five digits.
 _BLOCK = 256
+assert _BLOCK % LANES == 0, "a block is written in whole vectors"
 _ROOMY_BLOCK = _BLOCK + 1
 
 
@@ -157,9 +159,9 @@ def try_ranges(
                 else:
                     errors = _errors(row, factor, block, new_lows, new_highs, levels, False)
                 numbers = as_lanes(lane_numbers(), 32) + (first - begin)
-                best = minimum(best, errors & -_MAX_CANDIDATES | numbers)
+                best = minimum(best, errors & -MAX_CANDIDATES | numbers)
             if lowest_lane(best) < least_error:
-                least_error = lowest_lane(best) & -_MAX_CANDIDATES
+                least_error = lowest_lane(best) & -MAX_CANDIDATES
                 at = begin + lowest_lane(best) - least_error
                 low, high = low * float_at(low_factors, at), high * float_at(high_factors, at)
                 low, high = lowest if low < lowest else low, highest if high > highest else high
