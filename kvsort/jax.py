@@ -15,7 +15,8 @@ from kvsort._encoding.rules import KeyOrder, is_number
 from kvsort._frameworks import framework_keys, needing_extra
 from kvsort._jit.dialect.absence import absent
 from kvsort._keys.keys import Keys
-from kvsort._keys.options import check_k, flag, index_type, integer, thread_limit
+from kvsort._keys.layout import check_k
+from kvsort._keys.options import flag, index_type, integer, thread_limit
 from kvsort._ops.top_k import first_keys
 from kvsort._sort.compound import sort_columns
 from kvsort._sort.layout import Outputs

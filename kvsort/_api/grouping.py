@@ -44,11 +44,10 @@ def group(
     >>> group([7, 3, 7])
     Groups(keys=array([3, 7]), offsets=array([0, 1, 3]), indices=array([1, 0, 2]))
     """
-    return groups.group(
-        Keys(keys, None, False, choice(ordering, "ordering", ORDERINGS), None, threads),
-        size,
-        index_dtype,
-    )
+    checked = Keys(keys, None, False, choice(ordering, "ordering", ORDERINGS), None, threads)
+    if size is None:
+        return groups.group(checked, ordering, index_dtype)
+    return groups.with_size(checked, size, index_dtype)
 
 
 @operation(compiled=groups.factorize_form, warm_up=_warm_up)

@@ -25,7 +25,7 @@ def partition(
     order: Fields = None,
     *,
     threads: int | None = None,
-) -> NDArray[Any]:
+) -> NDArray[Any] | Any:
     """As `np.partition`: each `kth` place gets its sorted key, with no higher key before it.
 
     Each side holds the same keys as that side of the stable sort, in some order. NaNs come last.

@@ -1,6 +1,6 @@
 """`rank`."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,7 +24,7 @@ def rank(
     offsets: ArrayLike | None = None,
     by: AnyKeys | None = None,
     threads: int | None = None,
-) -> NDArray[np.float64]:
+) -> NDArray[np.float64] | Any:
     """Return float64 ranks from 1, as `scipy.stats.rankdata`. NaN, NaT and nulls get NaN.
 
     Parameters

@@ -7,17 +7,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kvsort._api.operation import operation
+from kvsort._api.result_types import Unique, typed_as
 from kvsort._keys.options import choice
 from kvsort._ops import isin as membership
 from kvsort._ops import unique as distinct
 
 
 def _warm_up_unique(call: Any, keys: np.ndarray) -> None:
-    for each in keys, keys & 7:
+    for each in keys, keys % 8:
         for flags in itertools.product((False, True), repeat=3):
             call(each, *flags)
 
 
+@typed_as(Unique)
 @operation(compiled=distinct.form_for, warm_up=_warm_up_unique)
 def unique(
     ar: ArrayLike,

@@ -109,7 +109,7 @@ def argsort(keys: Lazy, /, axis: Axis = -1, **options: Unpack[_IndexOptions]) ->
 def argsort(keys: AnyKeys, /, axis: Axis = -1, **options: Unpack[_IndexOptions]) -> Indices: ...
 @operation(
     compiled=lambda _: sorts.argsort,
-    warm_up=lambda call, keys: [call(keys, 0, index_dtype=each) for each in ("i4", "i8")],
+    warm_up=lambda call, keys: [call(keys, 0, index_dtype=each) for each in (np.int32, np.intp)],
 )
 def argsort(
     keys: AnyKeys | Lazy,
@@ -223,7 +223,7 @@ def sort_by_key(
     compiled=lambda _: sorts.lexsort,
     warm_up=lambda call, keys: [
         call((keys,) * count, 0, index_dtype=each)
-        for count, each in ((9, "i4"), (9, "i8"), (2, np.intp), (3, np.intp))
+        for count, each in ((9, np.int32), (9, np.intp), (1, np.intp), (2, np.intp), (3, np.intp))
     ],
 )
 def lexsort(

@@ -1,33 +1,16 @@
 """The medians and the quantiles."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kvsort._api.operation import AnyKeys, Lazy, operation
+from kvsort._api.result_types import Axes, Median, Method, Quantile, typed_as
 from kvsort._host.loading import load
 from kvsort._keys.forms import is_lazy, refuse_compound, refuse_lazy_options
 from kvsort._ops.quantile import arrays, quantiles
 from kvsort._ops.quantile.arguments import Request, median_request, quantile_request
-
-Axes: TypeAlias = int | tuple[int, ...] | None
-# In the order of `definition.METHODS`, since compiled callers pass a choice as its number.
-Method: TypeAlias = Literal[
-    "inverted_cdf",
-    "closest_observation",
-    "lower",
-    "higher",
-    "nearest",
-    "averaged_inverted_cdf",
-    "midpoint",
-    "linear",
-    "hazen",
-    "weibull",
-    "median_unbiased",
-    "normal_unbiased",
-    "interpolated_inverted_cdf",
-]
 
 
 def _answer(a: Any, request: Request, axis: Any, out: Any, keepdims: Any, *options: Any) -> Any:
@@ -45,6 +28,7 @@ def _warm_up_quantile(call: Any, keys: np.ndarray) -> None:
         call(keys, q, 0, method="inverted_cdf", weights=np.ones(len(keys)))
 
 
+@typed_as(Median)
 @operation(
     compiled=arrays.form_of(skips_nan=False),
     gives_float32=True,
@@ -85,6 +69,7 @@ def median(
     return _answer(a, request, axis, out, keepdims, offsets, by, threads)
 
 
+@typed_as(Median)
 @operation(
     compiled=arrays.form_of(skips_nan=True),
     gives_float32=True,
@@ -123,6 +108,7 @@ def nanmedian(
     return _answer(a, request, axis, out, keepdims, offsets, by, threads)
 
 
+@typed_as(Quantile)
 @operation(compiled=arrays.form_of(skips_nan=False), gives_float32=True, warm_up=_warm_up_quantile)
 def quantile(
     a: ArrayLike | Lazy,
@@ -166,6 +152,7 @@ def quantile(
     return _answer(a, request, axis, out, keepdims, offsets, by, threads)
 
 
+@typed_as(Quantile)
 @operation(
     compiled=arrays.form_of(skips_nan=True),
     gives_float32=True,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kvsort._api.operation import AnyKeys, operation
-from kvsort._api.statistics import Method
+from kvsort._api.result_types import Method
 from kvsort._containers import floats_like, refuse_losses
 from kvsort._keys.options import LAST_AXIS, choice_number, flag, integer
 from kvsort._ops import rolling
@@ -17,7 +17,7 @@ from kvsort._ops.rolling.slides import RANK_METHODS
 def _warm_up(call: Any, keys: np.ndarray) -> None:
     if keys.ndim == 1 and keys.size < 100:
         for each in keys, keys.view(f"f{keys.itemsize}") if keys.itemsize == 4 else keys:
-            call(each, 3), call(each, 3, by=keys & 1)
+            call(each, 3), call(each, 3, by=keys % 2)
 
 
 def _sizes(window: Any, min_count: Any) -> tuple[int, Any]:
@@ -52,7 +52,7 @@ def rolling_median(
     center: bool = False,
     by: AnyKeys | None = None,
     threads: int | None = None,
-) -> NDArray[np.floating[Any]]:
+) -> NDArray[np.floating[Any]] | Any:
     """Return the median of the window that ends at each place.
 
     The result is float32 for float32, and otherwise float64.
@@ -93,7 +93,7 @@ def rolling_quantile(
     center: bool = False,
     by: AnyKeys | None = None,
     threads: int | None = None,
-) -> NDArray[np.floating[Any]]:
+) -> NDArray[np.floating[Any]] | Any:
     """Return `nanquantile` of the window that ends at each place, in `rolling_median`'s dtype.
 
     Parameters
@@ -133,7 +133,7 @@ def rolling_rank(
     min_count: int | None = None,
     by: AnyKeys | None = None,
     threads: int | None = None,
-) -> NDArray[np.float64]:
+) -> NDArray[np.float64] | Any:
     """Return each value's rank, from 1, within the window that ends at it. NaN and nulls get NaN.
 
     Parameters

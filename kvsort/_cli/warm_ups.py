@@ -21,6 +21,7 @@ from kvsort._encoding.codes import decode
 from kvsort._encoding.rules import UNSIGNED
 from kvsort._jit.compiler.callers import compile_form
 from kvsort._jit.parallel import CompiledTeam
+from kvsort._njit.entries import Entries
 from kvsort._sort.cached.rows import MAX_CACHED_LENGTH
 from kvsort._sort.strategies import MAX_CHUNKED_LENGTH, MIN_LENGTH_TO_CARRY
 from registries._quantize.levels import Levels
@@ -85,6 +86,7 @@ def _call_on_text() -> None:
 def _call_from_python(bits: int) -> None:
     inputs = _inputs(np.dtype(f"uint{bits}"))
     warnings.simplefilter("ignore", RuntimeWarning)  # About groups of nulls, and infinities.
+    Entries.may_load = False  # Small calls that no entry takes need kernels of their own.
     for warm_up in WARM_UPS.values():
         for keys in inputs:
             warm_up(keys)
@@ -122,10 +124,13 @@ def _call_also_from_njit(
 
 
 def _call_from_njit(bits: int) -> None:
-    keys = np.arange(9, dtype=f"uint{bits}")
+    """Small calls from Python enter the same drivers."""
+    keys, Entries.may_compile = np.arange(9, dtype=f"uint{bits}"), True
     for warm_up in WARM_UPS.values():
         (function,) = warm_up.args
         warm_up.func(functools.partial(_call_also_from_njit, function, keys), keys)
+        if bits == 32:  # It has entries of its own, where it is the result's dtype too.
+            warm_up(keys.astype(np.float32))
 
 
 def _calibrate(values: np.ndarray) -> None:

@@ -30,6 +30,9 @@ def writable_directory() -> Path:
 
 def _compiled_so_far() -> Compiled:
     directory = writable_directory()
+    for unit in [unit for each in Compilations.declared() for unit in each.units.values()]:
+        for reference in unit.needs:  # What was found in the cache has only been linked.
+            Compilations.unit_for(reference)
     return {
         (function.name, parameters): directory / unit.symbol
         for function in Compilations.declared()

@@ -8,8 +8,8 @@ from kvsort._dask.graphs import select_along, sort_along
 from kvsort._encoding.rules import check_numbers
 from kvsort._keys.forms import is_several, like_pairs, named_keys, named_values
 from kvsort._keys.keys import check_same_shapes, check_value_shape
-from kvsort._keys.layout import layout_of
-from kvsort._keys.options import check_k, index_type
+from kvsort._keys.layout import check_k, layout_of
+from kvsort._keys.options import index_type
 from kvsort._ops.blocks import Order, read_order
 
 

@@ -58,6 +58,11 @@ def _layout(shape: tuple[int, ...], axis: int | None, transposed: tuple[int, ...
     return Layout(shape, axis, Rows(shape[axis], stride, NO_OFFSETS), transposed)
 
 
+@driver
+def check_k(k: int, length: int) -> None:
+    check(0 <= k <= length, "k must be from 0 to the axis's length", ", {}, not {}", (length, k))
+
+
 def _first_fall(offsets: np.ndarray) -> int:
     """The place of the first that is below the one before, or 0."""
     return int(np.argmax(np.append(False, offsets[1:] < offsets[:-1])))

@@ -64,11 +64,6 @@ def directions(descending: Any, count: int) -> list[bool]:
     return [flag(each, "each item of descending") for each in descending]
 
 
-def check_k(k: int, length: int) -> None:
-    if not 0 <= k <= length:
-        raise ValueError(f"k must be from 0 to the axis's length, {length}, not {k}")
-
-
 @functools.cache
 def _index_dtype(index_dtype: Any) -> np.dtype:
     dtype = np.dtype(index_dtype)

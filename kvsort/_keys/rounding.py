@@ -81,13 +81,13 @@ def _to_integer(bits: int, how: Rounding, low: int, high: int) -> tuple[int, int
         if how.source == AS_SIGNED and bits < 0:
             return (low, -1) if bits < low else (bits, 0)
         return (high, 1) if below(high, bits) else (bits, 0)
-    number, top = as_float(bits), shift_right(high, 1) + 1
+    number, (upper, lower) = as_float(bits), halves(high, AS_UNSIGNED)
     if number != number:
         is_first = bits < 0 if how.is_total else how.descending
         number = -_INFINITY if is_first else _INFINITY
     if number < low or (how.is_total and number == 0 and bits < 0):
         return low if number else 0, -1
-    if number >= 2 * (halves(top, AS_UNSIGNED)[0] + halves(top, AS_UNSIGNED)[1]):
+    if number >= upper + (lower + 1):
         return high, 1
     whole = floor(number)
     return truncate(whole - 2.0**64 if whole >= 2.0**63 else whole), (number > whole) + 0

@@ -63,7 +63,9 @@ def _converted(value: Any) -> np.ndarray:
 class Entries(dict[Any, Any]):
     """One function's entries, by the keys' `dtype.num` and any constants. None if there is none."""
 
-    may_compile: ClassVar[bool] = False  # For those who compile ahead of time.
+    # For compiling ahead of time, which has to reach both the entries and what serves without them.
+    may_load: ClassVar[bool] = True
+    may_compile: ClassVar[bool] = False
 
     def __init__(self, function: Callable[..., Any], resolve: Resolve, gives_float32: bool) -> None:
         declared, choices = plain_signature(function).parameters, choices_of(function)
@@ -117,9 +119,9 @@ class Entries(dict[Any, Any]):
 
     def __missing__(self, key: Any) -> Any:
         parameters = self._parameters(*(key if isinstance(key, tuple) else [key]))
-        unit = self.compilations.if_stored(parameters)
-        if self.may_compile:
-            self.resolve(self.kinds | dict(zip(self.taken, parameters, strict=True)))
+        unit = self.compilations.if_stored(parameters) if self.may_load else None
+        if self.may_compile and not unit:
+            self.resolve(self.kinds | dict(zip(self.taken, parameters, strict=True)))  # May refuse.
             unit = self.compilations.get(parameters)
         return self.setdefault(key, unit and unit.result.entry_point)
 

@@ -19,8 +19,8 @@ from kvsort._encoding.rules import KeyOrder
 from kvsort._frameworks import framework_keys
 from kvsort._host.borrowing import borrowed
 from kvsort._host.tracing import keep_untraced
-from kvsort._keys.layout import layout_of
-from kvsort._keys.options import check_k, thread_limit
+from kvsort._keys.layout import check_k, layout_of
+from kvsort._keys.options import thread_limit
 from kvsort._ops.top_k.rows import select_rows
 from kvsort._sort.compound import sort_columns
 from kvsort._sort.layout import Outputs, Rows

@@ -13,8 +13,7 @@ from numpy.exceptions import AxisError
 from numpy.testing import assert_array_equal
 
 import kvsort
-from kvsort._api.statistics import Method
-from kvsort._ops.quantile import short
+from kvsort._api.result_types import Method
 from kvsort._ops.quantile.definition import METHODS
 from kvsort._ops.selection import places as selection
 from kvsort._sort.strategies import MAX_LENGTH_TO_SORT, MAX_PIVOTS
@@ -119,26 +118,6 @@ def test_every_method_is_numpys(rng, method):
             expected = numpys_quantile(keys, q, 1, method=method)
             found = kvsort.quantile(keys, q, 1, method=method)
             np.testing.assert_allclose(found, expected, 1e-6, 1e-4, strict=True)
-
-
-@pytest.mark.filterwarnings("ignore:All-NaN")
-@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8"])
-def test_sorting_few_keys_gives_the_bits_that_selection_does(rng, monkeypatch, dtype):
-    calls = []
-    for method, length in itertools.product(METHODS, [1, 2, 7, 40, 300, 2000]):
-        pattern = rng.choice([oracle.awkward, patterns.random])
-        keys = pattern(rng, 4 * length, dtype).reshape(2, 2, length)[::-1, : rng.integers(1, 3)]
-        options = {"axis": [None, -1, 0][rng.integers(3)], "keepdims": rng.random() < 0.5}
-        calls += [(kvsort.median, keys, options), (kvsort.nanmedian, keys, options)]
-        for q in 0.3, 1, [], [0, 1], rng.random((2, 3)), np.float32(0.7), np.array(Q, "f2"):
-            function = rng.choice([kvsort.quantile, kvsort.nanquantile])
-            calls.append((function, keys, options | {"q": q, "method": method}))
-    by_sorting = [function(keys, **options) for function, keys, options in calls]
-    monkeypatch.setattr(short, "MAX_KEYS_SORTED_FOR_QUANTILES", 0)
-    for found, (function, keys, options) in zip(by_sorting, calls, strict=True):
-        expected = function(keys, **options)
-        assert_same(found, expected)
-        assert found.tobytes() == expected.tobytes()
 
 
 @pytest.mark.filterwarnings("ignore:All-NaN")

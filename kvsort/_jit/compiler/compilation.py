@@ -5,6 +5,7 @@ leaves many times over. Our functions are called by symbol instead, and each com
 """
 
 import contextlib
+import pickle
 import signal
 import threading
 import uuid
@@ -15,7 +16,7 @@ from typing import Any, ClassVar, NamedTuple
 import xxhash
 from llvmlite import binding
 from numba import types
-from numba.core import compiler
+from numba.core import compiler, serialize
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
@@ -100,20 +101,26 @@ class Compilations:
             if parameters not in self.units:
                 symbol = self._symbol(parameters)
                 self.units[parameters] = self._load(symbol) or self._compile(symbol, parameters)
+                linking.note_linked(symbol)
 
     def _units(self, references: list[Reference]) -> list[Unit]:
         return list(map(self.unit_for, references))
 
     def _load(self, symbol: str) -> Unit | None:
-        record = cache.load(symbol)
-        if record is None:
+        """Its callees are only linked, in a tenth of the time that Numba takes to rebuild them."""
+        if (record := cache.load(symbol)) is None:
             return None
-        reduced, needs = record
-        self._units(needs)
-        context = cpu_target.target_context
-        rtsys.initialize(context)
-        result = compiler.CompileResult._rebuild(context, *reduced)
-        return Unit(symbol, result, needs, _object_file(reduced))
+        rtsys.initialize(cpu_target.target_context)
+        machine_code, needed, details = record
+        (name, kind, bitcode), rest, needs = pickle.loads(details)
+        callees = {each: cache.load(each) for each in needed if not linking.is_linked(each)}
+        if all(callees.values()):
+            linking.link({each: callee[0] for each, callee in callees.items()})
+        else:
+            self._units(needs)
+        library = name, kind, (machine_code, bitcode)
+        result = compiler.CompileResult._rebuild(cpu_target.target_context, library, *rest)
+        return Unit(symbol, result, needs, machine_code)
 
     def _compile(self, symbol: str, parameters: Parameters) -> Unit:
         renamed = FunctionType(self.function.__code__, self.function.__globals__, symbol)
@@ -130,10 +137,11 @@ class Compilations:
             del self._in_progress[depth:]
         if self.options.get("forceinline"):
             return Unit(symbol, result, needs, b"")
-        reduced = _picklable(result)
+        machine_code, library, rest = _picklable(result)
         if self.digest:
-            cache.save(symbol, (reduced, needs))
-        return Unit(symbol, result, needs, _object_file(reduced))
+            needed = [unit.symbol for unit in self._units(needs)]
+            cache.save(symbol, (machine_code, needed, serialize.dumps((library, rest, needs))))
+        return Unit(symbol, result, needs, machine_code)
 
     def parameters_for(self, kinds: Sequence[Any]) -> Parameters:
         as_spans = not self.options["_nrt"]
@@ -162,8 +170,8 @@ class Compilations:
         return context.call_internal(builder, unit.result.fndesc, unit.result.signature, arguments)
 
 
-def _picklable(result: Any) -> tuple[Any, ...]:
-    """Numba's own form, less its bitcode and annotated source, which are two thirds of the bytes.
+def _picklable(result: Any) -> tuple[bytes, Any, Any]:
+    """Numba's own form in parts, less its bitcode and annotated source, two thirds of the bytes.
 
     The bitcode is for inlining, which these functions never undergo. Loading reads only the names
     that it defines, so a module of empty functions stands in for it.
@@ -173,10 +181,5 @@ def _picklable(result: Any) -> tuple[Any, ...]:
     entries = fndesc.llvm_func_name, fndesc.llvm_cpython_wrapper_name
     defined = [each.name for each in result.library.get_defined_functions() if each.name in entries]
     stand_in = "".join(f'define void @"{each}"() {{ ret void }}\n' for each in defined)
-    library = name, kind, (machine_code, binding.parse_assembly(stand_in).as_bitcode())
-    return library, fndesc, environment, signature, mode, lifted, "", *rest
-
-
-def _object_file(reduced: tuple[Any, ...]) -> bytes:
-    _name, _kind, (machine_code, _bitcode) = reduced[0]
-    return machine_code
+    library = name, kind, binding.parse_assembly(stand_in).as_bitcode()
+    return machine_code, library, (fndesc, environment, signature, mode, lifted, "", *rest)

@@ -33,7 +33,16 @@ class _MachineCode:
         return _load_machine_code, (self.objects,)
 
 
-def _load_machine_code(objects: dict[str, bytes]) -> _MachineCode:
+def is_linked(symbol: str) -> bool:
+    return symbol in _loaded
+
+
+def note_linked(symbol: str) -> None:
+    """For code that Numba has put in its engine itself."""
+    _loaded.add(symbol)
+
+
+def link(objects: dict[str, bytes]) -> None:
     context = cpu_target.target_context
     with global_compiler_lock:
         rtsys.initialize(context)
@@ -42,6 +51,10 @@ def _load_machine_code(objects: dict[str, bytes]) -> _MachineCode:
             engine.add_object_file(binding.ObjectFileRef.from_data(objects[symbol]))
             _loaded.add(symbol)
         engine.finalize_object()
+
+
+def _load_machine_code(objects: dict[str, bytes]) -> _MachineCode:
+    link(objects)
     return _MachineCode(objects)
 
 

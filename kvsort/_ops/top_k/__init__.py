@@ -10,6 +10,7 @@ from kvsort._jit.declare import compiled_as, driver
 from kvsort._jit.dialect.arrays import bits_of_array, empty
 from kvsort._jit.dialect.checks import check
 from kvsort._keys.keys import Keys
+from kvsort._keys.layout import check_k
 from kvsort._njit.keys import (
     Given,
     as_vector,
@@ -29,11 +30,6 @@ from kvsort._ops.top_k.rows import select_in_segments, select_rows
 from kvsort._sort.layout import Outputs
 
 LARGEST = 0  # Among the `MODES`.
-
-
-@driver
-def check_k(k: int, length: int) -> None:
-    check(0 <= k <= length, "k must be from 0 to the axis's length", ", {}, not {}", (length, k))
 
 
 def _selected(keys: Keys, k: int, dtype: Any) -> tuple[np.ndarray, Outputs]:
