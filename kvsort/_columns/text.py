@@ -12,6 +12,7 @@ from kvsort._encoding.nulls import NO_NULLS, fill_nulls
 from kvsort._grouping import hashing
 from kvsort._host.borrowing import pointing_into
 from kvsort._jit.thread_counts import threads_for
+from kvsort._sort.sampling import sample_positions
 from kvsort._sort.take import items_at
 from kvsort._text import extents as layouts
 from kvsort._text.extents import Stored, Strings, copy_strings, locate_all, locate_at
@@ -91,9 +92,7 @@ class Text(Column):
 
     def sample(self, count: int) -> "Text":
         """One string from a random place in each of `count` equal stretches."""
-        stretch = self.size // count
-        offsets = np.random.default_rng().integers(0, stretch, count)
-        return self.take(offsets + stretch * np.arange(count))
+        return self.take(sample_positions(self.size, count))
 
     def _sorted_numbers(self, threads: int) -> tuple[np.ndarray, int]:
         extents = self.extents(slice(None))

@@ -1,6 +1,6 @@
 """All that is known of times: reading Python's, and changing units without losing anything.
 
-A time in another unit becomes a neighbour there and a *lean*, which is the sign of what was lost.
+A time in another unit becomes a neighbour there and an *error sign*: that of what was lost.
 """
 
 import datetime

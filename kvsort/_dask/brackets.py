@@ -17,7 +17,7 @@ import xxhash
 from kvsort._columns.column import numbers
 from kvsort._encoding.codes import decode
 from kvsort._encoding.nulls import without_nulls
-from kvsort._encoding.packing import pack_column
+from kvsort._encoding.packing import codes_of
 from kvsort._encoding.rules import UNSIGNED, KeyOrder, quantile_order
 from kvsort._ops.quantile.arguments import Request
 from kvsort._ops.quantile.results import question_for, results_of, warn_of_nan_rows
@@ -25,11 +25,12 @@ from kvsort._ops.quantile.rows import Around, count_present, mark_missing_rows, 
 from kvsort._ops.selection.brackets import MAX_BOUNDS, Brackets
 from kvsort._ops.selection.sliver import keep_sliver
 from kvsort._sort.dispatch import sort_rows
-from kvsort._sort.layout import NO_OFFSETS, NO_POSITIONS, Outputs, rows_of_length
+from kvsort._sort.layout import NO_POSITIONS, Outputs, rows_of_length
+from kvsort._sort.sampling import margin_for
 
-# A bracket reaches this many roots of the sample's size each way. By Hoeffding's bound it then
-# misses less than once in 10**16 times. A miss would raise an error, and never give a wrong result.
-REACH = 4.4
+# A bracket reaches this many standard deviations each way, and so misses less than once in 10**16
+# times. A miss would raise an error, and never give a wrong result.
+DEVIATIONS = 8.8
 
 
 class Ranges(NamedTuple):
@@ -49,12 +50,6 @@ class Tally(NamedTuple):
     checksum: int
 
 
-def _codes(keys: np.ndarray, order: KeyOrder) -> np.ndarray:
-    codes = np.empty(keys.size, np.uint64)
-    pack_column(0, keys.size, keys, order, 0, 64, 0, codes)
-    return codes
-
-
 def _sorted(codes: np.ndarray) -> np.ndarray:
     in_order = np.empty_like(codes)
     sort_rows(codes, UNSIGNED, rows_of_length(codes.size), Outputs(NO_POSITIONS, in_order, 0), 1)
@@ -67,14 +62,14 @@ def _count_and_keep(
     """The count of keys in each range, and the codes of those in the kept ones."""
     bounds, is_kept, _, _ = ranges
     if bounds.size > MAX_BOUNDS:
-        codes = _sorted(_codes(keys, order))
+        codes = _sorted(codes_of(keys, order))
         counts = np.diff(np.searchsorted(codes, bounds, "right"), prepend=0)
         return counts, codes[np.repeat(is_kept, counts)]
     kept = sum(1 << number for number in np.flatnonzero(is_kept).tolist())
     brackets, sliver = Brackets(bounds, kept, np.zeros(bounds.size, np.int64)), np.empty_like(keys)
-    keep_sliver(0, keys.size, without_nulls(keys, order), brackets, sliver, NO_OFFSETS)
+    keep_sliver(0, keys.size, without_nulls(keys, order), brackets, sliver, NO_POSITIONS)
     counts = -np.diff(brackets.above[:-1], prepend=keys.size, append=0)
-    return counts, _codes(sliver[: brackets.above[-1]], order)
+    return counts, codes_of(sliver[: brackets.above[-1]], order)
 
 
 def tally_block(
@@ -86,6 +81,8 @@ def tally_block(
 ) -> list[Tally]:
     """For each of a block's rows, of that length. A kept key is drawn `rate` times on average."""
     keys = numbers(np.asarray(block).reshape(-1)).native()
+    # Seeded, so that a task that runs again draws the same. With Poisson counts, the chunks' draws
+    # together are independent ones from the whole row, whatever the chunks' lengths.
     order, random, tallies = quantile_order(keys.dtype), np.random.default_rng(seed), []
 
     def drawn(items: np.ndarray) -> np.ndarray:
@@ -95,7 +92,7 @@ def tally_block(
     for number, row in enumerate(keys.reshape(-1, length)):
         if each is None:
             counts = count_present(without_nulls(row, order), rows_of_length(length), 1, 1)
-            sample = _codes(drawn(row), order)
+            sample = codes_of(drawn(row), order)
         else:
             counts, kept = _count_and_keep(row, order, each[number])
             sample = drawn(kept)
@@ -156,13 +153,14 @@ def _locate(
 
 
 def _narrowed(found: _Located, top: int) -> Ranges:
+    """As `choose_brackets`, but each within its own range, and for any number of places."""
     brackets: list[list[int]] = []
     for low, high, rank, count, start, end in sorted(
         zip(*(each.tolist() for each in found[2:]), strict=True)
     ):
-        middle = start + (end - start) * (rank + 0.5) / count
-        reach = REACH * math.sqrt(end - start) + 1
-        first, last = math.floor(middle - reach), math.ceil(middle + reach)
+        share, size = (rank + 0.5) / count, end - start
+        middle, margin = start + share * size, margin_for(share, size, DEVIATIONS) + 1
+        first, last = math.floor(middle - margin), math.floor(middle + margin)
         low = int(found.sample[first]) if first >= start else low
         high = int(found.sample[last]) if last < end else high
         if brackets and low < brackets[-1][1]:

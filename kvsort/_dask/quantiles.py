@@ -32,9 +32,9 @@ def _sampling_rates(length: int, chunk_length: int, wanted: int) -> list[float]:
     left = widest = float(length)  # The keys that a round keeps, and those of one bracket.
     while left > room:
         # A larger sample than this would take longer than the keys that it saves the next round.
-        useful = (2 * brackets.REACH * wanted * widest * math.sqrt(left / widest)) ** (2 / 3)
+        useful = (brackets.DEVIATIONS * wanted * widest * math.sqrt(left / widest)) ** (2 / 3)
         rates.append(min(room, useful) / left)
-        widest = (2 * brackets.REACH + 1) * math.sqrt(widest / rates[-1])
+        widest = (brackets.DEVIATIONS + 1) * math.sqrt(widest / rates[-1])
         left = min(left, wanted * widest)
     return [*rates, 1.0]
 

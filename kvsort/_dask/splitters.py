@@ -59,7 +59,7 @@ def choose_ranges(sizes: tuple[int, ...], sample: Sample) -> Ranges:
 def find_ranges(order: Order, origin: int, chunk: Block, ranges: Ranges) -> np.ndarray:
     """Where each range starts and stops in a sorted chunk.
 
-    `searchsorted` has no compound form, so this bisects, and compares by sorting pairs.
+    It bisects, and compares by sorting pairs, so that it goes by the rules that sorted the chunk.
     """
     length = len(chunk[0])
     low, high = np.zeros(ranges.unbounded.size, int), np.full(ranges.unbounded.size, length)

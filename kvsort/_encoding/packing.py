@@ -1,9 +1,10 @@
-"""Several key columns in one 64-bit key, each taking only the bits that its range needs."""
+"""Several key columns in one key, each taking only the bits that its range needs."""
 
 import numpy as np
+from numba import literal_unroll
 
 from kvsort._encoding.codes import code_of
-from kvsort._encoding.rules import UNSIGNED, KeyOrder
+from kvsort._encoding.rules import UNSIGNED, KeyArrays, KeyOrder
 from kvsort._jit.declare import driver, kernel, routine
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.loads_and_stores import load, store
@@ -50,7 +51,7 @@ def code_range(keys: np.ndarray, order: KeyOrder, threads: int) -> tuple[int, in
 
 @parallel
 @kernel
-def pack_column(
+def _pack(
     start: int, stop: int, keys: Span, order: KeyOrder, low: int, bits: int, used: int, packed: Span
 ) -> None:
     """Put the keys' codes, less `low`, in that many `bits` below the `used` ones of `packed`."""
@@ -59,3 +60,28 @@ def pack_column(
     for i in range(0, source.size, LANES):
         field = as_lanes(code_of(load(source, i), order) - low, target) & mask
         store(target, i, field | load(target, i) << bits if used else field)
+
+
+def codes_of(keys: np.ndarray, order: KeyOrder) -> np.ndarray:
+    """As uint64."""
+    codes = np.empty(keys.size, np.uint64)
+    _pack(0, keys.size, keys, order, 0, 64, 0, codes)
+    return codes
+
+
+@driver
+def pack_columns(
+    columns: KeyArrays, first: int, room: int, packed: np.ndarray, threads: int
+) -> tuple[int, int]:
+    """Pack as many from `first` on as fit in `room` bits. Returns their end, and the bits used."""
+    number, end, used = 0, first, 0
+    for column in literal_unroll(columns):
+        if number == end:
+            keys, order = column
+            low, bits = code_range(keys, order, threads)
+            if used + bits <= room:
+                if bits or not used:
+                    _pack.in_parallel(threads, keys.size, keys, order, low, bits, used, packed)
+                end, used = end + 1, used + bits
+        number += 1  # noqa: SIM113 (`literal_unroll` cannot be enumerated)
+    return end, used

@@ -5,9 +5,8 @@ then tallied, and so are several arrays whose ranges multiply to little. The res
 """
 
 import numpy as np
-from numba import literal_unroll
 
-from kvsort._encoding.packing import code_range, pack_column
+from kvsort._encoding.packing import code_range, pack_columns
 from kvsort._encoding.rules import UNSIGNED, KeyArrays, KeyOrder
 from kvsort._grouping.hashing import (
     MIN_LENGTH_TO_HASH,
@@ -28,8 +27,7 @@ from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.thread_counts import threads_for
 from kvsort._sort.dispatch import sort_rows
 from kvsort._sort.layout import Outputs, rows_of_length
-from kvsort._sort.long.splitters import draw_sample
-from kvsort._sort.take import take
+from kvsort._sort.sampling import sample_positions
 
 
 @driver
@@ -68,9 +66,7 @@ def _by_hashing(
     _by_sorting(words[::2].copy(), UNSIGNED, (False, False), lookup, threads)
     renumber.in_parallel(chunks, chunks, numbers, counts, lookup, numbers)
     found = tally(numbers, UNSIGNED, 0, code_range(lookup, UNSIGNED, 1)[1], inverse, threads)
-    distinct, count = empty(found.firsts.size, keys.dtype), found.firsts.size
-    take(0, count, keys, found.firsts, rows_of_length(keys.size), distinct)
-    return Distinct(distinct, found.firsts, found.counts)
+    return Distinct(keys[found.firsts], found.firsts, found.counts)
 
 
 @driver
@@ -79,8 +75,7 @@ def _without_sorting(
 ) -> Distinct:
     if keys.size < MIN_LENGTH_TO_HASH:
         return _no_answer(keys)
-    sample = empty(sample_length(keys.size), keys.dtype)
-    draw_sample(keys, int(np.int64(sample.ctypes.data)), sample)
+    sample = keys[sample_positions(keys.size, sample_length(keys.size))]
     if suits_tally(keys.size, code_range(sample, order, 1)[1]):
         low, bits = code_range(keys, order, threads_for(keys.size, threads))
         if suits_tally(keys.size, bits):
@@ -103,21 +98,9 @@ def distinct_keys(
 @driver
 def _packed(arrays: KeyArrays, threads: int) -> np.ndarray:
     """One 64-bit key for each row, or an empty array if the arrays' ranges need more bits."""
-    size = arrays[0][0].size
-    ranges, used, threads = empty((len(arrays), 2), np.int64), 0, threads_for(size, threads)
-    at = 0
-    for array in literal_unroll(arrays):
-        if used <= 64:
-            ranges[at, 0], ranges[at, 1] = code_range(array[0], array[1], threads)
-            used, at = used + int(ranges[at, 1]), at + 1
-    packed, used, at = empty(size if used <= 64 else 0, np.uint64), 0, 0
-    for each in literal_unroll(arrays):
-        if packed.size:
-            low, bits = int(ranges[at, 0]), int(ranges[at, 1])
-            if bits or not used:
-                pack_column.in_parallel(threads, size, each[0], each[1], low, bits, used, packed)
-            used, at = used + bits, at + 1
-    return packed
+    packed = empty(arrays[0][0].size, np.uint64)
+    end, _ = pack_columns(arrays, 0, 64, packed, threads_for(packed.size, threads))
+    return packed if end == len(arrays) else absent(np.uint64)
 
 
 def distinct_rows(

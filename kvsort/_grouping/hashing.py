@@ -30,9 +30,10 @@ from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import threads_for
 
 RECORD_WORDS = 4
-MAX_BYTES_IN_RECORD = 16
+MAX_BYTES_IN_RECORD = 8 * (RECORD_WORDS - 2)  # All but the length and the address.
 # This many keys take each step together, so that their cache misses overlap.
 BLOCK = 128
+assert BLOCK <= 256  # A hard limit: a byte says which of them is unsettled.
 BLOCK_WORDS = BLOCK * RECORD_WORDS
 GOLDEN_RATIO = -0x61C8864680B583EB  # 2**64 over the golden ratio, whose multiples spread well.
 # A second probe is a mispredicted branch, so a table is sparse for as long as it stays in cache.
@@ -40,6 +41,7 @@ _SPARSE_SLOTS_PER_KEY, MAX_SPARSE_SLOTS, _MIN_SLOTS_PER_KEY = 64, 1 << 15, 3
 
 # A sample of this size estimates how many keys are distinct. Shorter rows are simply sorted.
 MAX_SAMPLE_LENGTH = 1 << 12
+assert MAX_SAMPLE_LENGTH < 1 << 16  # A hard limit: its keys are counted in 16 bits.
 MIN_LENGTH_TO_HASH = 1 << 11
 # Each thread's distinct keys must still be sorted, so hashing pays only while they are this rare.
 MIN_KEYS_PER_DISTINCT = 8

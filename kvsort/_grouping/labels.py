@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kvsort._encoding.packing import code_range, pack_column
+from kvsort._encoding.packing import pack_columns
 from kvsort._encoding.rules import KeyArrays
 from kvsort._grouping.distinct import labelled
 from kvsort._grouping.tally import suits_tally
@@ -14,21 +14,14 @@ from kvsort._jit.thread_counts import threads_for
 
 def labels_of(arrays: KeyArrays, threads: int) -> tuple[np.ndarray, int]:
     """Each row's label, and a number above them all. Codes of a small range serve as they are."""
-    size, ranges, total_bits = arrays[0][0].size, [], 0
-    useful = threads_for(size, threads)
-    for keys, order in arrays if size else ():
-        ranges.append(code_range(keys, order, useful))
-        total_bits += ranges[-1][1]
-        if not suits_tally(size, total_bits):
-            break
-    if not suits_tally(size, total_bits):
-        labels, distinct = labelled(arrays, threads)
-        return labels, distinct.counts.size
-    labels, used = np.empty(size, np.uint32), 0
-    for (keys, order), (low, bits) in zip(arrays, ranges, strict=True):
-        pack_column.in_parallel(useful, size, keys, order, low, bits, used, labels)
-        used += bits
-    return labels, 1 << total_bits
+    if size := arrays[0][0].size:
+        labels, room = np.empty(size, np.uint32), min(size.bit_length(), 32)
+        end, bits = pack_columns(arrays, 0, room, labels, threads_for(size, threads))
+        if end == len(arrays) and suits_tally(size, bits):
+            return labels, 1 << bits
+        del labels
+    labels, distinct = labelled(arrays, threads)
+    return labels, distinct.counts.size
 
 
 @kernel

@@ -6,13 +6,13 @@ that label goes. The labels are our own array, so the scatter meets just those t
 
 import numpy as np
 
+from kvsort._encoding.rules import UNSIGNED
 from kvsort._jit.declare import driver, kernel, unrolled
-from kvsort._jit.dialect.arrays import empty
-from kvsort._jit.dialect.histograms import histogram
 from kvsort._jit.dialect.scalar import chunk_range, least, quotient
-from kvsort._jit.dialect.span import CACHE_LINE, Span, Span64, clear, prefetch, subspan
+from kvsort._jit.dialect.span import CACHE_LINE, Span, Span64, prefetch, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import threads_for
+from kvsort._sort.long.scatter import classify_by_code
 
 # A row's place is fetched this many rows ahead, and the cursor that says where twice as early.
 _ROWS_AHEAD = 24
@@ -22,34 +22,11 @@ _MIN_GROUPS_TO_PREFETCH = 64
 _GAP = CACHE_LINE // 8
 
 
-@parallel
-@kernel
-def _count_labels(first: int, end: int, labels: Span, chunks: int, cursors: Span64) -> None:
-    groups = quotient(cursors.size, chunks)
-    for chunk in range(first, end):
-        start, stop = chunk_range(chunk, chunks, labels.size)
-        counts = subspan(cursors, chunk * groups, groups)
-        clear(counts)
-        histogram(subspan(labels, start, stop - start), counts)
-
-
-@kernel
-def _start_cursors(cursors: Span64, offsets: Span64) -> None:
-    groups, place = offsets.size - 1, 0
-    for group in range(groups):
-        offsets[group] = place
-        for at in range(group, cursors.size, groups):
-            cursors[at], place = place, place + cursors[at]
-    offsets[groups] = place
-
-
 @driver
 def cursors_for(labels: np.ndarray, groups: int, threads: int) -> tuple[np.ndarray, np.ndarray]:
     """A line of cursors for each chunk, and where each group starts. Labels are below `groups`."""
     chunks = max(min(threads_for(labels.size, threads), labels.size // max(groups, 1)), 1)
-    cursors, offsets = empty((chunks, groups + _GAP), np.int64), empty(groups + _GAP + 1, np.int64)
-    _count_labels.in_parallel(chunks, chunks, labels, chunks, cursors)
-    _start_cursors(cursors, offsets)
+    _, _, cursors, offsets = classify_by_code(labels, UNSIGNED, groups + _GAP, chunks, False)
     return cursors, offsets[: groups + 1]
 
 

@@ -19,7 +19,7 @@ from kvsort._jit.thread_counts import threads_for
 
 # Each thread clears and reads a table of its own, which pays only with this many keys to an entry.
 MIN_KEYS_PER_CODE = 2
-_BLOCK = 512
+_BLOCK = 64 * LANES  # Whole vectors.
 # With fewer, the counters that two threads use most would share a cache line.
 _MIN_CODES = 64
 

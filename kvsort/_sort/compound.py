@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import literal_unroll
 
-from kvsort._encoding.packing import code_range, pack_column
+from kvsort._encoding.packing import pack_columns
 from kvsort._encoding.rules import UNSIGNED, KeyArrays, KeyOrder
 from kvsort._jit.declare import driver, kernel
 from kvsort._jit.dialect.absence import absent, is_present
@@ -15,6 +15,7 @@ from kvsort._jit.dialect.span import Span, allocate, release
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import threads_for
 from kvsort._sort.cached.sheets import sort_sheets
+from kvsort._sort.cached.ties import MAX_PACKED_LENGTH
 from kvsort._sort.dispatch import sort_rows
 from kvsort._sort.layout import (
     Outputs,
@@ -28,6 +29,7 @@ from kvsort._sort.take import take
 
 # In a row this short, a sort for each column costs less than the calls that packing takes.
 MAX_LENGTH_UNPACKED = 512
+assert MAX_LENGTH_UNPACKED <= MAX_PACKED_LENGTH  # A hard limit: the row is one sheet.
 
 
 class Ties(NamedTuple):
@@ -107,21 +109,13 @@ def _sort_packed(
 @driver
 def _sort_compound(columns: KeyArrays, rows: Rows, positions: np.ndarray, threads: int) -> None:
     size, threads = positions.size, threads_for(positions.size, threads)
-    packed, used, is_settled = empty(size, np.uint64), 0, False
+    packed, first, more = empty(size, np.uint64), 0, True
     ties = Ties(absent(packed), absent(packed))
-    for column in literal_unroll(columns):
-        if not is_settled:
-            low, bits = code_range(column[0], column[1], threads)
-            if used + bits > 64:
-                ties = _sort_packed(packed, rows, positions, ties, True, threads)
-                used, is_settled = 0, not ties.places.size
-            if not is_settled and (bits or not used):
-                pack_column.in_parallel(
-                    threads, size, column[0], column[1], low, bits, used, packed
-                )
-            used += bits
-    if not is_settled:
-        _sort_packed(packed, rows, positions, ties, False, threads)
+    while more:
+        first, _ = pack_columns(columns, first, 64, packed, threads)
+        more = first < len(columns)
+        ties = _sort_packed(packed, rows, positions, ties, more, threads)
+        more = more and is_present(ties.places)
 
 
 @kernel

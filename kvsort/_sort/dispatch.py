@@ -4,7 +4,7 @@ import numpy as np
 
 from kvsort._encoding.rules import KeyArray, KeyOrder
 from kvsort._jit.declare import driver
-from kvsort._jit.dialect.absence import is_present
+from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import (
@@ -25,6 +25,7 @@ from kvsort._sort.layout import (
     longest_segment,
     panels_in,
     rows_in_panel,
+    rows_of_length,
     slice_outputs,
     write_single_keys,
 )
@@ -52,9 +53,8 @@ def sort_rows(
     if threads > 1 and strategy != ONE_BY_ONE:
         threads = threads_for(size, threads)
     if strategy == SHEETS:
-        sort_sheets.in_parallel(
-            threads, size, keys, order, rows.length, outputs, rows.offsets, rows.offsets
-        )
+        length, no_items = rows.length, absent(keys)
+        sort_sheets.in_parallel(threads, size, keys, order, length, outputs, no_items, no_items)
     elif strategy == CACHED:
         sort_cached_rows.in_parallel(threads, size, keys, order, rows, rows.length, outputs)
     elif strategy == ACROSS_LANES:
@@ -115,7 +115,8 @@ def sort_panel(
     column: KeyArray, rows: Rows, number: int, outputs: Outputs, for_payloads: bool, threads: int
 ) -> np.ndarray:
     """Fill the outputs for one panel. Returns its own positions, if they are wanted."""
-    (keys, order), (positions, sorted_keys, _), (length, _, nothing) = column, outputs, rows
+    (keys, order), (positions, sorted_keys, _), length = column, outputs, rows.length
+    lines, no_items = rows_of_length(length), absent(keys)
     first = number * rows_in_panel(length)
     size = min(rows_in_panel(length) * length, keys.size - first * length)
     panel, useful = empty(size, keys.dtype), threads_for(size, threads)
@@ -123,13 +124,11 @@ def sort_panel(
     done = Outputs(found, empty(min(size, sorted_keys.size), keys.dtype), 0)
     copy_panel.in_parallel(useful, length, keys, rows, first, panel, True)
     if length <= MAX_PACKED_LENGTH:
-        sort_sheets.in_parallel(useful, size, panel, order, length, done, nothing, nothing)
+        sort_sheets.in_parallel(useful, size, panel, order, length, done, no_items, no_items)
     elif length <= MAX_CACHED_LENGTH:
-        sort_cached_rows.in_parallel(
-            useful, size, panel, order, Rows(length, 1, nothing), length, done
-        )
+        sort_cached_rows.in_parallel(useful, size, panel, order, lines, length, done)
     else:
-        _sort_long_rows(panel, order, Rows(length, 1, nothing), length, done, useful)
+        _sort_long_rows(panel, order, lines, length, done, useful)
     if is_present(positions):
         copy_panel.in_parallel(useful, length, positions, rows, first, found, False)
     if is_present(sorted_keys):

@@ -26,6 +26,7 @@ from kvsort._sort.layout import Outputs, Rows, next_row_start, row_start, rows_b
 
 # Counting takes quadratic time, and passes the cost of a call and a network for each row here.
 MAX_LANE_LENGTH = 32
+assert MAX_LANE_LENGTH <= 256  # A hard limit: places are counted in lanes as narrow as the keys.
 _TILE = MAX_LANE_LENGTH * LANES
 
 

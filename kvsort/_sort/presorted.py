@@ -27,7 +27,7 @@ _LEAP = 256
 # Each descent is a trip to memory, so they are prefetched this many marks, or ends of runs, ahead.
 _AHEAD = 24
 
-UNORDERED, ASCENDING, DESCENDING = range(3)
+UNORDERED, RISING, FALLING = range(3)
 
 
 class Strays(NamedTuple):
@@ -53,32 +53,28 @@ def trend(keys: Span, order: KeyOrder) -> int:
     step = (keys.size - LANES - 1) >> 1 if probes == 1 else quotient(keys.size - LANES, probes + 1)
     for probe in range(probes):
         descents += bit_count(_descents_at(keys, order, (probe + 1) * step))
-    return (
-        ASCENDING
-        if descents <= probes
-        else DESCENDING
-        if descents >= probes * (LANES - 1)
-        else UNORDERED
-    )
+    if descents <= probes:
+        return RISING
+    return FALLING if descents >= probes * (LANES - 1) else UNORDERED
 
 
 @inline
 def whole_trend(keys: Span, order: KeyOrder) -> int:
-    """ASCENDING if no key descends, DESCENDING if all do. Most other rows take one vector."""
+    """RISING if no key descends, FALLING if all do. Most other rows take one vector."""
     last, expected = keys.size - LANES - 1, 0
     for i in range(0, keys.size - 1 if last >= 0 else 0, LANES):
         descents = _descents_at(keys, order, least(i, last))
         expected = descents if not i and descents == (1 << LANES) - 1 else expected
         if descents != expected:
             return UNORDERED
-    return UNORDERED if last < 0 else DESCENDING if expected else ASCENDING
+    return UNORDERED if last < 0 else FALLING if expected else RISING
 
 
 @kernel
 def are_sorted(keys: Span, order: KeyOrder, length: int) -> bool:
     """Whether every contiguous row of that length ascends already."""
     first = 0
-    while first < keys.size and whole_trend(subspan(keys, first, length), order) == ASCENDING:
+    while first < keys.size and whole_trend(subspan(keys, first, length), order) == RISING:
         first += length
     return first >= keys.size
 

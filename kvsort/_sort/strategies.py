@@ -1,6 +1,7 @@
-"""Every choice among the ways to sort, to move payloads and to select, with its threshold.
+"""The choices among the ways to sort, to move payloads and to select, by shape and width.
 
-The kernels of the sort in cache make their own smaller choices, by the content of each part.
+Choices that follow from the keys' content are made where those are read: for presorted rows, for
+each part of the sort in cache, and in grouping. Text, windows and compound keys have their own.
 """
 
 from collections.abc import Sequence
@@ -26,6 +27,7 @@ SEGMENTS, SINGLE_KEYS, ACROSS_LANES, PANELS, SHEETS, CACHED, ONE_BY_ONE = range(
 # Sorting across lanes takes quadratic time, and passes the cost of two transposes at this length.
 # Up to this many keys in all, it still saves more in Python than it loses.
 MAX_STRIDED_LANE_LENGTH, MAX_KEYS_IN_LONGER_LANES = 12, 1 << 12
+assert MAX_STRIDED_LANE_LENGTH <= MAX_LANE_LENGTH  # A hard limit: lanes skip longer rows.
 # From Python, looking for order in a row costs a microsecond, and using it about ten.
 MIN_LENGTH_TO_EXAMINE = 1 << 13
 
@@ -58,6 +60,7 @@ KEYS_PER_COUNTER = 2
 # go along, and sooner for 64-bit keys, which are fetched again from all over the row.
 MAX_CHUNKED_LENGTH = 1 << 22
 MAX_CHUNKED_BYTES_WITH_INDICES = 3 << 19
+assert MAX_CHUNKED_LENGTH < 1 << 32  # A hard limit: chunks draw their sample by 32-bit positions.
 
 
 @driver

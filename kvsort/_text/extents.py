@@ -16,7 +16,17 @@ from kvsort._jit.dialect.foreign import address_of, bytes_at
 from kvsort._jit.dialect.loads_and_stores import load
 from kvsort._jit.dialect.scalar import below, bit_length, least, most, quotient
 from kvsort._jit.dialect.simd import LANES, as_lanes, lane_bits, union_of_lanes
-from kvsort._jit.dialect.span import Bytes, Span, Span64, as_items, copy, prefetch, subspan
+from kvsort._jit.dialect.span import (
+    Bytes,
+    Span,
+    Span64,
+    as_items,
+    bits_of,
+    copy,
+    on_stack,
+    prefetch,
+    subspan,
+)
 from kvsort._jit.parallel import parallel
 from kvsort._sort.take import PREFETCH_DISTANCE
 
@@ -93,15 +103,15 @@ def _by_views(views: Span, piece: Piece, nulls: Bytes, extents: Span) -> bool:
 
 
 @inline
-def _trim_padding(like: Span, unit: int, extents: Span) -> None:
-    """Shorten the extents by their final NULs. Characters have the width of the items of `like`."""
+def _trim_padding(character: Span, extents: Span) -> None:
+    """Shorten the extents by their final NULs. `character` is room for one, to give its width."""
     for i in range(0, extents.size, 2):
-        characters, length = as_items(bytes_at(extents[i], extents[i + 1]), like), 0
+        characters, length = as_items(bytes_at(extents[i], extents[i + 1]), character), 0
         for at in range(0, characters.size, LANES):
             filled = lane_bits(load(characters, at) != 0)
             filled &= (1 << least(characters.size - at, LANES)) - 1
             length = most(length, (at + bit_length(filled)) * (filled != 0))
-        extents[i + 1] = length * unit
+        extents[i + 1] = length * (bits_of(character) >> 3)
 
 
 @inline
@@ -122,9 +132,9 @@ def _locate_in_piece(piece: Piece, first: int, nulls: Bytes, extents: Span) -> b
     for i in range(count):
         extents[2 * i], extents[2 * i + 1] = items + (first + i) * stride, width
     if layout == PADDED_8:
-        _trim_padding(nulls, 1, extents)
+        _trim_padding(on_stack(1, 8), extents)
     elif layout == PADDED_32:
-        _trim_padding(as_items(nulls, 32), 4, extents)
+        _trim_padding(on_stack(1, 32), extents)
     return False
 
 

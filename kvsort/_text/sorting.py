@@ -11,9 +11,9 @@ import numpy as np
 
 from kvsort._encoding.rules import UNSIGNED
 from kvsort._grouping.distinct import label_dtype
-from kvsort._jit.declare import inline, kernel, routine
+from kvsort._jit.declare import inline, kernel
 from kvsort._jit.dialect.foreign import bytes_at, leading_bytes
-from kvsort._jit.dialect.scalar import below, bit_length, chunk_range, least, quotient
+from kvsort._jit.dialect.scalar import below, bit_count, bit_length, least, quotient
 from kvsort._jit.dialect.span import (
     Span,
     Span64,
@@ -40,6 +40,8 @@ MAX_STRINGS_IN_ONE_CALL = 1 << 13
 # Insertion beats the calls that a sort takes up to here.
 MAX_RUN_TO_INSERT = 12
 _GOES_ON = 255  # In a fragment, in place of the count, if more characters follow.
+# `_finish_run` needs this many numbers a string: a fragment, two to sort by, and three to wait.
+_ROOM = 6
 
 
 class Located(NamedTuple):
@@ -135,14 +137,11 @@ def _sort_fragments(fragments: Span, positions: Span, spare: Span, scratch: Span
         positions[i] = former[moves[i]]
 
 
-@routine
+@kernel
 def _finish_run(strings: Located, whole: Run, room: Span, scratch: Span) -> None:
-    """For two strings or more. `room` has five numbers for each: a fragment, and four spare.
-
-    The runs that wait are disjoint and have two strings or more, so their three numbers each fit.
-    """
+    """For one string or more. The runs that wait are disjoint, so their three numbers each fit."""
     total, step = whole.positions.size, _fragment_bytes(strings)
-    spare, waiting = subspan(room, total, 2 * total), subspan(room, 3 * total, 2 * total)
+    spare, waiting = subspan(room, total, 2 * total), subspan(room, 3 * total, 3 * total)
     waiting[0], waiting[1], waiting[2], count = 0, total, whole.depth, 3
     while count:
         count -= 3
@@ -174,7 +173,7 @@ def _finish_runs(
         least(fragments.size, MAX_RUN_FOR_ONE_THREAD),
         run.depth + _fragment_bytes(strings),
     )
-    room, scratch = allocate(5 * longest, 64), allocate(scratch_needed(longest), 32)
+    room, scratch = allocate(_ROOM * longest, 64), allocate(scratch_needed(longest), 32)
     if start and fragments[start] == fragments[start - 1]:
         start = _end_of_ties(subspan(fragments, 0, stop), start)
     while start < stop:
@@ -211,35 +210,14 @@ def _sort_long_run(strings: Located, run: Run, threads: int) -> list[Run]:
 
 @parallel
 @kernel
-def _write_numbers(first: int, end: int, done: Run, before: Span, numbers: Span) -> None:
-    for piece in range(first, end):
-        start, stop = chunk_range(piece, before.size, numbers.size)
-        number = before[piece]
-        for i in range(start, stop):
-            number += done.starts[i]
+def _write_numbers(start: int, stop: int, done: Run, numbers: Span) -> None:
+    words, number = as_items(done.starts, 64), 0
+    for word in range(start >> 3):  # The earlier starts are counted eight at a time.
+        number += bit_count(words[word])
+    for i in range(start & -8, stop):
+        number += done.starts[i]
+        if i >= start:
             numbers[done.positions[i]] = number
-
-
-@kernel
-def _number_few(strings: Located, numbers: Span) -> int:
-    """As `number_strings`, on one thread. There is at least one string."""
-    size = numbers.size
-    room, scratch = allocate(5 * size, 64), allocate(scratch_needed(size), 32)
-    whole = Run(allocate(size, numbers), allocate(size, 8), 0)
-    for i in range(size):
-        whole.positions[i], whole.starts[i] = i, False
-    whole.starts[0] = True
-    if size > 1:
-        _finish_run(strings, whole, room, scratch)
-    count = 0
-    for i in range(size):
-        count += whole.starts[i]
-        numbers[whole.positions[i]] = count
-    release(whole.starts)
-    release(whole.positions)
-    release(scratch)
-    release(room)
-    return count
 
 
 def number_strings(strings: Located, threads: int) -> tuple[np.ndarray, int]:
@@ -248,16 +226,14 @@ def number_strings(strings: Located, threads: int) -> tuple[np.ndarray, int]:
     It takes 27 bytes of scratch a string, beside the extents and the result.
     """
     size = strings.extents.size // 2
-    dtype = label_dtype(size)
-    if size <= MAX_STRINGS_IN_ONE_CALL:
-        numbers = np.empty(size, dtype)
-        return numbers, _number_few(strings, numbers) if size else 0
-    whole = Run(np.arange(size, dtype=dtype), np.zeros(size, np.bool_), 0)
-    waiting = [whole]
-    while waiting:
-        waiting += _sort_long_run(strings, waiting.pop(), threads)
-    pieces, numbers = threads_for(size, threads), np.empty(size, dtype)
-    borders = [size * piece // pieces for piece in range(pieces + 1)]
-    counts = np.array([np.count_nonzero(whole.starts[:border]) for border in borders])
-    _write_numbers.in_parallel(pieces, pieces, whole, counts[:-1], numbers)
-    return numbers, int(counts[-1])
+    whole = Run(np.arange(size, dtype=label_dtype(size)), np.zeros(size, np.bool_), 0)
+    if size > MAX_STRINGS_IN_ONE_CALL:
+        waiting = [whole]
+        while waiting:
+            waiting += _sort_long_run(strings, waiting.pop(), threads)
+    elif size:
+        room, scratch = np.empty(_ROOM * size, np.uint64), np.empty(scratch_needed(size), np.uint32)
+        _finish_run(strings, whole, room, scratch)
+    numbers = np.empty_like(whole.positions)
+    _write_numbers.in_parallel(threads_for(size, threads), size, whole, numbers)
+    return numbers, int(numbers[whole.positions[-1]]) if size else 0

@@ -1,10 +1,12 @@
 """Networks, partitions, counting passes and scatters alone, and the strategy that an input gets."""
 
 import itertools
+import math
 
 import numpy as np
 import pytest
 
+from kvsort._encoding.packing import pack_columns
 from kvsort._encoding.rules import UNSIGNED, key_order
 from kvsort._jit.declare import kernel
 from kvsort._jit.dialect.span import Span, on_stack
@@ -17,8 +19,10 @@ from kvsort._sort.cached.words import SLACK, sort_words
 from kvsort._sort.layout import NO_OFFSETS, NO_POSITIONS, Outputs, Rows
 from kvsort._sort.long import dispatch as long_row
 from kvsort._sort.long.chunks import sort_by_chunks
+from kvsort._sort.long.counting import sort_by_counting
 from kvsort._sort.long.sample_sort import classify_keys, sorted_sample
 from kvsort._sort.long.scatter import scatter_items
+from kvsort._sort.sampling import margin_for, sample_positions
 from tests import patterns
 from tests.test_kvsort import oracle
 from tests.test_kvsort.oracle import assert_same_bits
@@ -201,3 +205,51 @@ def test_how_payloads_move(rng, length, dtype, expected):
     keys, values = patterns.random(rng, 1 << 20, "u4"), np.empty(1 << 20, dtype)
     rows = Rows(length, 1, NO_OFFSETS)
     assert strategies.movement_for((keys, UNSIGNED), rows, [(values, values)], 1) == expected
+
+
+@pytest.mark.parametrize(("length", "size"), [(1, 1), (9, 9), (1000, 7), (1 << 40, 99)])
+def test_a_sample_has_a_position_in_each_stretch(length, size):
+    assert_same_bits(sample_positions(length, size) // (length // size), np.arange(size))
+
+
+@pytest.mark.parametrize("deviations", [3.0, 8.8])
+@pytest.mark.parametrize("share", [0.0001, 0.01, 0.5, 0.999])
+@pytest.mark.parametrize("size", [5, 100, 1000])
+def test_a_margin_is_passed_no_more_often_than_it_says(size, share, deviations):
+    counts = np.arange(size + 1)
+    chances = np.array(
+        [math.comb(size, n) * share**n * (1 - share) ** (size - n) for n in range(size + 1)]
+    )
+    for errors in counts - share * size, share * size - counts:
+        is_missed = errors >= margin_for(share, size, deviations)
+        assert chances[is_missed].sum() <= math.exp(-(deviations**2) / 2)
+
+
+@pytest.mark.parametrize(
+    ("first", "room", "end", "bits", "expected"),
+    [
+        (0, 64, 3, 10, [2 << 8, 255]),
+        (0, 9, 2, 2, [2, 0]),
+        (1, 8, 3, 8, [0, 255]),
+        (3, 64, 4, 64, [2**63, 0]),
+    ],
+)
+def test_columns_are_packed_while_they_fit(first, room, end, bits, expected):
+    arrays = np.uint16([9, 7]), np.uint8([5, 5]), np.uint8([0, 255]), np.uint64([2**63, 0])
+    columns, packed = tuple((array, UNSIGNED) for array in arrays), np.empty(2, np.uint64)
+    assert pack_columns(columns, first, room, packed, 1) == (end, bits)
+    assert packed.tolist() == expected
+
+
+def test_keys_that_change_once_they_are_counted_still_give_each_position(rng, monkeypatch):
+    keys, scatter = patterns.random(rng, LONG, "u1"), scatter_items.in_parallel
+    expected = np.argsort(keys, kind="stable") + 7
+
+    def change_and_scatter(*arguments):
+        keys[:] = 255
+        scatter(*arguments)
+
+    monkeypatch.setattr(scatter_items, "in_parallel", change_and_scatter)
+    outputs = Outputs(np.empty(LONG, np.int64), keys[:0], 7)
+    sort_by_counting(keys, UNSIGNED, outputs, 3)
+    assert_same_bits(outputs.positions, expected)

@@ -64,17 +64,6 @@ def float_bits(typing: Any, value: Any) -> Any:
 
 
 @intrinsic
-def whole_root(typing: Any, value: Any) -> Any:
-    """A float's square root, rounded down."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        root = call_llvm(builder, "llvm.sqrt.f64", ir.DoubleType(), arguments[0])
-        return builder.fptosi(root, INT64)
-
-    return types.int64(types.float64), generate
-
-
-@intrinsic
 def chunk_range(typing: Any, chunk: Any, chunks: Any, size: Any) -> Any:
     """The start and end of one of that many equal chunks of `range(size)`."""
     ends = types.UniTuple(types.int64, 2)
@@ -88,18 +77,18 @@ def chunk_range(typing: Any, chunk: Any, chunks: Any, size: Any) -> Any:
     return ends(types.int64, types.int64, types.int64), generate
 
 
-def _rounding(name: str) -> Any:
+def _of_float(name: str) -> Any:
     @intrinsic
-    def rounded(typing: Any, value: Any) -> Any:
+    def function(typing: Any, value: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             return call_llvm(builder, f"llvm.{name}.f64", ir.DoubleType(), arguments[0])
 
         return types.float64(types.float64), generate
 
-    return rounded
+    return function
 
 
-floor, ceil, rint = map(_rounding, ("floor", "ceil", "rint"))
+floor, ceil, rint, sqrt = map(_of_float, ("floor", "ceil", "rint", "sqrt"))
 
 
 @intrinsic

@@ -24,6 +24,7 @@ from kvsort._sort.take import READ_AHEAD_KEYS
 
 # This many keys prefetch their slots together, so that their cache misses overlap.
 _BLOCK = 64
+assert _BLOCK <= 64 and _BLOCK % LANES == 0  # A hard limit: its vectors share a 64-bit mask.
 # Comparing a key with each of this many members takes no longer than hashing it.
 MAX_MEMBERS_COMPARED = 16
 

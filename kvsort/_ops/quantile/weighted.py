@@ -10,14 +10,15 @@ import numpy as np
 
 from kvsort._encoding.codes import code_at, code_of
 from kvsort._encoding.nulls import without_nulls
+from kvsort._encoding.packing import codes_of
 from kvsort._encoding.rules import KeyOrder, key_order
 from kvsort._jit.declare import inline, kernel
 from kvsort._jit.dialect.absence import absent
 from kvsort._jit.dialect.loads_and_stores import load_whole
 from kvsort._jit.dialect.moves import as_float
-from kvsort._jit.dialect.scalar import below, chunk_range, float_bits, shift_right
+from kvsort._jit.dialect.scalar import below, chunk_range, float_bits
 from kvsort._jit.dialect.simd import LANES, Vector, lane, select
-from kvsort._jit.dialect.span import Span, bits_of, subspan
+from kvsort._jit.dialect.span import Span, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import threads_for
 from kvsort._ops.selection.brackets import Brackets
@@ -32,8 +33,8 @@ from kvsort._sort.layout import (
     rows_before,
     rows_of_length,
 )
-from kvsort._sort.long.splitters import draw_sample
 from kvsort._sort.pairs import sort_pairs
+from kvsort._sort.sampling import margin_for, sample_positions
 from kvsort._sort.strategies import MAX_QUICKSELECT_LENGTH, MAX_WEIGHTED_SELECTED
 
 
@@ -46,6 +47,11 @@ class WeightlessRow(Exception):
 def _weigh(
     start: int, stop: int, weights: Span, rows: Rows, counts: Span, q: Span, places: Span
 ) -> None:
+    """Where the running share of each row's first `counts` weights reaches each `q`.
+
+    The weights, float64 in their keys' sorted order, are overwritten. A row whose total is not
+    positive and finite gets -1.
+    """
     for row in range(rows_before(start, rows), rows_before(stop, rows)):
         line, total = subspan(weights, contiguous_row(row, rows)[0], counts[row]), 0.0
         for i in range(line.size):
@@ -63,21 +69,6 @@ def _weigh(
             places[row * q.size + number] = low if 0 < total < np.inf else -1
 
 
-def _weighted_places(
-    weights: np.ndarray, rows: Rows, counts: np.ndarray, q: np.ndarray, threads: int
-) -> np.ndarray:
-    """Where the running share of each row's first `counts` weights reaches each `q`.
-
-    The weights, float64 in their keys' sorted order, are overwritten. A row whose total is not
-    positive and finite gets -1.
-    """
-    places = np.zeros(counts.size * q.size, np.int64)
-    _weigh.in_parallel(
-        threads_for(weights.size, threads), weights.size, weights, rows, counts, q, places
-    )
-    return places
-
-
 @inline
 def _sum_of(floats: Vector) -> float:
     total = 0.0
@@ -89,9 +80,10 @@ def _sum_of(floats: Vector) -> float:
 @parallel
 @kernel
 def _weigh_below(
-    first: int, end: int, keys: Span, order: KeyOrder, weights: Span, code: int, sums: Span
+    first: int, end: int, keys: Span, order: KeyOrder, weights: Span, bounds: Span, sums: Span
 ) -> None:
-    """Each chunk sums all its weights, and those of its keys below `code`, side by side."""
+    """Each chunk sums all its weights, and those of its keys in the first range, side by side."""
+    code = bounds[0] + 1
     for chunk in range(first, end):
         start, stop = chunk_range(chunk, sums.size >> 1, keys.size)
         whole, lower, tail = 0.0, 0.0, stop - ((stop - start) & (LANES - 1))
@@ -113,43 +105,37 @@ def _in_order(
     return done.keys, weights[done.positions]
 
 
-@kernel
-def _bounds_between(sample: Span, order: KeyOrder, first: int, last: int, bounds: Span) -> int:
-    """Three ranges, with the codes from one place of a sorted sample to another in the middle."""
-    highest, low = shift_right(-1, 64 - bits_of(sample)), code_at(sample, first, order)
-    bounds[0], bounds[2] = low - 1, highest
-    bounds[1] = code_at(sample, last, order) if last < sample.size else highest
-    return low
-
-
 def _select_weighted(
     keys: np.ndarray, order: KeyOrder, weights: np.ndarray, q: np.ndarray, threads: int
 ) -> np.ndarray | None:
     """For one long row with no NaN. None if a bracket misses, or rounding could decide."""
     size, threads = keys.size // sample_stretch(keys.size, 4), threads_for(keys.size, threads)
-    drawn, drawn_weights = np.empty(size, keys.dtype), np.empty(size)
-    for source, target in (keys, drawn), (weights, drawn_weights):
-        draw_sample(source, drawn.ctypes.data, target)
-    sample, shares = _in_order(drawn, order, drawn_weights, 1)
+    at = sample_positions(keys.size, size)
+    sample, shares = _in_order(keys[at], order, weights[at], 1)
     if not 0 < shares.sum() < math.inf:
         return None
     shares /= shares.sum()
-    # Uneven weights make the sample worth fewer keys.
-    reach, running = DEVIATIONS * math.sqrt((shares * shares).sum()) / 2, shares.cumsum()
+    # Uneven weights make the sample worth fewer keys. The heavy ones may lie anywhere, so each
+    # bracket has the widest margin, which is the median's.
+    worth, running = 1 / (shares * shares).sum(), shares.cumsum()
+    reach, highest = margin_for(0.5, worth, DEVIATIONS) / worth, 256**keys.itemsize - 1
+    codes = codes_of(sample, order)
     found, sums, doubt = np.empty(q.size, keys.dtype), np.empty(2 * threads), keys.size * 2.0**-51
     for number, share in enumerate(q.tolist()):
         first, last = (int((running < each).sum()) for each in (share - reach, share + reach))
-        brackets = Brackets(np.empty(3, np.uint64), 0b010, np.zeros(3, np.uint64))
-        low = _bounds_between(sample, order, first - 1, last, brackets.bounds) if first else 0
-        if not low:
+        if not first or not codes[first - 1]:
             return None
+        # Unlike `choose_brackets`, this keeps the keys at both ends, since their weights count.
+        low, high = int(codes[first - 1]), int(codes[last]) if last < size else highest
+        bounds = np.array([low - 1, high, highest], np.uint64)
+        brackets = Brackets(bounds, 0b010, np.zeros(3, np.uint64))
         at = np.empty(2 * (last - first + 2) * (keys.size // size), np.int64)
         keep_sliver.in_parallel(
             threads, keys.size, without_nulls(keys, order), brackets, absent(keys), at
         )
         if not 0 < brackets.above[2] <= at.size:
             return None
-        _weigh_below.in_parallel(threads, threads, keys, order, weights, low, sums)
+        _weigh_below.in_parallel(threads, threads, keys, order, weights, bounds, sums)
         at = at[: brackets.above[2]]
         inside, own = _in_order(keys[at], order, weights[at], threads)
         reached = np.append(sums[1::2].sum(), own).cumsum() / sums[::2].sum()
@@ -193,7 +179,8 @@ def weighted_keys(
     sort_pairs(
         ((keys, order),), rows, Outputs(NO_POSITIONS, in_order, 0), [(weights, moved)], threads
     )
-    places = _weighted_places(moved, rows, counts, reached, threads).reshape(counts.size, q.size)
+    places, useful = np.zeros((counts.size, q.size), np.int64), threads_for(keys.size, threads)
+    _weigh.in_parallel(useful, keys.size, moved, rows, counts, reached, places)
     if (places < 0).any():
         raise WeightlessRow(int(np.argmax((places < 0).any(1))))
     has_offsets = rows.offsets.size

@@ -36,8 +36,9 @@ from kvsort._sort.layout import Outputs, Rows, contiguous_row, rows_before
 
 # A longer block sorts fewer keys twice, but thins the window's set, whose cursor then moves more.
 WINDOWS_IN_BLOCK = 6
-# The sort in cache counts keys in 32 bits.
+# A hard limit: the sort in cache counts keys in 32 bits.
 MAX_BLOCK_LENGTH = 2**31 - 64
+assert MAX_BLOCK_LENGTH < 1 << 31
 # A step costs about as much as sorting this many keys, which is what threads are counted by.
 KEYS_PER_STEP = 2
 

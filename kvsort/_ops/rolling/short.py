@@ -20,6 +20,8 @@ from kvsort._ops.rolling.slides import Decoding, Statistic, rank_between, value_
 
 # A step's time grows with the window, and passes that of sorting a block about here.
 MAX_RANK_OVERLAP, MAX_QUANTILE_OVERLAP = 40, 72
+# Hard limits: the second sizes the room for both, and ranks are counted in lanes of a byte or more.
+assert min(MAX_QUANTILE_OVERLAP, 254) >= MAX_RANK_OVERLAP
 # Of one block. With fewer, each lane spends much of its time filling its first window.
 SHORT_RESULTS = 2048
 _ROOM = SHORT_RESULTS + LANES * (MAX_QUANTILE_OVERLAP + 2)

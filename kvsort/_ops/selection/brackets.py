@@ -9,12 +9,16 @@ from typing import NamedTuple
 from kvsort._encoding.codes import code_at, key_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import inline, kernel
-from kvsort._jit.dialect.scalar import below, least, most, quotient, shift_right, whole_root
+from kvsort._jit.dialect.scalar import below, least, most, quotient, shift_right, truncate
 from kvsort._jit.dialect.simd import as_lanes, lane
 from kvsort._jit.dialect.span import Span, bits_of
+from kvsort._sort.sampling import margin_for
 
 # Each bound costs three instructions a vector. With more of them, another pass adds little.
 MAX_BOUNDS = 32
+# A bracket's two ends may each be a range of one code, with a bound on either side of it.
+_BOUNDS_OF_BRACKET = 4
+assert _BOUNDS_OF_BRACKET < MAX_BOUNDS < 64  # A hard limit: `kept` has a bit for each range.
 # The sample may underrate a sliver by about this many of its own keys.
 _SPARE_SAMPLES = 48
 
@@ -34,6 +38,15 @@ class Pending(NamedTuple):
     slots: Span  # Where each one's key goes.
 
 
+class Plan(NamedTuple):
+    """Of one pass."""
+
+    places: int  # How many of the first places it serves.
+    bounds: int  # How many it uses.
+    kept: int  # As in `Brackets`.
+    room: int  # Enough for the sliver, unless the sample is unusual.
+
+
 @inline
 def _add_range(bounds: Span, count: int, kept: int, bound: int, is_kept: bool) -> tuple[int, int]:
     if count and not below(bounds[count - 1], bound):
@@ -48,20 +61,21 @@ def choose_brackets(
     order: KeyOrder,
     stretch: int,
     places: Span,
-    reach: float,
+    deviations: float,
     limit: int,
     bounds: Span,
 ) -> tuple[int, int, int, int]:
     """For the first place, and as many more as keep the sliver under `limit` keys.
 
-    The sorted sample has one key in `stretch`, and `reach` is in standard deviations. Returns the
-    counts of places and of `bounds` used, which ranges are kept, and room enough for the sliver.
+    The sorted sample has one key in `stretch`. It fills `bounds`, and returns a `Plan`'s fields.
     """
     size, highest = sample.size, shift_right(-1, 64 - bits_of(sample))
     taken, count, kept, covered, end = 0, 0, 0, _SPARE_SAMPLES, 0
-    while taken < places.size and count + 5 <= MAX_BOUNDS:
+    # One bound stays free for the last range, which reaches the highest code.
+    while taken < places.size and count + _BOUNDS_OF_BRACKET < MAX_BOUNDS:
         middle = least(quotient(places[taken], stretch), size - 1)
-        margin = whole_root(reach * reach * (middle * (size - middle) / size + reach * reach))
+        # The margin is rounded up, and one more makes up for rounding `middle` down.
+        margin = truncate(margin_for(middle / size, size, deviations)) + 2
         first, last = middle - margin, middle + margin
         more = least(last + 1, size) - most(first, end)
         if taken and (covered + more) * stretch > limit:
@@ -74,6 +88,7 @@ def choose_brackets(
             kept ^= 1 << count
         elif low:
             count, kept = _add_range(bounds, count, kept, low - 1, False)
+        # An end whose code goes on outside the bracket is common, and so is only counted.
         if code_at(sample, most(first - 1, 0), order) == low and first >= end:
             count, kept = _add_range(bounds, count, kept, low, False)
         is_common = code_at(sample, least(last + 1, size - 1), order) == high

@@ -19,6 +19,7 @@ from kvsort._ops.selection.brackets import (
     MAX_BOUNDS,
     Brackets,
     Pending,
+    Plan,
     choose_brackets,
     place_in_sliver,
 )
@@ -35,7 +36,7 @@ from kvsort._sort.layout import (
     rows_before,
     rows_of_length,
 )
-from kvsort._sort.long.splitters import draw_sample
+from kvsort._sort.sampling import draw_sorted
 from kvsort._sort.strategies import (
     AS_THEY_ARE,
     BY_BRACKETS,
@@ -48,7 +49,7 @@ from kvsort._sort.strategies import (
 MAX_FINAL_LENGTH = 1 << 15
 # A sampled key is a cache miss and must be sorted, which costs as much as this many in a sliver.
 COST_OF_SAMPLING = 12
-# A bracket reaches this many standard deviations each way, and so misses once in 2,000 times.
+# A bracket reaches this many standard deviations each way, and misses about once in 2,000 times.
 DEVIATIONS = 3.5
 # Places share a pass while their sliver is under this part of the row, which bounds the scratch.
 KEYS_PER_SLIVER_KEY = 8
@@ -112,47 +113,25 @@ def sample_stretch(key_count: int, places: int) -> int:
 
 
 @driver
-def _sorted_sample(row: Nullable, size: int) -> np.ndarray:
-    keys, nulls, order = row
-    drawn, in_order = empty(size, keys.dtype), empty(size, keys.dtype)
-    # An address varies from run to run, so no input can be built to defeat the sample.
-    seed = int(np.int64(drawn.ctypes.data))
-    draw_sample(keys, seed, drawn)
-    if is_present(nulls):
-        drawn_nulls = empty(size, np.bool_)
-        draw_sample(nulls, seed, drawn_nulls)
-        fill_nulls(0, size, drawn, drawn_nulls, find_last_key(keys, order), drawn)
-    sort_in_cache(drawn, order, Outputs(absent(np.uint64), in_order, 0))
-    return in_order
-
-
-@driver
 def _filter_once(
     row: Nullable, pending: Pending, found: np.ndarray, limit: int, threads: int
 ) -> tuple[int, Pending, np.ndarray]:
     """One pass, for the first few places. Returns how many, those left to find, and the sliver."""
-    (places, slots), (keys, _, order), reach = pending, row, DEVIATIONS
-    size = keys.size
+    (places, slots), (keys, _, order), deviations = pending, row, DEVIATIONS
+    size, useful = keys.size, threads_in_row(keys.size, threads)
     stretch, bounds = sample_stretch(size, places.size), empty(MAX_BOUNDS, np.uint64)
     while True:
-        sample = _sorted_sample(row, size // stretch)
-        taken, count, kept, room = choose_brackets(
-            sample, order, stretch, places, reach, limit, bounds
-        )
-        brackets, sliver = (
-            Brackets(bounds[:count], kept, np.zeros(count, np.uint64)),
-            empty(room, keys.dtype),
-        )
-        keep_sliver.in_parallel(
-            threads_in_row(size, threads), size, row, brackets, sliver, absent(places)
-        )
-        left, used = place_in_sliver(
-            brackets, order, size, room, Pending(places[:taken], slots[:taken]), found
-        )
+        sample = draw_sorted(row, size // stretch)
+        plan = Plan(*choose_brackets(sample, order, stretch, places, deviations, limit, bounds))
+        brackets = Brackets(bounds[: plan.bounds], plan.kept, np.zeros(plan.bounds, np.uint64))
+        sliver = empty(plan.room, keys.dtype)
+        keep_sliver.in_parallel(useful, size, row, brackets, sliver, absent(places))
+        served = Pending(places[: plan.places], slots[: plan.places])
+        left, used = place_in_sliver(brackets, order, size, plan.room, served, found)
         if left >= 0:
-            return taken, Pending(places[:left], slots[:left]), sliver[:used]
+            return plan.places, Pending(places[:left], slots[:left]), sliver[:used]
         sample = sliver = empty(0, keys.dtype)  # Or the next try would need room beside these.
-        reach *= 4  # In the end a bracket holds every code.
+        deviations *= 4  # In the end a bracket holds every code.
 
 
 @driver

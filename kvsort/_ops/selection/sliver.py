@@ -23,8 +23,9 @@ from kvsort._jit.parallel import parallel
 from kvsort._ops.selection.brackets import MAX_BOUNDS, Brackets
 from kvsort._sort.take import READ_AHEAD_KEYS
 
-# A block's counts fit lanes of a byte.
+# Hard limits: a block's marks are whole words, and its counts fit lanes of a byte.
 _BLOCK = 1024
+assert _BLOCK % 64 == 0 and _BLOCK // LANES < 256
 # Threads take turns to add to the sliver, this many keys or more at a time.
 _HANDFUL = 256
 _ROOMY_BLOCK, _TALLIES, _MARKS = _BLOCK + _HANDFUL + 4, MAX_BOUNDS * LANES, _BLOCK // 64

@@ -16,15 +16,19 @@ from kvsort._keys.keys import Keys
 from kvsort._ops.top_k.rows import select_by_threshold, select_rows
 from kvsort._sort.compound import sort_columns
 from kvsort._sort.layout import Outputs, Rows, rows_of_length
+from kvsort._sort.sampling import margin_for
 from kvsort._sort.strategies import suits_threshold
 from kvsort._text.comparing import compare_with
 
 # With fewer strings for each one wanted, a threshold leaves most of them to be sorted anyway.
 MIN_STRINGS_PER_WANTED = 3
 MIN_STRINGS_FOR_THRESHOLD = 1 << 12
-# A threshold lies this many standard deviations beyond the `k`-th string's place in a sample. About
-# one call in a thousand then finds too few strings before it, and sorts them all.
-DEVIATIONS = 3
+# A threshold lies this many standard deviations beyond the `k`-th string's place in a sample. A few
+# calls in a thousand then find too few strings before it, and sort them all.
+DEVIATIONS = 3.0
+# The sample is this many roots of the length. For a small `k`, about as many strings then pass the
+# threshold, which makes the two sorts cheapest together.
+ROOTS_SAMPLED = 2
 _INT64 = np.dtype(int64)
 
 
@@ -49,10 +53,9 @@ def _first_of_column(column: Column, k: int, direction: Direction, threads: int)
 
 def _first_strings(text: Text, k: int, direction: Direction, threads: int) -> np.ndarray | None:
     """Only the strings that are no worse than one from a sample are sorted, if there are `k`."""
-    sample = text.sample(math.isqrt(text.size))
-    expected = k * sample.size / text.size
-    place = min(math.ceil(expected + DEVIATIONS * math.sqrt(expected)) + 1, sample.size)
-    kth = _first_of_column(sample, place, direction, 1)[-1:]
+    sample, share = text.sample(ROOTS_SAMPLED * math.isqrt(text.size)), k / text.size
+    last = int(share * sample.size + margin_for(share, sample.size, DEVIATIONS))
+    kth = _first_of_column(sample, min(last + 1, sample.size), direction, 1)[-1:]
     if sample.nulls is not None and sample.nulls[kth[0]]:
         return None
     signs, useful = empty(text.size, np.int8), threads_for(text.size, threads)

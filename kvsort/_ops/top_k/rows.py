@@ -108,6 +108,7 @@ def select_rows(
     if stride == 1:
         _select_contiguous(keys, order, rows, k, outputs, threads)
         return
+    # One panel for all: `copy_rows` would take up to a third longer, beside so light a selection.
     copied = empty(keys.size, keys.dtype)
     found = Outputs(empty(values.size, positions.dtype), empty(values.size, keys.dtype), 0)
     copy_panel.in_parallel(threads, length, keys, rows, 0, copied, True)
@@ -138,12 +139,6 @@ def _select_in_cached_segments(
     release(scratch)
 
 
-@kernel
-def _add_origin(positions: Span, origin: int) -> None:
-    for i in range(positions.size):
-        positions[i] += origin
-
-
 @driver
 def select_in_segments(
     keys: np.ndarray, order: KeyOrder, rows: Rows, k: int, threads: int
@@ -160,5 +155,5 @@ def select_in_segments(
         kept = positions[int(starts[row]) : int(starts[row + 1])]
         best, whole = (Outputs(kept, empty(kept.size, keys.dtype), 0), rows_of_length(end - first))
         _select_contiguous(keys[first:end], order, whole, kept.size, best, threads)
-        _add_origin(kept, first)
+        kept += np.uint64(first)
     return positions

@@ -24,6 +24,7 @@ from kvsort._sort.take import READ_AHEAD_KEYS
 # The first pass leaves a vector of minima for each block, and the second reads only the blocks that
 # those let through. Larger blocks leave fewer minima, but cost more to read for one candidate.
 BLOCK = 8 * LANES
+assert BLOCK <= 64 and BLOCK % LANES == 0  # A hard limit: its vectors share a 64-bit mask.
 # More groups give a closer threshold, but have to be sorted. Two let through about 1.4 * k keys.
 GROUPS_PER_WANTED = 2
 # For `select_best`. A longer stretch takes fewer reductions across lanes, but longer to read again.

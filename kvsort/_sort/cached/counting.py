@@ -17,6 +17,7 @@ DIGITS = 1 << DIGIT_BITS
 MIN_VALUES_TO_COUNT = 9
 # Fewer keys than this, or than there are values, take less time as words, in a few networks.
 MIN_LENGTH_TO_COUNT = 3 * MAX_NETWORK_LENGTH
+assert MIN_LENGTH_TO_COUNT >= WIDE  # A hard limit: `place_digits` reads whole vectors.
 # In a longer part, the index would take too much of a word.
 MAX_LENGTH_FOR_DIGITS = 1 << 15
 # A pass by digits stands for several levels of partitions, which wider registers make cheaper.

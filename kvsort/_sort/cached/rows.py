@@ -6,7 +6,7 @@ from kvsort._jit.declare import inline, kernel, routine
 from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.loads_and_stores import store_whole
 from kvsort._jit.dialect.scalar import least, most, quotient
-from kvsort._jit.dialect.simd import WIDE, wide_numbers
+from kvsort._jit.dialect.simd import LANES, WIDE, wide_numbers
 from kvsort._jit.dialect.span import Span, allocate, release, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._sort.cached.output_range import OutputRange, output_range, write_decoded
@@ -17,9 +17,9 @@ from kvsort._sort.cached.words import sort_words
 from kvsort._sort.lanes import MAX_LANE_LENGTH
 from kvsort._sort.layout import Outputs, Rows, contiguous_row, outputs_at, rows_before
 from kvsort._sort.presorted import (
-    ASCENDING,
-    DESCENDING,
+    FALLING,
     KEYS_PER_STRAY,
+    RISING,
     UNORDERED,
     Strays,
     count_descents,
@@ -39,6 +39,7 @@ from kvsort._sort.presorted import (
 MAX_CACHED_LENGTH = 1 << 17
 # A shorter row is sorted in about the time that the calls of a merge take.
 MIN_LENGTH_TO_MERGE = 512
+assert MIN_LENGTH_TO_MERGE > LANES  # A hard limit: `mark_descents` reads whole vectors.
 
 
 @routine
@@ -79,7 +80,11 @@ def sort_in_cache(keys: Span, order: KeyOrder, outputs: Outputs) -> None:
 
 @routine
 def _merge_strays(keys: Span, order: KeyOrder, outputs: Outputs, scratch: Span) -> bool:
-    """Sort a row that has few strays by merging those back in. Otherwise it returns False."""
+    """Sort a row that has few strays by merging those back in. Otherwise it returns False.
+
+    These are the steps of `sort_presorted`, without the Python between them, which would take
+    longer than a short row's merge. That one has threads, and sorts strays that outgrow the cache.
+    """
     words, most_strays = (keys.size + 62) >> 6, quotient(keys.size, KEYS_PER_STRAY)
     room, stray_keys = allocate(words + 4 * most_strays + 4, 64), allocate(most_strays, keys)
     marks, used, count = subspan(room, 0, words), 0, most_strays + 1
@@ -88,13 +93,9 @@ def _merge_strays(keys: Span, order: KeyOrder, outputs: Outputs, scratch: Span) 
     if 2 * descents <= most_strays + 2:
         used, count = keep_runs(keys, order, marks, subspan(room, words, 2 * descents + 2))
     if count <= most_strays:
-        at = words + used
-        lists = (
-            subspan(room, at, count),
-            subspan(room, at + count, count),
-            subspan(room, at + 2 * count, count),
-        )
-        strays = Strays(subspan(room, words, used), lists[0], lists[1], lists[2])
+        runs, lists = subspan(room, words, used), subspan(room, words + used, 3 * count)
+        positions, gaps = subspan(lists, 0, count), subspan(lists, 2 * count, count)
+        strays = Strays(runs, positions, subspan(lists, count, count), gaps)
         if count:
             list_strays(keys, strays, subspan(stray_keys, 0, count))
             ranking = Outputs(strays.ranking, absent(keys), 0)
@@ -129,10 +130,10 @@ def sort_cached_rows(
         given = subspan(keys, first, size)
         shape = whole_trend(given, order)
         if shape != UNORDERED:
-            write_run(0, count, given, shape == DESCENDING, results)
+            write_run(0, count, given, shape == FALLING, results)
         elif not (
             size >= MIN_LENGTH_TO_MERGE
-            and trend(given, order) == ASCENDING
+            and trend(given, order) == RISING
             and _merge_strays(given, order, results, scratch)
         ):
             sort_between(given, order, 0, -1, output_range(results, 0), scratch)

@@ -37,7 +37,7 @@ from kvsort._sort.cached.prefixes import write_prefixes
 from kvsort._sort.cached.ties import MAX_PACKED_LENGTH, TILE, TWO_TILES, settle_ties, ties_at
 from kvsort._sort.cached.words import sort_all_words
 from kvsort._sort.layout import Outputs, outputs_at
-from kvsort._sort.presorted import DESCENDING, UNORDERED, whole_trend, write_run
+from kvsort._sort.presorted import FALLING, UNORDERED, whole_trend, write_run
 from kvsort._sort.take import fetch_items, prefetch_items
 
 # Keys that carry nothing fill their words, which takes a network for each row. That of a shorter
@@ -211,5 +211,5 @@ def sort_sheets(
             items = _Items(subspan(source, at, count), item, subspan(target, at, count))
             _sort_sheet(given, order, pattern, output_range(results, 0), items)
         else:
-            write_run(0, size, given, shape == DESCENDING, results)
+            write_run(0, size, given, shape == FALLING, results)
         first += size

@@ -41,6 +41,7 @@ from kvsort._sort.cached.ties import MAX_PACKED_LENGTH
 
 # One partition finishes keys of two values, such as bools, sooner than a network of this size.
 MAX_PACKED_LENGTH_OF_TWO = 48
+assert MAX_PACKED_LENGTH_OF_TWO >= 16  # A hard limit: the stack of parts has no room for shorter.
 
 
 @routine

@@ -11,12 +11,13 @@ from kvsort._jit.declare import inline, kernel
 from kvsort._jit.dialect.scalar import below, bit_length, most, most_unsigned, trailing_zeros
 from kvsort._jit.dialect.simd import Vector, as_lanes, lane, maximum, minimum
 from kvsort._jit.dialect.span import Span
-from kvsort._sort.cached.crowding import widened
+from kvsort._sort.cached.crowding import BITS_BESIDE_DIGITS, widened
 
 # Widening cells tell distances apart by this many leading bits. Those of 64-bit codes then just fit
 # the smallest table.
 _DIGITS = 10
 MIN_CELLS = 1 << 16
+assert 1 << (_DIGITS + BITS_BESIDE_DIGITS) <= MIN_CELLS
 # They cost about one step of search more than even cells.
 MAX_DEPTH_OF_EVEN_CELLS = 2
 # The centre is where this many buckets together are narrowest: one alone may be a common value.

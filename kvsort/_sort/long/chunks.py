@@ -14,7 +14,6 @@ from kvsort._encoding.rules import UNSIGNED, KeyOrder
 from kvsort._jit.declare import driver, inline, kernel, routine
 from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
-from kvsort._jit.dialect.foreign import address_of
 from kvsort._jit.dialect.loads_and_stores import load_whole_wide, store, store_whole
 from kvsort._jit.dialect.scalar import chunk_range, least, most, quotient
 from kvsort._jit.dialect.simd import LANES, WIDE, as_lanes, wide_numbers
@@ -29,7 +28,8 @@ from kvsort._sort.cached.stable import sort_parts
 from kvsort._sort.cached.words import sort_all_words, sort_words
 from kvsort._sort.layout import Outputs, outputs_at
 from kvsort._sort.long.sample_sort import BUCKET_LENGTH
-from kvsort._sort.long.splitters import SAMPLES_PER_BUCKET, bounds_for, choose_bounds, draw_sample
+from kvsort._sort.long.splitters import SAMPLES_PER_BUCKET, bounds_for, choose_bounds
+from kvsort._sort.sampling import draw_positions
 from kvsort._sort.take import prefetch_items
 
 # A chunk's two buffers fit the second-level cache. Shorter ones have slices too short for vectors.
@@ -63,14 +63,14 @@ class _Pairs(NamedTuple):
 @kernel
 def _choose_bounds(keys: Span, order: KeyOrder, base: int, cut: int, bounds: Span64) -> int:
     size = (bounds.size >> 2) * most(SAMPLES_PER_BUCKET, quotient(_MIN_SAMPLES, bounds.size >> 2))
-    drawn, scratch = allocate(size, keys), allocate(scratch_needed(size), 32)
+    scratch = allocate(scratch_needed(size), 32)
     buffers = buffers_in(scratch, size)
-    draw_sample(keys, address_of(bounds), drawn)
-    cut_codes(drawn, order, absent(scratch), base, cut, subspan(buffers.prefixes, 0, size))
+    drawn = subspan(buffers.indices, 0, size)
+    draw_positions(keys.size, drawn)
+    cut_codes(keys, order, drawn, base, cut, subspan(buffers.prefixes, 0, size))
     sort_all_words(buffers.prefixes, size, buffers.indices)
     buckets = choose_bounds(subspan(buffers.indices, 0, size), UNSIGNED, bounds)
     release(scratch)
-    release(drawn)
     return buckets
 
 

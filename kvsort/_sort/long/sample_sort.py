@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from kvsort._encoding.nulls import without_nulls
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import driver
 from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.thread_counts import CHUNKS_PER_THREAD
-from kvsort._sort.cached.rows import sort_in_cache
 from kvsort._sort.layout import Outputs, copy_bytes
 from kvsort._sort.long.buckets import repeat_moves, sort_key_buckets, sort_pair_buckets
 from kvsort._sort.long.cells import (
@@ -31,8 +31,8 @@ from kvsort._sort.long.splitters import (
     bounds_for,
     choose_bounds,
     count_near_ties,
-    draw_sample,
 )
+from kvsort._sort.sampling import draw_sorted
 
 # A bucket's scratch takes half of a 512 KiB second-level cache. Smaller ones mean more streams.
 BUCKET_LENGTH = 1 << 14
@@ -41,8 +41,9 @@ MIN_KEYS_PER_CELL = 2
 MAX_CELLS = 1 << 22
 # Fetching one key in this many again costs as much as moving all keys apart from their positions.
 KEYS_PER_NEAR_TIE = 8
-# A position shares 64 bits with a prefix.
+# A hard limit: a position shares 64 bits with a prefix.
 MAX_LENGTH_FOR_PAIRS = 1 << 32
+assert MAX_LENGTH_FOR_PAIRS <= 1 << 32
 
 
 @driver
@@ -61,19 +62,9 @@ def _choose_cells(bounds: np.ndarray, buckets: int, count: int) -> tuple[Cells, 
 
 
 @driver
-def draw_sorted(keys: np.ndarray, order: KeyOrder, size: int) -> np.ndarray:
-    drawn = empty(size, keys.dtype)
-    outputs = Outputs(absent(np.uint64), empty(size, keys.dtype), 0)
-    # An address varies from run to run, so no input can be built to defeat the sample.
-    draw_sample(keys, int(np.int64(drawn.ctypes.data)), drawn)
-    sort_in_cache(drawn, order, outputs)
-    return outputs.keys
-
-
-@driver
 def sorted_sample(keys: np.ndarray, order: KeyOrder) -> np.ndarray:
     buckets = min(max(keys.size // BUCKET_LENGTH, 2), MAX_SAMPLED_BUCKETS)
-    return draw_sorted(keys, order, SAMPLES_PER_BUCKET * buckets)
+    return draw_sorted(without_nulls(keys, order), SAMPLES_PER_BUCKET * buckets)
 
 
 @driver

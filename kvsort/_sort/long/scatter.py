@@ -5,10 +5,13 @@ The row is cut into equal chunks, and each chunk has a counter for each bucket.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import inline, kernel, routine
-from kvsort._jit.dialect.absence import is_present
+from kvsort._jit.declare import driver, inline, kernel, routine
+from kvsort._jit.dialect.absence import absent, is_present
+from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.histograms import counting_scatter, histogram
 from kvsort._jit.dialect.loads_and_stores import load, load_whole, store, store_whole
 from kvsort._jit.dialect.scalar import below, chunk_range, least, quotient, shift_right
@@ -30,6 +33,7 @@ from kvsort._sort.long.splitters import MAX_BUCKETS, cut_of
 # Codes are made by vector code a block at a time, and used by scalar code while in the first-level
 # cache. A block whose keys all go to one bucket, as in nearly sorted rows, is moved whole.
 BLOCK = 256
+assert BLOCK % LANES == 0  # Blocks on the stack are written by whole vectors.
 # Hardware follows a few dozen write streams at most, so each prefetches its own next cache line.
 WRITE_AHEAD_BYTES = 64
 
@@ -123,6 +127,34 @@ def counts_to_places(counts: Span, starts: Span) -> None:
             counts[at], place = place, place + counts[at]
             at += buckets
     starts[buckets] = place
+
+
+@parallel
+@kernel
+def _count_codes(
+    first_chunk: int, end_chunk: int, keys: Span, order: KeyOrder, classified: Classification
+) -> None:
+    (_, labels, counts, starts), codes = classified, on_stack(BLOCK, keys)
+    for chunk in range(first_chunk, end_chunk):
+        first, end, line = chunk_of(chunk, keys.size, counts, starts.size - 1)
+        for start in range(first, end, BLOCK):
+            block = subspan(codes, 0, code_block(keys, start, end, order, codes))
+            histogram(block, line)
+            if is_present(labels):
+                copy(as_items(block, labels), subspan(labels, start, block.size))
+
+
+@driver
+def classify_by_code(
+    keys: np.ndarray, order: KeyOrder, buckets: int, chunks: int, keeps_labels: bool
+) -> Classification:
+    """Each code is a bucket, and none is beyond them. Only 8-bit keys can have labels kept."""
+    places, starts = np.zeros((chunks, buckets), np.int64), empty(buckets + 1, np.int64)
+    labels = empty(keys.size if keeps_labels else 0, np.uint8)
+    classified = Classification(absent(starts), labels, places, starts)
+    _count_codes.in_parallel(chunks, chunks, keys, order, classified)
+    counts_to_places(places, starts)
+    return classified
 
 
 @routine

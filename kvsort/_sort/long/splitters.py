@@ -17,21 +17,13 @@ from kvsort._jit.dialect.span import Span, bits_of
 # cache. Past this many, larger buckets are the lesser cost.
 MAX_SAMPLED_BUCKETS = 1024
 MAX_BUCKETS = 2 * MAX_SAMPLED_BUCKETS  # Each bound may bring a bucket of one code with it.
+assert 1 << 8 <= MAX_BUCKETS <= 1 << 16  # Each 8-bit code is a bucket, and a label has 16 bits.
 # Bucket sizes then vary by about a fifth, and sorting the sample is under 1% of the work.
 SAMPLES_PER_BUCKET = 32
 # How far, in samples, a bound may move to reach a round number, which `cells` likes.
 _LEEWAY = SAMPLES_PER_BUCKET // 4
 # A word has ten bits fewer than a prefix, and partitions have settled about four.
 _BITS_LOST_IN_WORDS = 6
-
-
-@kernel
-def draw_sample(keys: Span, seed: int, sample: Span) -> None:
-    """One key from a random place in each of `sample.size` equal stretches of the keys."""
-    stretch = quotient(keys.size, sample.size)
-    for i in range(sample.size):
-        seed = seed * 6364136223846793005 + 1442695040888963407  # Knuth's MMIX generator.
-        sample[i] = keys[i * stretch + shift_right(shift_right(seed, 32) * stretch, 32)]
 
 
 @inline

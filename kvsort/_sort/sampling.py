@@ -1,0 +1,54 @@
+"""Random samples of a row, and how far from its expected place a key may fall in one."""
+
+import numpy as np
+
+from kvsort._encoding.nulls import Nullable, fill_nulls, find_last_key
+from kvsort._jit.declare import driver, kernel
+from kvsort._jit.dialect.absence import absent, is_present
+from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.foreign import address_of
+from kvsort._jit.dialect.scalar import quotient, shift_right, sqrt
+from kvsort._jit.dialect.span import Span
+from kvsort._sort.cached.rows import sort_in_cache
+from kvsort._sort.layout import Outputs
+
+
+@kernel
+def draw_positions(length: int, positions: Span) -> None:
+    """A random position in each of `positions.size` equal stretches, which are not empty."""
+    # An address varies from run to run, so no input can be built to defeat the sample.
+    state, stretch = address_of(positions), quotient(length, positions.size)
+    for i in range(positions.size):
+        state = state * 6364136223846793005 + 1442695040888963407  # Knuth's MMIX generator.
+        positions[i] = i * stretch + shift_right(shift_right(state, 32) * stretch, 32)
+
+
+@driver
+def sample_positions(length: int, size: int) -> np.ndarray:
+    positions = empty(size, np.int64)
+    draw_positions(length, positions)
+    return positions
+
+
+@driver
+def draw_sorted(row: Nullable, size: int) -> np.ndarray:
+    """A null is drawn as the last key that there can be."""
+    (keys, nulls, order), positions = row, sample_positions(row.keys.size, size)
+    drawn, in_order = keys[positions], empty(size, keys.dtype)
+    if is_present(nulls):
+        fill_nulls(0, size, drawn, nulls[positions], find_last_key(keys, order), drawn)
+    sort_in_cache(drawn, order, Outputs(absent(np.uint64), in_order, 0))
+    return in_order
+
+
+@kernel
+def margin_for(share: float, size: float, deviations: float) -> float:
+    """If that `share` of a row lies before a key, about `share * size` of a sample does too.
+
+    By Bernstein's inequality, it is too high by this margin with a chance of at most
+    `exp(-deviations**2 / 2)`, and likewise too low. In the middle of a sample the margin is that
+    many standard deviations. Near the ends the count is skewed, and needs a few keys more.
+    """
+    square = deviations * deviations
+    skew = square / 6.0
+    return skew + sqrt(skew * skew + square * size * share * (1.0 - share))
