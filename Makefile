@@ -41,20 +41,20 @@ test-numba:
 test-oldest:
 	$(MAKE) VENV=$(VENV)/frames $(VENV)/frames/installed
 	$(VENV)/frames/bin/python -m pip install --quiet pytest hypothesis duckdb narwhals $(OLDEST_FRAMES)
-	$(VENV)/frames/bin/python -m pytest tests/test_kvsort/test_matrix.py tests/test_kvsort/test_columns.py \
-	    tests/test_registries/test_stored_columns.py
+	$(VENV)/frames/bin/python -m pytest tests/test_kvsort/keys/test_matrix.py \
+	    tests/test_kvsort/keys/test_columns.py tests/test_registries/test_stored_columns.py
 
 # The wheel, installed outside the checkout. It is built for the Numba that the tests have.
 test-wheel: $(VENV)/installed-test
 	$(MAKE) wheel NUMBA=$$($(VENV)/bin/python -c "import numba; print(numba.__version__)")
-	KVSORT_WHEEL=$$(ls dist/kvsort-*.whl) $(RUN) pytest -m builds tests/test_kvsort/test_build.py
+	KVSORT_WHEEL=$$(ls dist/kvsort-*.whl) $(RUN) pytest -m builds tests/test_kvsort/install/test_build.py
 
 # The kernels on ARM, under emulation. It needs micromamba, and Debian's apt.
 test-arm: $(VENV)/installed
 	PYTHON=$(VENV)/bin/python bash tests/arm.sh $(VENV)/arm
 
 # The Windows builds of Python, NumPy and Numba, under Wine. It needs wine and micromamba.
-# `make test-windows ONLY=tests/test_kvsort/test_out.py` runs one file.
+# `make test-windows ONLY=tests/test_kvsort/operations/test_sort_out.py` runs one file.
 test-windows: $(VENV)/installed
 	PYTHON=$(VENV)/bin/python bash tests/windows.sh $(VENV)/windows $(ONLY)
 

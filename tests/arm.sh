@@ -21,5 +21,5 @@ fi
 PYTHONPATH="$folder/site" NUMBA_CACHE_DIR="$folder/compiled" \
     "$folder/debian/usr/bin/qemu-aarch64-static" -cpu neoverse-n1 \
     -L "$folder/debian/usr/aarch64-linux-gnu" "$folder/python/bin/python3.12" \
-    -m pytest "$root"/tests/test_kvsort/test_{parts,strategies}.py \
+    -m pytest "$root"/tests/test_kvsort/engine/test_{parts,strategies}.py \
     -k "test_parts or cut_overs or segments_of_every_kind"

@@ -27,7 +27,8 @@ fi
 # joblib's workers hang under Wine, with or without kvsort.
 options=(-p tests.under_wine -p no:cacheprovider -k "not joblib" -m "not slow")
 # These need git or mypy, run Polars in their examples, or compile everything again.
-for file in tests/test_docs.py tests/test_kvsort/test_{other_builds,structure,upgrades}.py; do
+for file in tests/test_docs.py tests/test_kvsort/test_structure.py \
+    tests/test_kvsort/install/test_{other_builds,upgrades}.py; do
     options+=(--ignore "$file")
 done
 

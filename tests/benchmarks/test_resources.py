@@ -12,7 +12,7 @@ import pytest
 import kvsort
 from tests import patterns
 from tests.benchmarks.conftest import seconds
-from tests.test_kvsort.building import build_wheel, copy_sources, install
+from tests.test_kvsort.install.building import build_wheel, copy_sources, install
 from tests.test_kvsort.support import ROOT, finish, run_script, start_python
 
 
@@ -160,7 +160,7 @@ def test_size_of_the_wheel(measure, built):
 FIRST_HOUR = """
     import warnings
     from numba.core import event
-    from tests.test_kvsort.operations import OPERATIONS
+    from tests.test_kvsort.calls import OPERATIONS
 
     warnings.simplefilter("ignore", RuntimeWarning)
     rng, timer = np.random.default_rng(0), event.TimingListener()

@@ -1,1 +1,1 @@
-"""The tables behind `test_matrix.py`: kinds of key, containers, and operations with oracles."""
+"""The tables behind `keys/test_matrix.py`: kinds of key, containers, operations and oracles."""

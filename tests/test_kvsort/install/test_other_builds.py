@@ -9,7 +9,8 @@ pytestmark = pytest.mark.builds
 # Compiling is most of the time. 16-bit keys have no kernel that other widths do not reach.
 SWEEP = """
     from tests import patterns
-    from tests.test_kvsort import oracle, test_queries
+    from tests.test_kvsort import oracle
+    from tests.test_kvsort.operations import test_groups, test_rank, test_searchsorted, test_top_k
     from tests.test_kvsort.support import LENGTHS, LONG, THREADED, check_sorts
 
     rng = np.random.default_rng(0)
@@ -28,13 +29,13 @@ SWEEP = """
         check_sorts(oracle.awkward(rng, offsets[-1], dtype), offsets=offsets)
         for shape in (13, 61), (3, 1003), (1, THREADED):
             keys = oracle.awkward(rng, shape, dtype)
-            test_queries.check_top_k(keys, [1, 8, 61], **oracle.OPTIONS[3])
+            test_top_k.check_top_k(keys, [1, 8, 61], **oracle.OPTIONS[3])
         for pattern in patterns.random, patterns.few_values:
             keys, kth = pattern(rng, THREADED + 7, dtype), [0, LONG, THREADED]
             assert (kvsort.partition(keys, kth)[kth] == np.sort(keys)[kth]).all()
-        test_queries.test_rank_of_every_dtype(rng, np.dtype(dtype))
-        test_queries.test_group_of_every_dtype(rng, np.dtype(dtype), "numpy")
-        test_queries.test_searchsorted_agrees_with_sort(rng, np.dtype(dtype), "right")
+        test_rank.test_rank_of_every_dtype(rng, np.dtype(dtype))
+        test_groups.test_group_of_every_dtype(rng, np.dtype(dtype), "numpy")
+        test_searchsorted.test_searchsorted_agrees_with_sort(rng, np.dtype(dtype), "right")
         columns = tuple(oracle.awkward(rng, 1003, dtype) for _ in range(3))
         assert (kvsort.lexsort(columns) == np.lexsort(list(map(oracle.levels, columns)))).all()
     print("right")
@@ -50,7 +51,7 @@ def test_a_sweep_of_every_strategy(setting):
 
 def test_text_sets_weights_groups_and_windows_within_bounds():
     script = """
-    from tests.test_kvsort import test_matrix, test_text
+    from tests.test_kvsort.keys import test_matrix, test_text
 
     test_text.test_many_more_rows_than_a_dictionary_has_entries(np.random.default_rng(0), 20, 2)
     for name in "text", "text views", "float32":

@@ -18,10 +18,10 @@ import pyarrow as pa
 import pytest
 
 import kvsort
+from tests.test_kvsort.keys.test_matrix import check_cells
 from tests.test_kvsort.matrix.containers import Fleeting, arrow
 from tests.test_kvsort.matrix.kinds import KINDS, items_of
 from tests.test_kvsort.matrix.producers import PRODUCERS
-from tests.test_kvsort.test_matrix import check_cells
 
 # One kind for each layout that the readers have.
 NAMES = [

@@ -10,9 +10,9 @@ import numba
 import pytest
 
 from kvsort._jit import target
-from tests.test_kvsort.building import HASWELL, ONE_KERNEL, SHIPPED, copy_sources, only_step
+from tests.test_kvsort.install.building import HASWELL, ONE_KERNEL, SHIPPED, copy_sources, only_step
+from tests.test_kvsort.install.test_cache import search
 from tests.test_kvsort.support import finish, start_python
-from tests.test_kvsort.test_cache import search
 
 needs_avx2 = pytest.mark.skipif(target.REGISTER_LANES < 8, reason="runs code for AVX2")
 

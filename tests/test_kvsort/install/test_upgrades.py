@@ -15,7 +15,7 @@ import kvsort.numpy
 from tests.test_kvsort.oracle import assert_same_bits
 from tests.test_kvsort.support import ROOT, run_script
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 RELEASES = ["a6ddcab", "d0dc838"]
 CALLER = """
 import numba, kvsort

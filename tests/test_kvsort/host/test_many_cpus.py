@@ -11,7 +11,7 @@ from kvsort._host import limits
 from kvsort._host import threads as host
 from kvsort._jit.thread_counts import MIN_KEYS_PER_THREAD
 from tests import patterns
-from tests.test_kvsort.operations import OPERATIONS
+from tests.test_kvsort.calls import OPERATIONS
 from tests.test_kvsort.oracle import assert_same_bits
 
 # The other tests' pool should not be left with 127 helpers.

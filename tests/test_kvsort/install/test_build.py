@@ -18,7 +18,7 @@ import pytest
 from kvsort._build import backend
 from kvsort._jit import target
 from kvsort._jit.compiler import cache
-from tests.test_kvsort.building import (
+from tests.test_kvsort.install.building import (
     BUILD_SECONDS,
     HASWELL,
     ONE_KERNEL,
@@ -29,8 +29,8 @@ from tests.test_kvsort.building import (
     only_step,
     pip,
 )
+from tests.test_kvsort.install.test_cache import search
 from tests.test_kvsort.support import ROOT, finish, output_of, run_script, start_python
-from tests.test_kvsort.test_cache import search
 
 pytestmark = pytest.mark.builds
 
@@ -120,7 +120,7 @@ SWEEP = """
     from kvsort._host import threads
     from registries import Calibrator
     from tests import patterns
-    from tests.test_kvsort.operations import OPERATIONS
+    from tests.test_kvsort.calls import OPERATIONS
     from tests.test_kvsort.support import LONG, THREADED
 
     warnings.simplefilter("ignore", RuntimeWarning)  # About NaNs, and empty segments.

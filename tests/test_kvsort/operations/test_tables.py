@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pytest
 
 import kvsort
-from tests.test_kvsort.test_text import ALPHABETS, words
+from tests.test_kvsort.keys.test_text import ALPHABETS, words
 
 
 def random_table(rng, size):

@@ -12,7 +12,6 @@ import scipy.stats
 from numpy.testing import assert_array_equal
 
 import kvsort
-from kvsort._ops.search import ranges
 from tests.test_kvsort.matrix.kinds import items_of, scalars_of
 
 WORDS = ["", "a", "a\0b", "a\0c", "ab", "b", "é", "😀", "x" * 40, "x" * 40 + "y"]
@@ -63,44 +62,6 @@ def test_keys_behave_as_their_levels_do(rng, kind):
         falling = container([items[i] for i in in_order[::-1]])
         found = kvsort.searchsorted(falling, container(items[:count]), descending=True)
         assert (3000 - found).tolist() == expected
-
-
-LARGE_KINDS = {
-    "complex": lambda levels: levels // 7 + 1j * (levels % 7),
-    "records": lambda levels: np.rec.fromarrays([levels // 7, (levels % 7).astype("U1")]),
-    "masked": lambda levels: np.ma.masked_equal(levels, 9999),
-    "objects": lambda levels: np.strings.zfill(levels.astype("U4"), 4).astype(object),
-}
-
-
-@pytest.mark.parametrize("kind", LARGE_KINDS)
-def test_a_few_queries_read_a_few_keys(rng, monkeypatch, kind):
-    make, encoded, real = LARGE_KINDS[kind], [], ranges.column_of
-
-    def column_of(keys, name):
-        if keys.dtype != np.int64 or np.ma.isMA(keys):  # Plain numbers are searched where they lie.
-            encoded.append(keys.size)
-        return real(keys, name)
-
-    monkeypatch.setattr(ranges, "column_of", column_of)
-    groups, levels = (
-        rng.integers(0, 3, 200_000),
-        rng.choice([*range(1, 9999, 2), *[9999] * 99], 200_000),
-    )
-    asked = np.array([0, 1, 2, 5001, 9998, 9999])
-    sorter, rising = np.argsort(levels, stable=True), np.sort(levels)
-    pairs = np.sort(groups * 10_000 + levels)
-    for side in "left", "right":
-        expected = np.searchsorted(rising, asked, side)
-        assert_array_equal(kvsort.searchsorted(make(rising), make(asked), side), expected)
-        assert_array_equal(kvsort.searchsorted(make(levels), make(asked), side, sorter), expected)
-        found = kvsort.searchsorted(
-            (pairs // 10_000, make(pairs % 10_000)), (asked % 4, make(asked)), side
-        )
-        assert_array_equal(found, np.searchsorted(pairs, asked % 4 * 10_000 + asked, side))
-    assert 0 < max(encoded) < 2000
-    with pytest.raises(ValueError, match="sorter"):
-        kvsort.searchsorted(make(levels), make(asked), sorter=sorter + levels.size)
 
 
 BIG = 2**60

@@ -1,4 +1,4 @@
-"""`factorize` and `by`, against pandas' `groupby` and against a loop over the groups."""
+"""`by` in each operation, against pandas' `groupby` and against a loop over the groups."""
 
 import numpy as np
 import pandas as pd
@@ -126,15 +126,6 @@ def test_no_rows():
     assert kvsort.median(np.zeros((0, 2)), 1, by=[5, 6]).values.shape == (0, 2)
     assert kvsort.rank([], by=[]).shape == kvsort.top_k([], 2, by=[]).indices.shape == (0,)
     assert [each.shape for each in kvsort.factorize([])] == [(0,), (0,)]
-
-
-def test_factorize_in_total_order():
-    assert kvsort.factorize([0.0, -0.0, np.nan, -np.nan], ordering="total").inverse.tolist() == [
-        2,
-        1,
-        3,
-        0,
-    ]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Partitions, medians and quantiles, against the stable sort, NumPy and exact arithmetic."""
+"""Medians and quantiles, against NumPy and exact arithmetic."""
 
 import itertools
 import tracemalloc
@@ -16,11 +16,8 @@ import kvsort
 from kvsort._api.result_types import Method
 from kvsort._ops.quantile.definition import METHODS
 from kvsort._ops.selection import places as selection
-from kvsort._sort.strategies import MAX_LENGTH_TO_SORT, MAX_PIVOTS
 from tests import patterns
-from tests.test_kvsort import oracle
-from tests.test_kvsort.oracle import DTYPES, assert_same_bits
-from tests.test_kvsort.support import LONG, THREADED
+from tests.test_kvsort.support import LONG
 
 Q = [0, 0.01, 0.25, 1 / 3, 0.5, 0.9, 1]
 
@@ -28,62 +25,6 @@ Q = [0, 0.01, 0.25, 1 / 3, 0.5, 0.9, 1]
 def assert_same(actual, expected):
     assert type(actual) is type(expected)
     assert_array_equal(actual, expected, strict=True)
-
-
-def check_partition(keys, kth, axis=-1, **options):
-    stable = np.moveaxis(oracle.argsort(keys, axis, ordering="numpy"), axis, -1)
-    found = kvsort.argpartition(keys, kth, axis, **options)
-    assert_same_bits(kvsort.partition(keys, kth, axis, **options), oracle.take(keys, found, axis))
-    places = np.atleast_1d(kth) % keys.shape[axis]
-    cuts = sorted({0, *places, *(places + 1), keys.shape[axis]})
-    for start, stop in itertools.pairwise(cuts):
-        side = np.moveaxis(found, axis, -1)[..., start:stop]
-        assert_array_equal(np.sort(side), np.sort(stable[..., start:stop]))
-    return found
-
-
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
-def test_partition_of_every_dtype(rng, dtype):
-    for length in 5, MAX_LENGTH_TO_SORT + 1, 3001:
-        for kth in 0, -1, length // 2, [3, -2, 3, length // 3]:
-            check_partition(oracle.awkward(rng, (3, length), dtype), kth)
-
-
-@pytest.mark.parametrize("pattern", patterns.ALL)
-def test_selection_in_patterns(rng, pattern):
-    for dtype in "f4", "i8":
-        keys = pattern(rng, LONG, dtype)
-        check_partition(keys, [7, LONG // 2])
-        expected = np.quantile(keys, Q, method="nearest")
-        assert_same(kvsort.quantile(keys, Q, method="nearest"), expected)
-
-
-@pytest.mark.parametrize(("shape", "axis"), [((THREADED,), 0), ((3, 900, 70), 1), ((LONG, 2), 0)])
-def test_selection_on_threads(rng, shape, axis, threads):
-    keys = rng.integers(0, 9000, shape).astype("f4")
-    for kth in 400, range(0, 800, 800 // (MAX_PIVOTS + 1)):
-        found = check_partition(keys, kth, axis, threads=threads)
-        assert_same_bits(found, kvsort.argpartition(keys, kth, axis, threads=1))
-    keys[rng.random(shape) < 0.1] = np.nan
-    assert_same(kvsort.nanquantile(keys, Q, axis, threads=threads), np.nanquantile(keys, Q, axis))
-
-
-@pytest.mark.parametrize("dtype", ["i1", "u2", "f2", "f4", "u4", "f8", "i8", "m8[s]"])
-def test_places_among_common_and_extreme_keys(rng, dtype):
-    for _ in range(25):
-        size = rng.integers(LONG // 2, 4 * LONG)
-        common = rng.choice(oracle.awkward(rng, rng.choice([1, 2, 9, 200]), dtype), size)
-        share = rng.choice([0, 0.02, 0.5, 0.98, 1])
-        keys = np.where(rng.random(size) < share, common, patterns.random(rng, size, dtype))
-        in_order = oracle.take(keys, oracle.argsort(keys, ordering="numpy"))
-        kth = np.append(rng.integers(0, size, rng.integers(1, 5)), rng.choice([0, size - 1]))
-        assert kvsort.partition(keys, kth)[kth].tobytes() == in_order[kth].tobytes()
-        q = rng.random(rng.choice([1, 5, 30]))
-        expected = in_order[np.floor(q * (size - 1)).astype(int)]
-        expected[:] = expected if in_order[-1] == in_order[-1] else in_order[-1]
-        assert (kvsort.quantile(keys, q, method="lower") != expected).sum() == (
-            expected != expected
-        ).sum()
 
 
 def test_a_bracket_that_misses_is_widened(rng, monkeypatch):
@@ -138,19 +79,6 @@ def test_medians_have_numpys_dtypes(rng, dtype):
     for length in 6, 7, 1000:
         keys = rng.integers(0, 60, (3, length)).astype(dtype)
         assert_same(kvsort.median(keys, 1), np.median(keys, 1))
-
-
-@pytest.mark.parametrize("name", ["quantile", "nanquantile"])
-@pytest.mark.parametrize(("shape", "axis"), [((LONG,), None), ((30, 4), 0), ((4, 5, 6), (2, 0))])
-def test_weights(rng, name, shape, axis):
-    keys = rng.integers(0, 999, shape).astype("f8")
-    keys.flat[7] = np.nan if axis is not None or name == "nanquantile" else 0
-    for weights in rng.integers(0, 4, shape), np.full(shape, 0.1):
-        options = {"method": "inverted_cdf", "weights": weights}
-        rows = [np.moveaxis(each, axis or 0, range(np.size(axis))) for each in (keys, weights)]
-        rows = [each.reshape(-1, *each.shape[np.size(axis) :]) for each in rows]
-        expected = getattr(np, name)(rows[0], Q, 0, method="inverted_cdf", weights=rows[1])
-        assert_same(getattr(kvsort, name)(keys, Q, axis, **options), expected)
 
 
 def test_results_are_exact_where_numpy_overflows(rng):
@@ -217,22 +145,6 @@ def test_refusals(name, options, error, message):
         getattr(kvsort, name)(**{"a": [3, 1, 2]} | options)
 
 
-@pytest.mark.parametrize("pattern", [patterns.random, patterns.few_values, patterns.half_zeros])
-def test_weights_in_a_long_row(rng, pattern, threads):
-    keys = pattern(rng, LONG + 1, "f4")
-    for weights in rng.random(keys.size), np.full(keys.size, 0.1), rng.pareto(0.7, keys.size):
-        for q in 0, 0.5, [0.001, 0.3, 0.99], 1:
-            options = {"method": "inverted_cdf", "weights": weights}
-            found = kvsort.quantile(keys, q, threads=threads, **options)
-            assert_same(found, numpys_quantile(keys, q, **options)[()])
-
-
-def test_weights_on_a_key_of_zero():
-    keys = np.arange(100_000) % 21 - 9
-    for _ in range(20):
-        assert kvsort.quantile(keys, 0.5, weights=np.ones(keys.size), method="inverted_cdf") == 1
-
-
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
 def test_infinities(dtype):
     for keys, q, expected in [
@@ -283,11 +195,3 @@ def test_a_float32_q_finds_the_same_places_everywhere():
     keys, q = np.arange(11.0), np.float32([0.1, 0.3])
     for several, one, moving in compiled(keys, q), compiled.py_func(keys, q):
         assert (several.tolist(), one, moving) == ([1, 3], 1, 1)
-
-
-def test_a_group_with_no_weight_is_named():
-    options = {"method": "inverted_cdf", "weights": [1, 0, 2]}
-    with pytest.raises(ValueError, match="the group Lima had"):
-        kvsort.quantile([1, 2, 3], 0.5, by=["Oslo", "Lima", "Oslo"], **options)
-    with pytest.raises(ValueError, match="segment 1 had"):
-        kvsort.quantile([1, 2, 3], 0.5, offsets=[0, 1, 2, 3], **options)

@@ -1,7 +1,7 @@
 """Every operation, as a call on keys of one or two dimensions. A new one joins by one line.
 
-`test_many_cpus.py` makes each call as if on many CPUs, and `test_build.py` checks that none of them
-compiles anything after an install. A label begins with the name of its public function.
+`host/test_many_cpus.py` makes each call as if on many CPUs, and `install/test_build.py` checks that
+none of them compiles anything after an install. A label begins with its public function's name.
 """
 
 import numpy as np

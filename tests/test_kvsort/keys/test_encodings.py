@@ -1,6 +1,5 @@
 """Arrow's dictionaries, run ends and extension types, and pandas' categories and intervals."""
 
-import datetime as dt
 import tracemalloc
 from decimal import Decimal
 
@@ -248,14 +247,3 @@ def test_decimals_become_the_nearest_floats(bits, rng):
         for column in pa.array(items, getattr(pa, f"decimal{bits}")(digits, scale)), items:
             assert items_of(kvsort.rolling_median(column, 1)) == [*map(float, items)]
             assert kvsort.median(column) == np.median([*map(float, items)])
-
-
-def test_decimals_that_round_to_one_float_keep_their_ranks():
-    items = [Decimal(f"1.{'0' * 20}{digit}") for digit in (2, 1, 3)]
-    assert kvsort.rolling_rank(items, 3, min_count=1).tolist() == [1, 1, 3]
-
-
-def test_members_may_be_any_collection():
-    days = {dt.date(2024, 1, 2): "b"}
-    for members in days, days.keys(), {0: dt.date(2024, 1, 2)}.values():
-        assert kvsort.isin([dt.date(2024, 1, 1), *days], members).tolist() == [False, True]

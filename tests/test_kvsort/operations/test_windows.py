@@ -1,6 +1,7 @@
 """The moving windows, against `np.nanquantile` of each window and against pandas' `rolling`."""
 
 import tracemalloc
+from decimal import Decimal
 
 import ml_dtypes
 import numba
@@ -203,3 +204,8 @@ def test_inside_njit(rng):
 def test_refusals(arguments, options, error, message):
     with pytest.raises(error, match=message):
         kvsort.rolling_quantile(*arguments, **options)
+
+
+def test_decimals_that_round_to_one_float_keep_their_ranks():
+    items = [Decimal(f"1.{'0' * 20}{digit}") for digit in (2, 1, 3)]
+    assert kvsort.rolling_rank(items, 3, min_count=1).tolist() == [1, 1, 3]

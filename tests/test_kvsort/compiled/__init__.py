@@ -1,0 +1,1 @@
+"""Callers in `@njit` code, compiled entries, and what they need of Numba."""

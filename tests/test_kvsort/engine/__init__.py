@@ -1,0 +1,1 @@
+"""The sorts' strategies, their parts and their scratch."""

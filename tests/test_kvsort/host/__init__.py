@@ -1,0 +1,1 @@
+"""Threads, processes and the limits of the machine."""

@@ -1,0 +1,1 @@
+"""The build, the compile cache, and what an upgrade must keep."""

@@ -1,0 +1,1 @@
+"""Kinds of key and their containers, across the operations."""
