@@ -18,7 +18,7 @@ from kvsort._grouping.hashing import (
     sample_length,
     tables_worth_filling,
 )
-from kvsort._grouping.runs import describe_runs, mark_runs, sorted_runs
+from kvsort._grouping.runs import describe_runs, first_of_runs, mark_runs, sorted_runs
 from kvsort._grouping.scatter import positions_by_label
 from kvsort._grouping.tally import Distinct, suits_tally, tally
 from kvsort._jit.declare import driver
@@ -43,6 +43,11 @@ def _by_sorting(
     positions = empty(keys.size if wanted[0] or is_present(inverse) else 0, np.uint64)
     done = Outputs(positions, empty(keys.size, keys.dtype), 0)
     sort_rows(keys, order, rows_of_length(keys.size), done, threads)
+    if keys.size and not (positions.size or wanted[1]):  # One pass, where describing takes three.
+        room = empty(keys.size, keys.dtype)
+        count = first_of_runs(done.keys, order, room)
+        distinct = room if count == keys.size else room[:count].copy()
+        return Distinct(distinct, absent(np.int64), absent(np.int64))
     marks = mark_runs(((done.keys, order),), threads)
     return describe_runs(done, marks, wanted[1], inverse, threads)
 

@@ -10,8 +10,9 @@ from kvsort._jit.declare import driver, kernel
 from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.loads_and_stores import load, store
-from kvsort._jit.dialect.scalar import chunk_range, least
-from kvsort._jit.dialect.simd import LANES
+from kvsort._jit.dialect.moves import compress
+from kvsort._jit.dialect.scalar import bit_count, chunk_range, least
+from kvsort._jit.dialect.simd import LANES, lane_bits
 from kvsort._jit.dialect.span import Span, prefetch, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import CHUNKS_PER_THREAD, threads_for
@@ -45,6 +46,20 @@ def mark_runs(sorted_columns: KeyArrays, threads: int) -> np.ndarray:
                 threads_for(size, threads), size - 1, column[0], column[1], marks
             )
     return marks
+
+
+@kernel
+def first_of_runs(sorted_keys: Span, order: KeyOrder, firsts: Span) -> int:
+    """Copy the first key of each run of ties, and count them. There is at least one key."""
+    firsts[0], count, size = sorted_keys[0], 1, sorted_keys.size - 1
+    earlier, later = subspan(sorted_keys, 0, size), subspan(sorted_keys, 1, size)
+    for i in range(0, size, LANES):
+        keys = load(later, i)
+        differ = lane_bits(code_of(load(earlier, i), order) != code_of(keys, order))
+        differ &= (1 << least(size - i, LANES)) - 1
+        store(firsts, count, compress(keys, differ))
+        count += bit_count(differ)
+    return count
 
 
 @driver

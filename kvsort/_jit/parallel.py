@@ -7,7 +7,7 @@ compiled code. The team's state is one small array that all of them share.
 
 import sys
 from collections.abc import Callable
-from typing import Any, ParamSpec, Protocol, cast
+from typing import Any, Concatenate, ParamSpec, Protocol, cast
 
 import numpy as np
 from llvmlite import ir
@@ -139,13 +139,17 @@ def _run_kernel(entry: Callable[..., None], total: int, threads: int, rest: Any)
 class Parallel(Protocol[Arguments]):
     """A function whose first two parameters are the start and the stop of a range of work."""
 
-    def __call__(self, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> None: ...
+    def __call__(
+        self, start: int, stop: int, /, *others: Arguments.args, **keywords: Arguments.kwargs
+    ) -> None: ...
 
-    def in_parallel(self, threads: int, total: int, /, *others: Any) -> None:
+    def in_parallel(
+        self, threads: int, total: int, /, *others: Arguments.args, **keywords: Arguments.kwargs
+    ) -> None:
         """Cover `range(total)` with calls on up to `threads` threads. Compiled callers use one."""
 
 
-def parallel(function: Callable[Arguments, None]) -> Parallel[Arguments]:
+def parallel(function: Callable[Concatenate[int, int, Arguments], None]) -> Parallel[Arguments]:
     """Add the method `in_parallel` to a kernel or a driver, which is otherwise called as before."""
     threads, total, *others = parameter_names(function)
     compilations_of(function).is_ranged = True

@@ -1,8 +1,8 @@
 """The one exact comparison of two columns, which `isin` and `searchsorted` share.
 
 `matched` turns keys and queries into *fields* that compare in turn. In a field, both sides are
-numbers of one dtype, or text of one encoding. A query that had to be rounded to get there has a
-*lean*: the sign of the query less what it became.
+numbers of one dtype, or text of one encoding. A query that had to be rounded to get there has an
+error sign: that of the query less what it became.
 """
 
 from typing import NamedTuple

@@ -3,19 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import literal_unroll
 
 from kvsort._encoding.packing import pack_columns
-from kvsort._encoding.rules import UNSIGNED, KeyArrays, KeyOrder
+from kvsort._encoding.rules import UNSIGNED, KeyArrays
 from kvsort._jit.declare import driver, kernel
 from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.scalar import remainder
-from kvsort._jit.dialect.span import Span, allocate, release
+from kvsort._jit.dialect.span import Span
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import threads_for
-from kvsort._sort.cached.sheets import sort_sheets
-from kvsort._sort.cached.ties import MAX_PACKED_LENGTH
 from kvsort._sort.dispatch import sort_rows
 from kvsort._sort.layout import (
     Outputs,
@@ -26,10 +23,6 @@ from kvsort._sort.layout import (
     rows_of_length,
 )
 from kvsort._sort.take import take
-
-# In a row this short, a sort for each column costs less than the calls that packing takes.
-MAX_LENGTH_UNPACKED = 512
-assert MAX_LENGTH_UNPACKED <= MAX_PACKED_LENGTH  # A hard limit: the row is one sheet.
 
 
 class Ties(NamedTuple):
@@ -118,38 +111,11 @@ def _sort_compound(columns: KeyArrays, rows: Rows, positions: np.ndarray, thread
         more = more and is_present(ties.places)
 
 
-@kernel
-def _sort_again(keys: Span, order: KeyOrder, is_first: bool, positions: Span) -> None:
-    """Stably reorder one short row's `positions` by these keys. At first they are 0, 1, 2..."""
-    size, nothing, no_keys = keys.size, absent(positions), absent(keys)
-    if is_first:
-        sort_sheets(0, size, keys, order, size, Outputs(positions, no_keys, 0), nothing, nothing)
-        return
-    fetched, former = allocate(size, keys), allocate(size, positions)
-    for i in range(size):
-        former[i], fetched[i] = positions[i], keys[positions[i]]
-    sort_sheets(0, size, fetched, order, size, Outputs(nothing, no_keys, 0), former, positions)
-    release(former)
-    release(fetched)
-
-
-@driver
-def _sort_by_each(backwards: KeyArrays, positions: np.ndarray) -> None:
-    is_first = True
-    for column in literal_unroll(backwards):
-        _sort_again(column[0], column[1], is_first, positions)
-        is_first = False
-
-
 @driver
 def sort_columns(columns: KeyArrays, rows: Rows, outputs: Outputs, threads: int) -> None:
     """As `sort_rows`, with the first column primary. Several columns give positions only."""
     if len(columns) == 1:
         keys, order = columns[0]
         sort_rows(keys, order, rows, outputs, threads)
-    elif 0 < outputs.positions.size == rows.length <= MAX_LENGTH_UNPACKED and not is_present(
-        rows.offsets
-    ):
-        _sort_by_each(columns[::-1], outputs.positions)
     elif outputs.positions.size:
         _sort_compound(columns, rows, outputs.positions, threads)

@@ -140,8 +140,6 @@ def top_k_strategy(row_count: int, length: int, k: int, threads: int) -> int:
     return BY_THRESHOLD if suits_threshold(length, k) else BY_QUICKSELECT
 
 
-# Up to this many keys in all, a sort adds less time than the steps of selecting take in Python.
-MAX_KEYS_SORTED_FOR_QUANTILES = 1 << 13
 # From here on, a sample and one pass cost less than quickselect's partitions.
 MAX_QUICKSELECT_LENGTH = MAX_CACHED_LENGTH
 # Segments this short on average cost less sorted eight at a time than each by a call of its own.

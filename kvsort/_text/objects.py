@@ -2,11 +2,11 @@
 
 import ctypes
 import functools
-from typing import Any
 
 import numpy as np
 
 from kvsort._host.borrowing import pointing_into
+from kvsort._host.numpy_api import NUMPY_API
 from kvsort._jit.declare import kernel
 from kvsort._jit.dialect.foreign import address_of, bytes_at, call_address, word_at
 from kvsort._jit.dialect.scalar import least
@@ -14,7 +14,7 @@ from kvsort._jit.dialect.span import Bytes, Span64, copy, on_stack, prefetch, su
 from kvsort._sort.take import PREFETCH_DISTANCE
 
 # NpyString_acquire_allocator, NpyString_load and NpyString_release_allocator, in NumPy's C API.
-_NUMPY_FUNCTIONS = (316, 313, 318)
+_NUMPY_FUNCTIONS = np.array([NUMPY_API[number] for number in (316, 313, 318)], np.uint64)
 _PYTHON_FUNCTIONS = "PyGILState_Ensure PyUnicode_AsUTF8AndSize PyErr_Clear PyGILState_Release"
 
 
@@ -72,25 +72,13 @@ def _copy_packed(
     return used
 
 
-@functools.cache
-def _numpy_functions() -> np.ndarray:
-    signature = ctypes.PYFUNCTYPE(
-        ctypes.POINTER(ctypes.c_uint64), ctypes.py_object, ctypes.c_char_p
-    )
-    numpy: Any = np
-    table = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(
-        numpy._core.multiarray._ARRAY_API, None
-    )
-    return np.array([table[number] for number in _NUMPY_FUNCTIONS], np.uint64)
-
-
 def unpacked(strings: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A contiguous `StringDType` array's bytes, offsets and nulls.
 
     They are copied under NumPy's lock, since another thread could move them.
     """
     offsets, nulls = np.empty(strings.size + 1, np.int64), np.empty(strings.size, np.bool_)
-    given = strings, id(strings.dtype), _numpy_functions()
+    given = strings, id(strings.dtype), _NUMPY_FUNCTIONS
     data = np.empty(strings.nbytes, np.uint8)
     while (needed := _copy_packed(*given, data, offsets, nulls)) > data.size:
         data = np.empty(needed, np.uint8)

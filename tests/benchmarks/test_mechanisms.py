@@ -43,8 +43,9 @@ def case(name, shape, dtype, *arguments, pattern=patterns.random, **options):
         keys = np.resize(rows, shape)
         values = [np.zeros(shape, np.int32)] * (name == "sort_by_key")
         extra = {"weights": rng.random(shape)} if "method" in options else {}
+        # Interpreted, since a compiled entry has its choices built in.
         return functools.partial(
-            getattr(kvsort, name), keys, *values, *arguments, **options, **extra
+            getattr(kvsort, name).__wrapped__, keys, *values, *arguments, **options, **extra
         )
 
     size = " x ".join(f"{length:,}" for length in np.atleast_1d(shape))
@@ -54,7 +55,6 @@ def case(name, shape, dtype, *arguments, pattern=patterns.random, **options):
 
 IN_DRIVERS = {
     "sheets": (instead(strategies.SHEETS, strategies.CACHED), case("argsort", (60_000, 16), "f4")),
-    "bare arrays": ({"bare_plan": lambda *_: None}, case("sort_by_key", 100, "f4")),
     "sorting across lanes": (
         instead(strategies.ACROSS_LANES, strategies.PANELS),
         case("argsort", (20, 5), "f4", 0),
@@ -74,7 +74,6 @@ IN_DRIVERS = {
         {"MAX_DEPTH_OF_EVEN_CELLS": NEVER},
         case("argsort", 4 * M, "i8", pattern=patterns.zipf),
     ),
-    "one sort for each column": ({"MAX_LENGTH_UNPACKED": 0}, case("lexsort", (2, 100), "f8")),
     "carried payloads": (never_moved(strategies.CARRIED), case("sort_by_key", 8 * M, "f8")),
     "payloads in batches": (
         never_moved(strategies.BATCHED),
@@ -96,10 +95,6 @@ IN_DRIVERS = {
     "quickselect": (
         never_selected(strategies.BY_QUICKSELECT),
         case("median", (500, 2000), "f4", 1),
-    ),
-    "quantiles of few keys by a sort": (
-        {"MAX_KEYS_SORTED_FOR_QUANTILES": 0},
-        case("median", 1000, "f8"),
     ),
     "brackets": (never_selected(strategies.BY_BRACKETS), case("median", 4 * M, "f4")),
     "weighted brackets": (

@@ -160,8 +160,7 @@ def test_arrays_sharded_over_cpu_devices():
 
 def test_xlas_thread_setting_is_kept(monkeypatch):
     asked, keys = [], jnp.ones(3)
-    plan = key_arguments._plan
-    monkeypatch.setattr(key_arguments, "_plan", lambda *call: asked.append(call[-1]) or plan(*call))
+    monkeypatch.setattr(key_arguments, "thread_limit", lambda threads: asked.append(threads) or 1)
     monkeypatch.delenv("PJRT_NPROC", raising=False)
     for name, count in ("NPROC", "5"), ("PJRT_NPROC", "1"):
         monkeypatch.setenv(name, count)
