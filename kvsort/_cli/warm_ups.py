@@ -16,7 +16,7 @@ import numpy as np
 from kvsort._api import argsort, isin, nanmedian, rank, searchsorted, sort, top_k, unique
 from kvsort._api.operation import WARM_UPS
 from kvsort._columns.arrays import column_of
-from kvsort._columns.column import Categories
+from kvsort._columns.column import categories
 from kvsort._encoding.codes import decode
 from kvsort._encoding.rules import UNSIGNED
 from kvsort._jit.compiler.callers import compile_form
@@ -67,7 +67,7 @@ def _call_on_columns(keys: np.ndarray) -> None:
             nanmedian(each, by=by), top_k(each, 2, by=by), rank(each, by=by)
     for count in 9, 999:
         entries = column_of(np.arange(count).astype(str), "keys")
-        column: Any = Categories(shape=keys.shape, indices=keys & 7, dictionary=entries)
+        column: Any = categories(keys & 7, entries)
         argsort(column), unique(column), isin(column, ["1"])
     decode(np.zeros(1, np.uint64), UNSIGNED, keys[:1].copy())  # For Dask's quantiles.
 

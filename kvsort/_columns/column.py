@@ -3,6 +3,7 @@
 import abc
 import dataclasses
 import decimal
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Self, TypeAlias
@@ -126,26 +127,32 @@ class Categories(Column):
     """
 
     indices: np.ndarray
-    dictionary: Column
+    entries: int  # The dictionary's size.
+    read_dictionary: Callable[[], Column]  # A sort in a declared order has no need to.
     # If its order is declared: the sizes of the chunks' dictionaries, which it was joined from.
     # There are none if its entries are known to be distinct and in that order.
     declared: tuple[int, ...] | None = None
+    is_by_value: bool = False  # Whether that order is only the values' own, and not a ranking.
     null_item: object = None
+
+    @functools.cached_property
+    def dictionary(self) -> Column:
+        return self.read_dictionary()
 
     def _entries(self, positions: Positions) -> np.ndarray:
         entries = self.indices[positions].astype(np.uint64)
-        return np.minimum(entries, self.dictionary.size - 1, out=entries).view(np.int64)
+        return np.minimum(entries, self.entries - 1, out=entries).view(np.int64)
 
     def expanded(self) -> Column:
         """The keys themselves, without the dictionary and its order."""
-        if not self.dictionary.size:
+        if not self.entries:
             return null_column(self.shape) if self.size else self.dictionary
         keys = self.dictionary.take(self._entries(ALL))
         is_numbers = isinstance(keys, Numbers) and holds_numbers(keys)
         return keys.replace(nulls=self.nulls, source=None if is_numbers else self.items)
 
     def _items(self, positions: Positions) -> np.ndarray:
-        if not self.dictionary.size:
+        if not self.entries:
             return np.full(self.indices[positions].size, self.null_item, object)
         entries, dictionary = self._entries(positions), self.dictionary
         if type(dictionary) is Records and self.nulls is not None:
@@ -254,6 +261,15 @@ def struct(shape: tuple[int, ...], fields: dict[str, Column], nulls: np.ndarray 
     )
 
 
+def categories(indices: np.ndarray, dictionary: Column) -> Categories:
+    return Categories(
+        shape=indices.shape,
+        indices=indices,
+        entries=dictionary.size,
+        read_dictionary=lambda: dictionary,
+    )
+
+
 def periods(ordinals: Column, frequency: str) -> Column:
     return ordinals.replace(meaning=f"periods of {frequency}")
 
@@ -284,7 +300,7 @@ def holds_numbers(column: Column) -> bool:
 def holds_nan(column: Column) -> np.ndarray:
     """Which keys have a NaN or a NaT, and not just a null, in some field."""
     found = np.zeros(column.size, np.bool_)
-    if isinstance(column, Categories) and column.dictionary.size:
+    if isinstance(column, Categories) and column.entries:
         found = holds_nan(column.expanded())
     if isinstance(column, Numbers | Scalars):
         with np.errstate(invalid="ignore"):
@@ -299,7 +315,7 @@ def either(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | 
 
 
 def if_any(nulls: np.ndarray) -> np.ndarray | None:
-    return nulls if nulls.any() else None
+    return nulls if np.count_nonzero(nulls) else None  # On a few, `any` takes five times as long.
 
 
 def own_mask(mask: np.ndarray) -> np.ndarray:

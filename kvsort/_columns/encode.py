@@ -129,7 +129,7 @@ def _implied_order(chains: list[np.ndarray], count: int) -> np.ndarray:
 
 def entry_places(dictionary: Column, declared: tuple[int, ...] | None, threads: int) -> np.ndarray:
     """Numbers that equal entries share. They rise in the declared order, or else as first met."""
-    if declared == () or isinstance(dictionary, Unordered):
+    if isinstance(dictionary, Unordered):
         return np.arange(dictionary.size)
     labels, distinct = labelled(encode(dictionary, Direction(False, "total"), threads), threads)
     if declared is None or len(declared) <= 1:
@@ -143,6 +143,8 @@ def entry_places(dictionary: Column, declared: tuple[int, ...] | None, threads: 
 
 def declared_numbers(column: Categories, threads: int) -> np.ndarray:
     """Each entry's place in the declared order, from 1."""
+    if column.declared == ():
+        return np.arange(1, column.entries + 1, dtype=np.uint32)
     return (entry_places(column.dictionary, column.declared, threads) + 1).astype(np.uint32)
 
 
@@ -159,17 +161,18 @@ def by_dictionary(column: Categories, table: np.ndarray, dtype: type, threads: i
 
 def _encode_categories(column: Categories, direction: Direction, threads: int) -> KeyArrays:
     """Only the dictionary is sorted."""
-    dictionary = column.dictionary
-    if column.declared is not None and dictionary.size:
+    is_small = 0 < column.entries <= column.size
+    if column.declared is not None and column.entries:
         places = declared_numbers(column, threads)
-    elif isinstance(dictionary, Text) and 0 < dictionary.size <= column.size:
-        places = dictionary.order_numbers(threads)[0]
-    elif isinstance(dictionary, Records | Scalars) and 0 < dictionary.size <= column.size:
-        places = labelled(encode(dictionary, ASCENDING, threads), threads)[0] + 1
+    elif is_small and isinstance(column.dictionary, Text):
+        places = column.dictionary.order_numbers(threads)[0]
+    elif is_small and isinstance(column.dictionary, Records | Scalars):
+        places = labelled(encode(column.dictionary, ASCENDING, threads), threads)[0] + 1
     else:
         return encode(column.expanded(), direction, threads)
-    count = int(places.max())
-    table = np.append(places, count + 1).astype(np.uint32)
+    table = np.empty(column.entries + 1, np.uint32)
+    table[:-1], count = places, int(places[places.argmax()])
+    table[-1] = count + 1
     dtype = np.uint8 if count < 255 else np.uint32
     return (numbered(by_dictionary(column, table, dtype, threads), count, direction),)
 

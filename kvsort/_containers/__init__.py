@@ -57,6 +57,7 @@ def _adapter_name(kind: Any) -> str:
     return "_arrow" if exports_arrow(kind) else "numpy"
 
 
+@functools.cache
 def _adapter(name: str) -> Any:
     return load(f"{__name__}.{name}")
 
@@ -64,12 +65,14 @@ def _adapter(name: str) -> Any:
 def _name_for(value: Any) -> str:
     name = _adapter_name(value.__class__)
     # One of xarray's arrays, say, exports Arrow too, but NumPy's reading of it is the whole one.
-    is_array = name == "_arrow" and hasattr(value.__class__, "__array__")
-    return "numpy" if is_array and isinstance(getattr(value, "dtype", None), np.dtype) else name
+    if name == "_arrow" and hasattr(value.__class__, "__array__"):
+        return "numpy" if isinstance(getattr(value, "dtype", None), np.dtype) else name
+    return name
 
 
-def adapter_for(value: object, name: str) -> Adapter:
-    if hasattr(value, "__dask_graph__") and value.__dask_graph__() is not None:
+def adapter_for(value: Any, name: str) -> Adapter:
+    # The class is asked, since a pandas object takes microseconds to find that it lacks a name.
+    if hasattr(type(value), "__dask_graph__") and value.__dask_graph__() is not None:
         if hasattr(value, "to_dask_array"):
             raise TypeError(
                 f"{name} is a Dask {type(value).__name__}, which kvsort cannot read: pass "

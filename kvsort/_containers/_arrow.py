@@ -7,12 +7,12 @@ import nanoarrow  # type: ignore[import-untyped]
 import numpy as np
 
 from kvsort._columns.column import (
-    Categories,
     Column,
     Decimals,
     Numbers,
     Records,
     Unordered,
+    categories,
     if_any,
     intervals,
     joined_nulls,
@@ -156,7 +156,7 @@ def _categories(schema: Any, slices: list[_Slice], name: str) -> Column:
     values = _column(schema.dictionary, dictionaries, name)
     indices = np.concatenate(parts, dtype=np.int64) if len(parts) > 1 else _joined(parts, np.int64)
     declared = tuple(each.length for each in dictionaries) if schema.flags & _ORDERED else None
-    column = Categories(shape=indices.shape, indices=indices, dictionary=values, declared=declared)
+    column = categories(indices, values).replace(declared=declared)
     if values.nulls is None or not values.size:
         return column
     return column.with_nulls(if_any(values.nulls.take(indices.astype(np.int64), mode="clip")))

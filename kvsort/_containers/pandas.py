@@ -9,7 +9,6 @@ import pandas as pd  # type: ignore[import-untyped]
 from kvsort._columns.column import (
     Categories,
     Column,
-    Unordered,
     if_any,
     intervals,
     numbers,
@@ -23,6 +22,7 @@ from kvsort._containers._origin import Origin
 from kvsort._containers._table import Table
 from kvsort._host.loading import load
 
+_COLUMNS = (pd.Series, pd.Index)
 _MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
 
@@ -82,38 +82,44 @@ def read_table(value: Any) -> Table | None:
 
 
 def _array_of(value: Any) -> Any:
-    is_column = isinstance(value, pd.Series | pd.Index) and not isinstance(value, pd.MultiIndex)
-    return value.array if is_column else value
+    """`.array` would wrap one of NumPy's, which takes longer than sorting a hundred keys."""
+    is_column = isinstance(value, _COLUMNS) and not isinstance(value, pd.MultiIndex)
+    return value._values if is_column else value
 
 
 def _typed(values: Any, name: str) -> Column:
     return load("kvsort._columns.arrays").column_of(as_keys(values, name), name)
 
 
-def _categories(column: Any, name: str) -> Categories:
-    count, indices = len(column.categories), np.ascontiguousarray(column.codes)
-    lowest = indices.min(initial=0)
-    if lowest < -1 or indices.max(initial=-1) >= count:
-        raise ValueError(f"{name} is damaged: its codes point outside its categories")
+def _dictionary(categories: Any, name: str) -> Column:
     try:
-        dictionary = _typed(column.categories.to_flat_index(), name)
+        return _typed(categories.to_flat_index(), name)
     except TypeError as error:  # Categories may be any hashable objects, of any mix of types.
-        dictionary = unordered(np.asarray(column.categories, object), str(error))
-    # That is the same order, but it has a place for a query that is not among them.
-    goes_by_value = not (column.ordered or isinstance(dictionary, Unordered))
-    goes_by_value = goes_by_value and column.categories.is_monotonic_increasing
+        return unordered(np.asarray(categories, object), str(error))
+
+
+def _categories(column: Any, name: str) -> Categories:
+    categories, indices = column.categories, np.ascontiguousarray(column.codes)
+    # With one added, -1 for a null is the lowest unsigned number, and other negatives are too high.
+    from_one = (indices + 1).view(f"u{indices.itemsize}")
+    if from_one.max(initial=0) > len(categories):
+        raise ValueError(f"{name} is damaged: its codes point outside its categories")
     return Categories(
         shape=indices.shape,
         indices=indices,
-        nulls=indices < 0 if lowest else None,
-        dictionary=dictionary,
-        declared=None if goes_by_value else (),
+        nulls=if_any(from_one == 0),
+        entries=len(categories),
+        read_dictionary=lambda: _dictionary(categories, name),
+        declared=(),
+        is_by_value=not column.ordered and categories.is_monotonic_increasing,
         null_item=np.nan,
     )
 
 
 def read_keys(value: Any, name: str) -> np.ndarray | Column:
     column = _array_of(value)
+    if type(column) is np.ndarray:
+        return column
     if isinstance(column, pd.arrays.ArrowExtensionArray):
         return as_keys(column.__arrow_array__(), name)
     if isinstance(column, pd.Categorical):

@@ -29,7 +29,7 @@ _BARE = _NUMBERS | {pl.Boolean, pl.Date, pl.Datetime, pl.Duration, pl.Time}
 def _check(value: Any, name: str) -> None:
     if isinstance(value, pl.LazyFrame):
         raise TypeError(f"{name} is a lazy frame: .collect() it first")
-    if isinstance(value, pl.Series) and str(value.dtype) in ("Int128", "UInt128"):
+    if isinstance(value, pl.Series) and type(value.dtype).__name__ in ("Int128", "UInt128"):
         raise TypeError(f"{name} has 128-bit integers, which NumPy lacks: cast them to Decimal")
 
 
@@ -90,11 +90,10 @@ def _column(series: pl.Series, name: str) -> Column:
 
 
 def read_keys(value: Any, name: str) -> np.ndarray | Column:
-    _check(value, name)
-    if whole := read_table(value):
-        return as_matrix_of_keys(value, whole, name)
     if not isinstance(value, pl.Series):
-        return np.asarray(value)
+        _check(value, name)
+        whole = read_table(value)
+        return as_matrix_of_keys(value, whole, name) if whole else np.asarray(value)
     if not isinstance(value.dtype, pl.Array):
         return _column(value, name)
     matrix = _matrix(value, value.dtype.shape, name)

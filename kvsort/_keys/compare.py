@@ -228,8 +228,10 @@ def _match_declared(
     return NumberField(numbers(ours, keys.nulls), numbers(theirs, nulls), NOT_ROUNDED, direction)
 
 
-def _are_rising_numbers(keys: Categories) -> bool:
-    """Their order is then that of their values, which has a place for any other number too."""
+def _goes_by_value(keys: Categories) -> bool:
+    """Such an order has a place for a query that is not among them, as rising numbers' has."""
+    if keys.is_by_value and not isinstance(keys.dictionary, Unordered):
+        return True
     if not isinstance(entries := keys.dictionary, Numbers) or entries.nulls is not None:
         return False
     return len(keys.declared or ()) <= 1 and bool((entries.values[:-1] < entries.values[1:]).all())
@@ -250,7 +252,7 @@ def matched(keys: Column, queries: Column, direction: Direction, name: str) -> l
     if isinstance(queries, Categories):
         queries = queries.expanded()
     if isinstance(keys, Categories):
-        if keys.declared is not None and keys.dictionary.size and not _are_rising_numbers(keys):
+        if keys.declared is not None and keys.entries and not _goes_by_value(keys):
             return [_match_declared(keys, queries, direction, name)]
         keys = keys.expanded()
     if not _are_alike_decimals(keys, queries):

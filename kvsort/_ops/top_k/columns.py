@@ -36,7 +36,7 @@ def select_encoded(arrays: KeyArrays, rows: Rows, k: int, dtype: np.dtype, threa
     """The keys among the outputs mean something only if there is one array."""
     bits, order = arrays[0]
     size = bits.size // (rows.length or 1) * k
-    outputs = tuple.__new__(Outputs, (empty(size, dtype), empty(size, bits.dtype), 0))
+    outputs = Outputs(empty(size, dtype), empty(size, bits.dtype), 0)
     if len(arrays) == 1:
         select_rows(bits, order, rows, k, outputs, threads)
     elif size:
