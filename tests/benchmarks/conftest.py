@@ -26,9 +26,12 @@ def race(benchmark):
     ratio to the fastest of them is compared with `target`. `shown` are timed and published too,
     but do a different job (an unstable sort, a plain copy). The caller checks the results first,
     which also compiles. `calls` says how many operations one function call stands for.
+
+    Races that name a `column` are published as a grid, with a row for each case. The geometric
+    mean of its ratios is compared with `mean_target`.
     """
 
-    def run(table, case, ours, peers, *, target=None, shown=None, rounds=ROUNDS, calls=1):
+    def run(table, case, ours, peers, *, target=None, shown=None, rounds=ROUNDS, calls=1, **grid):
         others = {**peers, **(shown or {})}
         times = {name: [] for name, function in others.items() if function}
 
@@ -46,6 +49,7 @@ def race(benchmark):
             calls=calls,
             peers={name: times.get(name) for name in peers},
             shown={name: times.get(name) for name in shown or {}},
+            **grid,
         )
 
     return run

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from importlib import metadata
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 
 PAGE = Path(__file__).parents[2] / "docs/benchmarks.md"
 PACKAGES = ["numba", "numpy", "torch", "polars", "pyarrow", "jax", "scipy", "dask", "protobuf"]
@@ -36,11 +36,15 @@ def duration(seconds):
     return f"{figure(seconds * 1e9)} ns"
 
 
+def ratio_of(benchmark):
+    peers = [median(times) for times in benchmark["extra_info"]["peers"].values() if times]
+    return min(peers) / benchmark["stats"]["median"] if peers else None
+
+
 def race_columns(benchmark):
     info, ours = benchmark["extra_info"], benchmark["stats"]["median"]
-    peers = [median(times) for times in info["peers"].values() if times]
     columns = {"Ours": duration(ours / info["calls"]), "Ratio": "no peer"}
-    ratio = min(peers) / ours if peers else None
+    ratio = ratio_of(benchmark)
     if ratio:
         columns["Ratio"] = f"**{figure(ratio)}x**"
     if info["target"]:
@@ -52,7 +56,34 @@ def race_columns(benchmark):
     return columns
 
 
+def markdown(names, rows):
+    lines = [names, ["---"] * len(names), *([row.get(name, "") for name in names] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def grid(benchmarks, left_out):
+    """A ratio in each cell, and our time for the first column."""
+
+    def cell(ratio, target):
+        missed = "Target" not in left_out and target and ratio < target
+        return f"{figure(ratio)}x" + (f", **missed** {target:.3g}x" if missed else "")
+
+    first = benchmarks[0]["extra_info"]
+    rows, timed = {}, f"Ours, {first['column']}"
+    for each in benchmarks:
+        info = each["extra_info"]
+        row = rows.setdefault(info["case"], {"Case": info["case"]})
+        if info["column"] == first["column"]:
+            row[timed] = duration(each["stats"]["median"] / info["calls"])
+        row[info["column"]] = cell(ratio_of(each), info["target"])
+    names = list(dict.fromkeys(name for row in rows.values() for name in row))
+    mean = cell(geometric_mean(map(ratio_of, benchmarks)), first.get("mean_target"))
+    return f"{markdown(names, rows.values())}\n\nThe geometric mean is {mean}."
+
+
 def table(benchmarks, left_out):
+    if "column" in benchmarks[0]["extra_info"]:
+        return grid(benchmarks, left_out)
     rows = [
         {"Case": each["extra_info"]["case"]}
         | (each["extra_info"].get("columns") or race_columns(each))
@@ -66,8 +97,7 @@ def table(benchmarks, left_out):
         names = [*(name for name in names if name not in rare), "Peers"]
         for row in rows:
             row["Peers"] = "; ".join(f"{name} {row[name]}" for name in rare if name in row)
-    lines = [names, ["---"] * len(names), *([row.get(name, "") for name in names] for row in rows)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return markdown(names, rows)
 
 
 def plot(title, benchmarks, folder):

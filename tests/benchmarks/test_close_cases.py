@@ -9,7 +9,6 @@ from tests import patterns
 from tests.benchmarks.test_core import N
 
 TABLE = "Sorting: where NumPy is strongest"
-SMALL = "Sorting: other small calls"
 WAYS_IN = "Sorting: other ways in"
 ON_THREADS = {None: "", 1: ", one thread"}
 assert_equal = np.testing.assert_equal
@@ -139,79 +138,6 @@ def test_top_half(race, rng):
 def pairs_by_numpy(keys, values):
     order = np.argsort(keys, kind="stable")
     return keys[order], values[order]
-
-
-def top_by_numpy(keys, k):
-    order = np.argsort(-keys, kind="stable")[:k]
-    return keys[order], order
-
-
-def argsort_by_numpy(keys, axis=-1):
-    return np.argsort(keys, axis, kind="stable")
-
-
-# For each: its arguments, our function, NumPy's equivalent and the target.
-CALLS = {
-    "`sort_by_key`, 100 keys": (lambda r: (*r.random((2, 100)),), "sort_by_key", pairs_by_numpy, 1),
-    "`lexsort`, 100 pairs of small integers": (
-        lambda r: ((*r.integers(0, 50, (2, 100)),),),
-        "lexsort",
-        np.lexsort,
-        1,
-    ),
-    "`lexsort`, 100 pairs of floats": (
-        lambda r: ((*r.random((2, 100)),),),
-        "lexsort",
-        np.lexsort,
-        1,
-    ),
-    "`top_k`, 5 of 100": (lambda r: (r.random(100), 5), "top_k", top_by_numpy, 1),
-    "`argsort`, 10 x 10": (lambda r: (r.random((10, 10)),), "argsort", argsort_by_numpy, 0.7),
-    "`argsort`, 20 x 5, axis 0": (
-        lambda r: (r.random((20, 5)), 0),
-        "argsort",
-        argsort_by_numpy,
-        0.7,
-    ),
-    "`argsort`, a strided row of 100": (
-        lambda r: (r.random(300)[::3],),
-        "argsort",
-        argsort_by_numpy,
-        0.7,
-    ),
-    "`argsort`, a list of 1,000 pairs": (
-        lambda r: (r.random((1000, 2)).tolist(),),
-        "argsort",
-        argsort_by_numpy,
-        0.8,
-    ),
-    "`argsort`, a tuple of 1,000 floats": (
-        lambda r: (tuple(r.random(1000).tolist()),),
-        "argsort",
-        argsort_by_numpy,
-        0.8,
-    ),
-}
-
-
-@pytest.mark.parametrize("case", CALLS)
-def test_small_calls(race, rng, case):
-    arguments, name, theirs, target = CALLS[case]
-    each, ours = (
-        [arguments(rng) for _ in range(200 if "1,000" in case else 3000)],
-        getattr(kvsort, name),
-    )
-    assert_equal(ours(*each[0]), theirs(*each[0]))
-
-    def with_each(function):
-        def job():
-            for given in each:
-                function(*given)
-
-        return job
-
-    rivals = {"NumPy": with_each(theirs)}
-    race(SMALL, case, with_each(ours), rivals, target=target, calls=len(each), rounds=15)
 
 
 @pytest.mark.parametrize("size", [100_000, N])

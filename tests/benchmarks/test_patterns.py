@@ -61,23 +61,6 @@ def test_slowest_inputs(race, rng, pattern, dtype):
     )
 
 
-@pytest.mark.parametrize(("size", "target"), [(10, 0.5), (100, 1), (1000, 4), (10_000, 6)])
-def test_small_calls(race, rng, size, target):
-    rows = list(rng.standard_normal((min(10_000, 2_000_000 // size), size), np.float32))
-    np.testing.assert_array_equal(kvsort.argsort(rows[0]), np.argsort(rows[0], kind="stable"))
-
-    def ours():
-        for row in rows:
-            kvsort.argsort(row)
-
-    def with_numpy():
-        for row in rows:
-            np.argsort(row, kind="stable")
-
-    table, case = "Sorting: small calls from Python", f"`argsort`, {size:,} float32"
-    race(table, case, ours, {"NumPy": with_numpy}, target=target, calls=len(rows))
-
-
 @pytest.mark.parametrize(
     ("shape", "dtype", "target"),
     [
