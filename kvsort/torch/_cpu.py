@@ -110,7 +110,7 @@ def partial_sort(
         sorted_keys = _view(values, result_size, dtype)
     else:  # A selection always writes its keys, and a sort need not.
         sorted_keys = no_keys if result_size == size else np.empty(result_size, dtype)
-    outputs = tuple.__new__(Outputs, (positions, sorted_keys, 0))  # Quicker than `Outputs(...)`.
+    outputs = Outputs(positions, sorted_keys, 0)
     if result_size == size:
         sort_columns(((flat, order),), rows, outputs, threads)
     else:

@@ -71,7 +71,7 @@ def test_isin_of_text(race, rng, holder, values, count):
 def test_unique_text(race, rng, holder, values):
     column = text(rng, values)
     keys = column if holder == "Arrow" else column.dictionary_encode()
-    assert kvsort.unique(keys).tolist() == sorted(column.unique().to_pylist())
+    assert kvsort.unique(keys).to_pylist() == sorted(column.unique().to_pylist())
     case, target = (
         f"`unique`, 2M strings in {holder}, {values:,} values",
         1.2 if holder == "Arrow" else 1.5,
@@ -83,7 +83,7 @@ def test_top_strings(race, rng):
     column = text(rng, 200_000, 1_000_000)
     series = pl.Series(column)
     peers = {"Arrow": lambda: pc.top_k_unstable(column, 10), "Polars": lambda: series.top_k(10)}
-    assert kvsort.top_k(column, 10).values.tolist() == column.take(peers["Arrow"]()).to_pylist()
+    assert kvsort.top_k(column, 10).values == column.take(peers["Arrow"]())
     race(TABLE, "`top_k`, 10 of 1M strings", lambda: kvsort.top_k(column, 10), peers, target=1)
 
 
