@@ -9,6 +9,7 @@ from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from kvsort._host.limits import keep_freed_memory
 from kvsort._host.tracing import keep_untraced
 from kvsort._jit.compiler.callers import Kinds, admit_compiled_callers
 from kvsort._njit.checks import checked_form
@@ -88,6 +89,8 @@ window : int
     "threads": """threads : int, optional
     The most threads to use. By default, one for each CPU that the process may use.""",
 }
+
+keep_freed_memory()
 
 WARM_UPS: dict[str, functools.partial[object]] = {}
 

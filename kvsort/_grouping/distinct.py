@@ -18,7 +18,13 @@ from kvsort._grouping.hashing import (
     sample_length,
     tables_worth_filling,
 )
-from kvsort._grouping.runs import describe_runs, first_of_runs, mark_runs, sorted_runs
+from kvsort._grouping.runs import (
+    describe_runs,
+    first_of_runs,
+    lengths_of_runs,
+    mark_runs,
+    sorted_runs,
+)
 from kvsort._grouping.scatter import positions_by_label
 from kvsort._grouping.tally import Distinct, suits_tally, tally
 from kvsort._jit.declare import driver
@@ -27,7 +33,12 @@ from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.thread_counts import threads_for
 from kvsort._sort.dispatch import sort_rows
 from kvsort._sort.layout import Outputs, rows_of_length
+from kvsort._sort.long.dispatch import repeated_keys
+from kvsort._sort.long.repeats import count_repeats
 from kvsort._sort.sampling import sample_positions
+
+# If the first few keys are too far apart for a tally, the range of all is not worth a pass.
+_FEW = 256
 
 
 @driver
@@ -38,24 +49,45 @@ def _no_answer(keys: np.ndarray) -> Distinct:
 
 @driver
 def _by_sorting(
-    keys: np.ndarray, order: KeyOrder, wanted: tuple[bool, bool], inverse: np.ndarray, threads: int
+    keys: np.ndarray, order: KeyOrder, wants_counts: bool, inverse: np.ndarray, threads: int
 ) -> Distinct:
-    positions = empty(keys.size if wanted[0] or is_present(inverse) else 0, np.uint64)
-    done = Outputs(positions, empty(keys.size, keys.dtype), 0)
+    done = Outputs(empty(keys.size, np.uint64), empty(keys.size, keys.dtype), 0)
     sort_rows(keys, order, rows_of_length(keys.size), done, threads)
-    if keys.size and not (positions.size or wanted[1]):  # One pass, where describing takes three.
-        room = empty(keys.size, keys.dtype)
-        count = first_of_runs(done.keys, order, room)
-        distinct = room if count == keys.size else room[:count].copy()
-        return Distinct(distinct, absent(np.int64), absent(np.int64))
     marks = mark_runs(((done.keys, order),), threads)
-    return describe_runs(done, marks, wanted[1], inverse, threads)
+    return describe_runs(done, marks, wants_counts, inverse, threads)
 
 
 @driver
-def _by_hashing(
-    keys: np.ndarray, order: KeyOrder, sample: np.ndarray, inverse: np.ndarray, threads: int
+def _front_of(items: np.ndarray, count: int) -> np.ndarray:
+    """A view would keep all the memory, so it is copied unless it has most of that."""
+    return items[:count] if 4 * count > 3 * items.size else items[:count].copy()
+
+
+@driver
+def _without_positions(
+    keys: np.ndarray, order: KeyOrder, wants_counts: bool, threads: int
 ) -> Distinct:
+    """Keys alone are quicker to count and to sort than to number. There is at least one."""
+    counted = count_repeats(keys, threads)
+    if is_present(counted.rest):
+        distinct, starts = repeated_keys(counted, order, threads)
+        lengths_of_runs(starts)
+        return Distinct(distinct.copy(), absent(np.int64), starts[:-1].copy())
+    found = _by_tally(keys, order, absent(np.uint64), threads)
+    if found.counts.size:
+        return found
+    in_order, starts = empty(keys.size, keys.dtype), empty((keys.size + 1) * wants_counts, np.int64)
+    sort_rows(
+        keys, order, rows_of_length(keys.size), Outputs(absent(np.uint64), in_order, 0), threads
+    )
+    count = first_of_runs(in_order, order, starts)
+    lengths_of_runs(starts[: count + 1])
+    return Distinct(_front_of(in_order, count), absent(np.int64), _front_of(starts, count))
+
+
+@driver
+def _by_hashing(keys: np.ndarray, order: KeyOrder, inverse: np.ndarray, threads: int) -> Distinct:
+    sample = keys[sample_positions(keys.size, sample_length(keys.size))]
     numbers = empty(sample.size, np.uint32)
     hash_codes(0, 1, sample, order, new_tables(1, sample.size), empty(1, np.int64), numbers)
     chunks, capacity = tables_worth_filling(keys.size, estimate_distinct(numbers), threads)
@@ -68,24 +100,31 @@ def _by_hashing(
         return _no_answer(keys)
     words, lookup = empty(2 * counts.sum(), np.uint64), empty(counts.sum(), np.uint32)
     list_keys(tables, counts, 0, words)
-    _by_sorting(words[::2].copy(), UNSIGNED, (False, False), lookup, threads)
+    _by_sorting(words[::2].copy(), UNSIGNED, False, lookup, threads)
     renumber.in_parallel(chunks, chunks, numbers, counts, lookup, numbers)
     found = tally(numbers, UNSIGNED, 0, code_range(lookup, UNSIGNED, 1)[1], inverse, threads)
     return Distinct(keys[found.firsts], found.firsts, found.counts)
 
 
 @driver
-def _without_sorting(
-    keys: np.ndarray, order: KeyOrder, inverse: np.ndarray, threads: int
-) -> Distinct:
-    if keys.size < MIN_LENGTH_TO_HASH:
-        return _no_answer(keys)
-    sample = keys[sample_positions(keys.size, sample_length(keys.size))]
-    if suits_tally(keys.size, code_range(sample, order, 1)[1]):
+def _by_tally(keys: np.ndarray, order: KeyOrder, inverse: np.ndarray, threads: int) -> Distinct:
+    if keys.size >= MIN_LENGTH_TO_HASH and suits_tally(
+        keys.size, code_range(keys[:_FEW], order, 1)[1]
+    ):
         low, bits = code_range(keys, order, threads_for(keys.size, threads))
         if suits_tally(keys.size, bits):
             return tally(keys, order, low, bits, inverse, threads)
-    return _by_hashing(keys, order, sample, inverse, threads)
+    return _no_answer(keys)
+
+
+@driver
+def _without_sorting(
+    keys: np.ndarray, order: KeyOrder, inverse: np.ndarray, threads: int
+) -> Distinct:
+    found = _by_tally(keys, order, inverse, threads)
+    if found.counts.size or keys.size < MIN_LENGTH_TO_HASH:
+        return found
+    return _by_hashing(keys, order, inverse, threads)
 
 
 @driver
@@ -96,8 +135,10 @@ def distinct_keys(
 
     Of keys that tie, the first stands for all.
     """
+    if keys.size and not (wanted[0] or is_present(inverse)):
+        return _without_positions(keys, order, wanted[1], threads)
     found = _without_sorting(keys, order, inverse, threads)
-    return found if found.counts.size else _by_sorting(keys, order, wanted, inverse, threads)
+    return found if found.counts.size else _by_sorting(keys, order, wanted[1], inverse, threads)
 
 
 @driver

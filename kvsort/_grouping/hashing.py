@@ -28,6 +28,7 @@ from kvsort._jit.dialect.scalar import (
 from kvsort._jit.dialect.span import Span, Span64, clear, copy, on_stack, prefetch, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import threads_for
+from kvsort._sort.sampling import chao_estimate
 
 RECORD_WORDS = 4
 MAX_BYTES_IN_RECORD = 8 * (RECORD_WORDS - 2)  # All but the length and the address.
@@ -178,7 +179,6 @@ def look_up(keys: Span, table: HashTable, adds: bool, numbers: Span) -> bool:
 
 @kernel
 def estimate_distinct(sample_numbers: Span) -> int:
-    """Chao's estimate, from the keys that a sample holds just once and just twice."""
     counts, once, twice, distinct = on_stack(MAX_SAMPLE_LENGTH, 16), 0, 0, 0
     clear(counts)
     for i in range(sample_numbers.size):
@@ -186,7 +186,7 @@ def estimate_distinct(sample_numbers: Span) -> int:
     for i in range(sample_numbers.size):
         distinct, once = distinct + (counts[i] > 0), once + (counts[i] == 1)
         twice += counts[i] == 2
-    return distinct + quotient(once * once, 2 * twice + 1)
+    return chao_estimate(distinct, once, twice)
 
 
 @driver

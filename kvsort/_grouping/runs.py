@@ -12,8 +12,8 @@ from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.loads_and_stores import load, store
 from kvsort._jit.dialect.moves import compress
 from kvsort._jit.dialect.scalar import bit_count, chunk_range, least
-from kvsort._jit.dialect.simd import LANES, lane_bits
-from kvsort._jit.dialect.span import Span, prefetch, subspan
+from kvsort._jit.dialect.simd import LANES, lane_bits, lane_numbers
+from kvsort._jit.dialect.span import Span, Span64, prefetch, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import CHUNKS_PER_THREAD, threads_for
 from kvsort._sort.compound import sort_columns
@@ -49,17 +49,33 @@ def mark_runs(sorted_columns: KeyArrays, threads: int) -> np.ndarray:
 
 
 @kernel
-def first_of_runs(sorted_keys: Span, order: KeyOrder, firsts: Span) -> int:
-    """Copy the first key of each run of ties, and count them. There is at least one key."""
-    firsts[0], count, size = sorted_keys[0], 1, sorted_keys.size - 1
-    earlier, later = subspan(sorted_keys, 0, size), subspan(sorted_keys, 1, size)
+def first_of_runs(sorted_keys: Span, order: KeyOrder, starts: Span64) -> int:
+    """Move the first key of each run of ties to the front, and count them. There is at least one.
+
+    `starts`, if present, gets where each run starts, and then the end.
+    """
+    count, size = 1, sorted_keys.size - 1
+    earlier = load(sorted_keys, 0)
     for i in range(0, size, LANES):
-        keys = load(later, i)
-        differ = lane_bits(code_of(load(earlier, i), order) != code_of(keys, order))
+        keys = load(sorted_keys, i + 1)
+        differ = lane_bits(code_of(earlier, order) != code_of(keys, order))
         differ &= (1 << least(size - i, LANES)) - 1
-        store(firsts, count, compress(keys, differ))
+        earlier = load(sorted_keys, least(i + LANES, size))  # Before its first key is overwritten.
+        if count <= i or differ != (1 << LANES) - 1:
+            store(sorted_keys, count, compress(keys, differ))
+        if is_present(starts):
+            store(starts, count, compress(lane_numbers() + (i + 1), differ))
         count += bit_count(differ)
+    if is_present(starts):
+        starts[0], starts[count] = 0, sorted_keys.size
     return count
+
+
+@kernel
+def lengths_of_runs(starts: Span64) -> None:
+    """In place. The last item stays."""
+    for i in range(starts.size - 1):
+        starts[i] = starts[i + 1] - starts[i]
 
 
 @driver

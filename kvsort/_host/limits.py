@@ -6,6 +6,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 if sys.platform == "linux":
     import resource
 
@@ -20,6 +22,8 @@ _SCRATCH_BYTES = 4 << 20
 # Under a memory limit, helpers may cost one part in this many of the room that is left. They are
 # kept for good, and slower calls are better than a `MemoryError` in the caller's next array.
 _PARTS_OF_ROOM = 8
+# Just under glibc's limit, which counts its own header too.
+_LARGEST_KEPT_BLOCK = (32 << 20) - (1 << 16)
 
 
 def _quota_files() -> Iterator[list[Path]]:
@@ -71,3 +75,13 @@ def _bytes_in_use(field: bytes) -> int:
         return 1024 * int(Path("/proc/self/status").read_bytes().split(field)[1].split()[0])
     except (OSError, IndexError):  # A sandbox may hide it.
         return 0
+
+
+def keep_freed_memory() -> None:
+    """Have glibc keep scratch between calls, where it would return it and fault it in again.
+
+    It keeps twice the largest block of up to 32 MB that has been freed. So this allocates one,
+    never touches it, and frees it. A program that has set malloc's thresholds itself keeps them.
+    """
+    with contextlib.suppress(MemoryError):
+        np.empty(_LARGEST_KEPT_BLOCK, np.uint8)

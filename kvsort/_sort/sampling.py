@@ -3,30 +3,51 @@
 import numpy as np
 
 from kvsort._encoding.nulls import Nullable, fill_nulls, find_last_key
-from kvsort._jit.declare import driver, kernel
+from kvsort._encoding.rules import KeyOrder
+from kvsort._jit.declare import driver, inline, kernel, routine
 from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.foreign import address_of
 from kvsort._jit.dialect.scalar import quotient, shift_right, sqrt
-from kvsort._jit.dialect.span import Span
+from kvsort._jit.dialect.span import Span, allocate, release
 from kvsort._sort.cached.rows import sort_in_cache
 from kvsort._sort.layout import Outputs
 
 
 @kernel
-def draw_positions(length: int, positions: Span) -> None:
-    """A random position in each of `positions.size` equal stretches, which are not empty."""
-    # An address varies from run to run, so no input can be built to defeat the sample.
-    state, stretch = address_of(positions), quotient(length, positions.size)
+def draw_positions(length: int, seed: int, positions: Span) -> None:
+    """A random position in each of `positions.size` equal stretches, which are not empty.
+
+    With a `seed` of 0 they vary from run to run, as an address does, so no input can defeat them.
+    """
+    state, stretch = seed or address_of(positions), quotient(length, positions.size)
     for i in range(positions.size):
         state = state * 6364136223846793005 + 1442695040888963407  # Knuth's MMIX generator.
         positions[i] = i * stretch + shift_right(shift_right(state, 32) * stretch, 32)
 
 
+@routine
+def draw_into(keys: Span, order: KeyOrder, seed: int, sample: Span) -> None:
+    """Fill `sample` with random keys, in order."""
+    positions, drawn = allocate(sample.size, 64), allocate(sample.size, keys)
+    draw_positions(keys.size, seed, positions)
+    for i in range(sample.size):
+        drawn[i] = keys[positions[i]]
+    sort_in_cache(drawn, order, Outputs(absent(positions), sample, 0))
+    release(drawn)
+    release(positions)
+
+
+@inline
+def chao_estimate(distinct: int, once: int, twice: int) -> int:
+    """A row's distinct keys, from a sample's, and from those that it has just once or twice."""
+    return distinct + quotient(once * once, 2 * twice + 1)
+
+
 @driver
 def sample_positions(length: int, size: int) -> np.ndarray:
     positions = empty(size, np.int64)
-    draw_positions(length, positions)
+    draw_positions(length, 0, positions)
     return positions
 
 

@@ -166,19 +166,21 @@ def selection_strategy(whole: Nullable, rows: Rows, places: int) -> int:
     return BY_QUICKSELECT if has_segments or length <= MAX_QUICKSELECT_LENGTH else BY_BRACKETS
 
 
-# A row this short is sorted in the time that it takes to find a pivot and move the keys around it.
-MAX_LENGTH_TO_SORT = 1 << 12
-# Each pivot takes passes of its own. A row pays for one more with this many keys, up to a limit.
-KEYS_PER_PIVOT, MAX_PIVOTS = 1 << 18, 3
-# The same holds of each weighted quantile.
+# A row this short is sorted in the time that a sample, a pass and a sliver take.
+MAX_LENGTH_TO_SORT = 1 << 9
+# A hard limit: a partition's sliver has 32-bit positions.
+MAX_LENGTH_TO_PARTITION = (1 << 32) - 1
+# Each weighted quantile takes passes of its own, so more than this are read off a sort.
 MAX_WEIGHTED_SELECTED = 2
 
 
 @driver
-def suits_pivots(keys: np.ndarray, order: KeyOrder, rows: Rows, pivots: int) -> bool:
-    """Otherwise a partition is a sort, which for 8 or 16 bits is little more than one pass."""
-    length = rows.length
-    if length <= MAX_LENGTH_TO_SORT or keys.itemsize == 1 or not keys.size:
+def suits_bracket(keys: np.ndarray, length: int, kth: np.ndarray) -> bool:
+    """Otherwise a partition is a sort, which for 8 bits is little more than one pass.
+
+    All between the first place and the last is sorted anyway, so they must not be too far apart.
+    """
+    if not (keys.size and kth.size and keys.itemsize > 1):
         return False
-    limit = 1 if keys.itemsize == 2 else min(1 + length // KEYS_PER_PIVOT, MAX_PIVOTS)
-    return 0 < pivots <= limit and not (rows.stride == 1 and are_sorted(keys, order, length))
+    are_close = 2 * (int(kth[kth.size - 1]) - int(kth[0])) < length
+    return are_close and MAX_LENGTH_TO_SORT < length <= MAX_LENGTH_TO_PARTITION

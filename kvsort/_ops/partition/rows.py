@@ -1,6 +1,9 @@
-"""Partitions. Selection finds each pivot, and then keys move to its sides in their input order.
+"""Partitions in one pass. A sample brackets the wanted places, and only that sliver is sorted.
 
-So ties fall as in the stable sort, and the result does not depend on how threads share the row.
+The keys below the bracket go to the front in their input order. Those above it go to the back, a
+block at a time from the end. The sliver's sort is stable, so ties fall as in a sort of the row.
+The sample has fixed positions, and so the result is the same on any CPU and any count of threads.
+If the bracket misses, the row is sorted.
 """
 
 from typing import NamedTuple
@@ -9,158 +12,257 @@ import numpy as np
 
 from kvsort._encoding.codes import code_at
 from kvsort._encoding.limits import comparable, is_above, set_limits
-from kvsort._encoding.nulls import without_nulls
 from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import driver, inline, kernel
+from kvsort._jit.declare import driver, inline, kernel, unrolled
 from kvsort._jit.dialect.absence import is_present
 from kvsort._jit.dialect.arrays import empty
-from kvsort._jit.dialect.loads_and_stores import load, store
+from kvsort._jit.dialect.loads_and_stores import load, store_whole
 from kvsort._jit.dialect.moves import compress
-from kvsort._jit.dialect.scalar import bit_count, chunk_range, least, quotient, remainder
+from kvsort._jit.dialect.scalar import (
+    bit_count,
+    bit_length,
+    chunk_range,
+    least,
+    quotient,
+    shift_right,
+    truncate,
+)
 from kvsort._jit.dialect.simd import LANES, Vector, as_lanes, lane_numbers, top_bits
-from kvsort._jit.dialect.span import Span, on_stack, prefetch, subspan
+from kvsort._jit.dialect.span import (
+    Span,
+    Span64,
+    allocate,
+    bits_of,
+    copy,
+    on_stack,
+    prefetch,
+    release,
+    subspan,
+)
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import CHUNKS_PER_THREAD, share_threads, threads_for
-from kvsort._ops.selection.places import Wanted, select_places
+from kvsort._sort.cached.output_range import output_range
+from kvsort._sort.cached.parts import scratch_needed
+from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_row
 from kvsort._sort.dispatch import sort_rows
-from kvsort._sort.layout import Outputs, Rows
-from kvsort._sort.long.dispatch import sort_presorted
+from kvsort._sort.layout import Outputs, Rows, outputs_at, rows_of_length, slice_outputs
 from kvsort._sort.panels import contiguous_rows, copy_rows
-from kvsort._sort.strategies import suits_pivots
+from kvsort._sort.sampling import draw_into, margin_for
+from kvsort._sort.strategies import suits_bracket
 from kvsort._sort.take import READ_AHEAD_KEYS
 
-
-class _Round(NamedTuple):
-    """The work of moving keys around one pivot of each row. A job is one chunk of a row."""
-
-    pivots: Span  # A line of rising keys for each row.
-    each: int
-    number: int  # Which of a line this is. Keys up to the one before are in place already.
-    length: int
-    chunks: int
-    counts: Span  # For each job, its keys before the pivot, tied with it, and after it.
+# The three sides of a block stay in the first-level cache. It decides the order of the high side.
+_BLOCK = 512
+assert _BLOCK % LANES == 0  # A hard limit: only a row's last vector may be short.
+_ROOM = _BLOCK + LANES
+_FIXED_SEED = 1
+# A miss costs a sort, beside which a wide bracket is cheap in a long row. So the margin gains one
+# standard deviation with each this many bits of the length.
+_BITS_PER_DEVIATION = 5.0
 
 
-@inline
-def _chunk_of(job: int, step: _Round) -> tuple[int, int, int]:
-    start, stop = chunk_range(remainder(job, step.chunks), step.chunks, step.length)
-    return quotient(job, step.chunks), start, stop - start
+class _Split(NamedTuple):
+    """The work on one row."""
+
+    low: int  # The codes of the bracket, inclusive.
+    high: int
+    counts: Span64  # For each chunk, its keys below the bracket, within it and above it.
+    sliver: Span  # The positions of those within, as uint32.
+
+
+@kernel
+def _choose_bracket(row: Span, order: KeyOrder, first: int, last: int) -> tuple[int, int]:
+    """For the places from `first` to `last`. The sliver is a few times as long as the sample."""
+    size = 1 << quotient(2 * bit_length(row.size), 3)
+    sample, deviations = allocate(size, row), bit_length(row.size) / _BITS_PER_DEVIATION
+    draw_into(row, order, _FIXED_SEED, sample)
+    bottom, top = quotient(first * size, row.size), quotient(last * size, row.size)
+    bottom -= truncate(margin_for(bottom / size, size, deviations)) + 1
+    top += truncate(margin_for(top / size, size, deviations)) + 1
+    low = code_at(sample, bottom, order) if bottom >= 0 else 0
+    high = code_at(sample, top, order) if top < size else shift_right(-1, 64 - bits_of(row))
+    release(sample)
+    return low, high
 
 
 class _Limits(NamedTuple):
-    earlier: int  # The pivot before, if there is one.
-    under: int  # The code below the pivot, if there is one.
-    pivot: int
-    can_be_before: int  # A mask of all lanes, or none.
+    under: int  # The code below the bracket, if there is one.
+    high: int
+    can_be_below: int  # A mask of all lanes, or none.
     as_floats: bool
 
 
 @inline
-def _limits_of(row: int, order: KeyOrder, step: _Round) -> _Limits:
-    at, codes, limits = row * step.each + step.number, on_stack(3, 64), on_stack(3, step.pivots)
-    codes[0], codes[2] = (
-        code_at(step.pivots, at - (step.number > 0), order),
-        code_at(step.pivots, at, order),
-    )
-    codes[1] = codes[2] - (codes[2] != 0)
+def _limits_of(row: Span, order: KeyOrder, split: _Split) -> _Limits:
+    codes, limits = on_stack(2, 64), on_stack(2, row)
+    codes[0], codes[1] = split.low - (split.low != 0), split.high
     as_floats = set_limits(codes, order, limits)
-    return _Limits(limits[0], limits[1], limits[2], -(codes[2] != 0), as_floats)
+    return _Limits(limits[0], limits[1], -(split.low != 0), as_floats)
 
 
 @inline
-def _sides(
-    bits: Vector, order: KeyOrder, left: int, limits: _Limits, step: _Round
-) -> tuple[int, int, int]:
-    """Masks of the lanes before, at and after the pivot, among the `left` keys that remain."""
-    earlier, under, pivot, can_be_before, as_floats = limits
+def _sides(bits: Vector, order: KeyOrder, left: int, limits: _Limits) -> tuple[int, int, int]:
+    """Masks of the lanes below, within and above the bracket, among the `left` keys that remain."""
+    under, high, can_be_below, as_floats = limits
     keys, due = comparable(bits, order, as_floats), (1 << least(left, LANES)) - 1
-    if step.number:
-        due &= top_bits(is_above(keys, earlier, as_floats))
-    before = ~top_bits(is_above(keys, under, as_floats)) & due & can_be_before
-    after = top_bits(is_above(keys, pivot, as_floats)) & due
-    return before, due ^ before ^ after, after
+    lower = ~top_bits(is_above(keys, under, as_floats)) & due & can_be_below
+    higher = top_bits(is_above(keys, high, as_floats)) & due
+    return lower, due ^ lower ^ higher, higher
+
+
+@inline
+def _chunk_of(chunk: int, split: _Split, length: int) -> tuple[int, int]:
+    blocks = quotient(length + _BLOCK - 1, _BLOCK)
+    first, end = chunk_range(chunk, quotient(split.counts.size, 3), blocks)
+    return least(first * _BLOCK, length), least(end * _BLOCK, length)
 
 
 @parallel
 @kernel
-def _count_sides(first: int, end: int, keys: Span, order: KeyOrder, step: _Round) -> None:
-    for job in range(first, end):
-        row, start, size = _chunk_of(job, step)
-        chunk, limits = subspan(keys, row * step.length + start, size), _limits_of(row, order, step)
-        lower, tied, higher = 0, 0, 0
-        for i in range(0, size, LANES):
-            prefetch(chunk, i + READ_AHEAD_KEYS)
-            a, b, c = _sides(load(chunk, i), order, size - i, limits, step)
-            lower, tied, higher = lower + bit_count(a), tied + bit_count(b), higher + bit_count(c)
-        step.counts[3 * job], step.counts[3 * job + 1] = lower, tied
-        step.counts[3 * job + 2] = higher
+def _count_sides(first: int, end: int, row: Span, order: KeyOrder, split: _Split) -> None:
+    limits, counts = _limits_of(row, order, split), split.counts
+    for chunk in range(first, end):
+        (start, stop), lower, higher = _chunk_of(chunk, split, row.size), 0, 0
+        for i in range(start, stop, LANES):
+            prefetch(row, i + READ_AHEAD_KEYS)
+            a, _, c = _sides(load(row, i), order, stop - i, limits)
+            lower, higher = lower + bit_count(a), higher + bit_count(c)
+        counts[3 * chunk], counts[3 * chunk + 2] = lower, higher
+        counts[3 * chunk + 1] = stop - start - lower - higher
 
 
-@inline
-def _share(job: int, side: int, step: _Round, target: Span) -> Span:
-    """Where one side of a job goes: before all that follows it in the row."""
-    end = (quotient(job, step.chunks) + 1) * step.chunks
-    place = quotient(end, step.chunks) * step.length
-    for later in range(side, 3):
-        for other in range(job if later == side else end - step.chunks, end):
-            place -= step.counts[3 * other + later]
-    return subspan(target, place, step.counts[3 * job + side])
-
-
-@inline
-def _append(target: Span, count: int, bits: Vector, mask: int, position: int) -> int:
-    """Write the chosen keys, or their positions if that of the first lane is not negative."""
-    if count < target.size:
-        if position < 0:
-            store(target, count, compress(bits, mask))
-        else:
-            lanes = compress(as_lanes(lane_numbers(), 32), mask)
-            store(target, count, as_lanes(lanes, target) + position)
-    return count + bit_count(mask)
+@kernel
+def _totals(counts: Span64, chunks: int) -> tuple[int, int, int]:
+    lower, within, higher = 0, 0, 0
+    for at in range(0, 3 * chunks, 3):
+        lower, within, higher = lower + counts[at], within + counts[at + 1], higher + counts[at + 2]
+    return lower, within, higher
 
 
 @parallel
+@unrolled
 @kernel
 def _write_sides(
-    first: int, end: int, keys: Span, order: KeyOrder, step: _Round, out: Span, positions: bool
+    first: int, end: int, row: Span, order: KeyOrder, split: _Split, out: Span, positions: bool
 ) -> None:
-    """Write the keys to `out`, or else their positions."""
-    for job in range(first, end):
-        row, start, size = _chunk_of(job, step)
-        chunk, limits = subspan(keys, row * step.length + start, size), _limits_of(row, order, step)
-        lows, ties = _share(job, 0, step, out), _share(job, 1, step, out)
-        highs, lower, tied, higher = _share(job, 2, step, out), 0, 0, 0
-        for i in range(0, size, LANES):
-            prefetch(chunk, i + READ_AHEAD_KEYS)
-            bits = load(chunk, i)
-            a, b, c = _sides(bits, order, size - i, limits, step)
-            at = start + i if positions else -1
-            lower, higher = _append(lows, lower, bits, a, at), _append(highs, higher, bits, c, at)
-            if b:
-                tied = _append(ties, tied, bits, b, at)
+    """Write the keys to `out`, or else their positions. All chunks but the last must be counted.
+
+    No side outgrows the keys that were read up to it, so no copy leaves its target, even if the
+    keys have changed since they were counted.
+    """
+    limits, (_, _, counts, sliver) = _limits_of(row, order, split), split
+    lows, middles, highs = on_stack(_ROOM, out), on_stack(_ROOM, 32), on_stack(_ROOM, out)
+    for chunk in range(first, end):
+        start, stop = _chunk_of(chunk, split, row.size)
+        lower, within, higher = before = _totals(counts, chunk)
+        for origin in range(start, stop, _BLOCK):
+            low_count, middle_count, high_count = 0, 0, 0
+            for i in range(origin, least(origin + _BLOCK, stop), LANES):
+                prefetch(row, i + READ_AHEAD_KEYS)
+                bits, places = load(row, i), as_lanes(lane_numbers(), 32) + i
+                a, b, c = _sides(bits, order, stop - i, limits)
+                items = as_lanes(places, out) if positions else as_lanes(bits, out)
+                store_whole(lows, low_count, compress(items, a))
+                store_whole(middles, middle_count, compress(places, b))
+                store_whole(highs, high_count, compress(items, c))
+                low_count, high_count = low_count + bit_count(a), high_count + bit_count(c)
+                middle_count += bit_count(b)
+            copy(subspan(lows, 0, low_count), subspan(out, lower, low_count))
+            copy(subspan(middles, 0, middle_count), subspan(sliver, within, middle_count))
+            lower, within, higher = lower + low_count, within + middle_count, higher + high_count
+            copy(subspan(highs, 0, high_count), subspan(out, out.size - higher, high_count))
+        if 3 * chunk + 3 == counts.size:
+            counts[3 * chunk], counts[3 * chunk + 1] = lower - before[0], within - before[1]
+            counts[3 * chunk + 2] = higher - before[2]
+
+
+@kernel
+def _fetch(items: Span, positions: Span, target: Span) -> None:
+    """`target` may be `positions`. One is out of range only if the keys have been changed."""
+    for i in range(target.size):
+        target[i] = items[least(positions[i], items.size - 1)]
+
+
+@parallel
+@kernel
+def _partition_cached_rows(
+    start: int, stop: int, keys: Span, order: KeyOrder, length: int, kth: Span64, outputs: Outputs
+) -> None:
+    """The steps of `_partition_long_rows`, without the Python between them."""
+    words, chosen = allocate(length + scratch_needed(length), 32), allocate(length, keys)
+    sliver, scratch = subspan(words, 0, length), subspan(words, length, words.size - length)
+    counts, first, last = on_stack(3, 64), kth[0], kth[kth.size - 1]
+    for number in range(start, stop):
+        row = subspan(keys, number * length, length)
+        results = outputs_at(outputs, number * length, length, 0)
+        low, high = _choose_bracket(row, order, first, last)
+        if is_present(results.keys):
+            _write_sides(0, 1, row, order, _Split(low, high, counts, sliver), results.keys, False)
+        else:
+            split = _Split(low, high, counts, sliver)
+            _write_sides(0, 1, row, order, split, results.positions, True)
+        if counts[0] <= first and last < counts[0] + counts[1]:
+            some, middle = (
+                subspan(chosen, 0, counts[1]),
+                outputs_at(results, counts[0], counts[1], 0),
+            )
+            _fetch(row, sliver, some)
+            sort_row(some, order, output_range(middle, 0), scratch)
+            _fetch(sliver, middle.positions, middle.positions)
+        else:
+            sort_row(row, order, output_range(results, 0), scratch)
+    release(chosen)
+    release(words)
+
+
+@parallel
+@driver
+def _partition_long_rows(
+    start: int,
+    stop: int,
+    keys: np.ndarray,
+    order: KeyOrder,
+    length: int,
+    kth: np.ndarray,
+    outputs: Outputs,
+    threads: int,
+) -> None:
+    threads, first, last = threads_for(length, threads), int(kth[0]), int(kth[kth.size - 1])
+    chunks = 1 if threads == 1 else threads * CHUNKS_PER_THREAD
+    counts, sliver = empty(3 * chunks, np.int64), empty(length, np.uint32)
+    for at in range(start * length, stop * length, length):
+        row, results = keys[at : at + length], slice_outputs(outputs, at, at + length, 0)
+        low, high = _choose_bracket(row, order, first, last)
+        split = _Split(low, high, counts, sliver)
+        _count_sides.in_parallel(threads, chunks - 1, row, order, split)
+        if is_present(results.keys):
+            _write_sides.in_parallel(threads, chunks, row, order, split, results.keys, False)
+        else:
+            _write_sides.in_parallel(threads, chunks, row, order, split, results.positions, True)
+        lower, within, _ = _totals(counts, chunks)
+        if lower <= first and last < lower + within:
+            some, middle = (
+                empty(within, keys.dtype),
+                slice_outputs(results, lower, lower + within, 0),
+            )
+            _fetch(row, sliver, some)
+            sort_rows(some, order, rows_of_length(within), middle, threads)
+            _fetch(sliver, middle.positions, middle.positions)
+        else:
+            sort_rows(row, order, rows_of_length(length), results, threads)
 
 
 @driver
 def _partition_contiguous(
-    keys: np.ndarray, order: KeyOrder, rows: Rows, kth: np.ndarray, outputs: Outputs, threads: int
+    keys: np.ndarray, order: KeyOrder, length: int, kth: np.ndarray, outputs: Outputs, threads: int
 ) -> None:
-    count = keys.size // rows.length
-    pivots = empty(count * kth.size, keys.dtype)
-    select_places(without_nulls(keys, order), rows, Wanted(kth, pivots, kth.size), threads)
-    sharing = threads_for(rows.length, share_threads(count, threads)[1])
-    chunks = 1 if sharing == 1 else sharing * CHUNKS_PER_THREAD
-    counts = empty(3 * count * chunks, np.uint64)
-    for number in range(kth.size):
-        step = _Round(pivots, kth.size, number, rows.length, chunks, counts)
-        _count_sides.in_parallel(threads, count * chunks, keys, order, step)
-        if is_present(outputs.keys):
-            _write_sides.in_parallel(
-                threads, count * chunks, keys, order, step, outputs.keys, False
-            )
-        else:
-            _write_sides.in_parallel(
-                threads, count * chunks, keys, order, step, outputs.positions, True
-            )
+    count = keys.size // length
+    if length <= MAX_CACHED_LENGTH:
+        useful = min(threads, count)
+        _partition_cached_rows.in_parallel(useful, count, keys, order, length, kth, outputs)
+    else:
+        outer, inner = share_threads(count, threads)
+        _partition_long_rows.in_parallel(outer, count, keys, order, length, kth, outputs, inner)
 
 
 @driver
@@ -168,18 +270,16 @@ def partition_rows(
     keys: np.ndarray, order: KeyOrder, rows: Rows, kth: np.ndarray, outputs: Outputs, threads: int
 ) -> None:
     """`kth` is rising places, as uint64. One of the outputs is wanted."""
-    if not suits_pivots(keys, order, rows, kth.size):
+    if not suits_bracket(keys, rows.length, kth):
         sort_rows(keys, order, rows, outputs, threads)
-        return
-    if keys.size == rows.length and sort_presorted(keys, order, outputs, threads):
         return
     threads = threads_for(keys.size, threads)
     if rows.stride == 1:
-        _partition_contiguous(keys, order, rows, kth, outputs, threads)
+        _partition_contiguous(keys, order, rows.length, kth, outputs, threads)
         return
     positions, moved, _ = outputs
-    copied, lines = contiguous_rows(keys, rows, threads)
+    copied = contiguous_rows(keys, rows, threads)[0]
     found = Outputs(empty(positions.size, positions.dtype), empty(moved.size, moved.dtype), 0)
-    _partition_contiguous(copied, order, lines, kth, found, threads)
+    _partition_contiguous(copied, order, rows.length, kth, found, threads)
     copy_rows(positions, rows, found.positions, False, threads)
     copy_rows(moved, rows, found.keys, False, threads)

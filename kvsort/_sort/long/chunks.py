@@ -66,7 +66,7 @@ def _choose_bounds(keys: Span, order: KeyOrder, base: int, cut: int, bounds: Spa
     scratch = allocate(scratch_needed(size), 32)
     buffers = buffers_in(scratch, size)
     drawn = subspan(buffers.indices, 0, size)
-    draw_positions(keys.size, drawn)
+    draw_positions(keys.size, 0, drawn)
     cut_codes(keys, order, drawn, base, cut, subspan(buffers.prefixes, 0, size))
     sort_all_words(buffers.prefixes, size, buffers.indices)
     buckets = choose_bounds(subspan(buffers.indices, 0, size), UNSIGNED, bounds)

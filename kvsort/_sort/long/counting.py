@@ -6,9 +6,10 @@ from kvsort._encoding.codes import key_of
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import driver, kernel
 from kvsort._jit.dialect.absence import absent, is_present
+from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.loads_and_stores import store
 from kvsort._jit.dialect.scalar import least, most
-from kvsort._jit.dialect.simd import LANES, as_lanes
+from kvsort._jit.dialect.simd import LANES, as_lanes, lane_numbers
 from kvsort._jit.dialect.span import Span, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._sort.layout import Outputs
@@ -21,15 +22,20 @@ MIN_KEYS_PER_OWN_COUNTER = 8
 
 @parallel
 @kernel
-def repeat_keys(start: int, stop: int, order: KeyOrder, starts: Span, sorted_keys: Span) -> None:
-    """Write a range of the output, knowing where each code starts."""
-    for code in range(starts.size - 1):
-        first, end = most(starts[code], start), least(starts[code + 1], stop)
-        if first < end:
-            key = key_of(as_lanes(code, sorted_keys), order)
-            for i in range(first, end, LANES):
-                # Lanes past `end` are written again by the next codes.
-                store(subspan(sorted_keys, 0, stop), i, key)
+def repeat_keys(start: int, stop: int, distinct: Span, starts: Span, sorted_keys: Span) -> None:
+    """Write a range of the output, knowing where each distinct key starts."""
+    for number in range(distinct.size):
+        key = as_lanes(distinct[number], distinct)
+        for i in range(most(starts[number], start), least(starts[number + 1], stop), LANES):
+            # Lanes past this key's end are written again by the next ones.
+            store(subspan(sorted_keys, 0, stop), i, key)
+
+
+@kernel
+def _list_keys(order: KeyOrder, distinct: Span) -> None:
+    """A key for each code."""
+    for code in range(0, distinct.size, LANES):
+        store(distinct, code, key_of(as_lanes(lane_numbers(), distinct) + code, order))
 
 
 @driver
@@ -44,4 +50,6 @@ def sort_by_counting(keys: np.ndarray, order: KeyOrder, outputs: Outputs, thread
         no_items = absent(classified.labels)
         scatter_items.in_parallel(threads, threads, no_items, origin, classified, positions)
     if is_present(sorted_keys):
-        repeat_keys.in_parallel(threads, keys.size, order, classified.starts, sorted_keys)
+        distinct = empty(buckets, keys.dtype)
+        _list_keys(order, distinct)
+        repeat_keys.in_parallel(threads, keys.size, distinct, classified.starts, sorted_keys)

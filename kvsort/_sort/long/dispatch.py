@@ -2,15 +2,17 @@
 
 import numpy as np
 
+from kvsort._encoding.codes import decodes_exactly, restore_tied_keys
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import driver
-from kvsort._jit.dialect.absence import absent
+from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.thread_counts import threads_in_row
 from kvsort._sort.cached.rows import sort_in_cache
 from kvsort._sort.layout import Outputs, places_wanted, slice_outputs
 from kvsort._sort.long.chunks import sort_by_chunks
-from kvsort._sort.long.counting import sort_by_counting
+from kvsort._sort.long.counting import repeat_keys, sort_by_counting
+from kvsort._sort.long.repeats import Counted, add_counts, count_repeats
 from kvsort._sort.long.sample_sort import sample_sort
 from kvsort._sort.presorted import (
     KEYS_PER_STRAY,
@@ -93,7 +95,34 @@ def sort_presorted(keys: np.ndarray, order: KeyOrder, outputs: Outputs, threads:
 
 
 @driver
+def repeated_keys(counted: Counted, order: KeyOrder, threads: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first key of each run of ties in the sort, and where each run starts, and the end."""
+    rest = counted.rest
+    in_order, starts = empty(rest.size, rest.dtype), empty(rest.size + 1, np.int64)
+    _sort_unordered(rest, order, Outputs(absent(np.uint64), in_order, 0), threads)
+    count = add_counts(counted, order, in_order, starts)
+    return in_order[:count], starts[: count + 1]
+
+
+@driver
+def sort_repeats(keys: np.ndarray, order: KeyOrder, outputs: Outputs, threads: int) -> bool:
+    """Sort keys alone by counting them, if they repeat enough. Says whether they did."""
+    if is_present(outputs.positions):
+        return False
+    counted = count_repeats(keys, threads)
+    if not is_present(counted.rest):
+        return False
+    distinct, starts = repeated_keys(counted, order, threads)
+    useful = threads_in_row(keys.size // LIGHT_KEYS, threads)
+    repeat_keys.in_parallel(useful, outputs.keys.size, distinct, starts, outputs.keys)
+    if order.nan_mask and not decodes_exactly(counted.rest, order):
+        restore_tied_keys(keys, order, outputs.keys)
+    return True
+
+
+@driver
 def sort_long_row(keys: np.ndarray, order: KeyOrder, outputs: Outputs, threads: int) -> None:
     """The outputs may be shorter than the row: then they get the start of its result."""
-    if not sort_presorted(keys, order, outputs, threads):
+    is_sorted = sort_presorted(keys, order, outputs, threads)
+    if not (is_sorted or sort_repeats(keys, order, outputs, threads)):
         _sort_unordered(keys, order, outputs, threads)
