@@ -78,12 +78,19 @@ overwrite_input : bool
     Non-negative, in the shape of `a` or of its reduced axes. Needs `method="inverted_cdf"`.""",
     "series": """a : array_like
     Numbers or bools. NaNs and nulls are skipped, and infinities are values.
-window : int
-    How many places a window has, at least 1. It is cut off at the ends of the series.""",
+window : int, or with `on` a duration or a number
+    How many places a window has, at least 1, or how far back in time it reaches. It is cut off at
+    the ends of the series.""",
+    "on": """on : 1-D array_like, optional
+    A time or a number for each place along the axis, in any order. Place `i` then has the places
+    whose `on` is in `(on[i] - window, on[i]]`. A place with no time gets NaN.""",
+    "closed": """closed : "right", "left", "both" or "neither"
+    With `on`, which ends of that interval belong to it.""",
     "windowed_axis": """axis : int
     The axis that the window moves along.""",
     "min_count": """min_count : int, optional
-    A window with fewer values than this gives NaN. From 1 to `window`, the default.""",
+    A window with fewer values than this gives NaN. From 1 to `window`, the default. With
+    `on` it has no upper bound, and is 1 by default.""",
     "center": """center : bool
     Whether the window of place `i` ends at `i + (window - 1) // 2` instead, as in pandas.""",
     "threads": """threads : int, optional

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from kvsort._api.operation import AnyKeys, Descending, Ordering, operation
 from kvsort._containers import floats_like
 from kvsort._keys.forms import named_keys
-from kvsort._keys.options import LAST_AXIS, ORDERINGS, choice, choice_number
+from kvsort._keys.options import LAST_AXIS, ORDERINGS, choice, choice_number, flag
 from kvsort._ops import rank as ranks
 
 
@@ -19,6 +19,7 @@ def rank(
     axis: int | None = LAST_AXIS,
     *,
     method: Literal["average", "min", "max", "dense", "ordinal"] = "average",
+    pct: bool = False,
     descending: Descending = False,
     ordering: Ordering = "numpy",
     offsets: ArrayLike | None = None,
@@ -34,6 +35,9 @@ def rank(
     method : "average", "min", "max", "dense" or "ordinal"
         Tied keys get the mean, least or greatest of their ranks; the count of distinct keys so far;
         or a rank each, in their input order.
+    pct : bool
+        Whether each rank is divided by the count of keys that were ranked with it, or under
+        "dense" by the count of distinct ones.
     $descending
     $ordering
     $offsets
@@ -48,5 +52,7 @@ def rank(
     """
     number = choice_number(method, "method", ranks.METHODS)
     choice(ordering, "ordering", ORDERINGS)
-    found = ranks.rank(keys, axis, number, descending, ordering, offsets, by, threads)
+    found = ranks.rank(
+        keys, axis, number, flag(pct, "pct"), descending, ordering, offsets, by, threads
+    )
     return floats_like(next(iter(named_keys(keys).values())), found)

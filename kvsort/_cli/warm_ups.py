@@ -51,7 +51,16 @@ def _inputs(dtype: np.dtype) -> list[np.ndarray]:
         np.asfortranarray(spread.reshape(-1, 8)),
     ]
     falling = np.append(rising[::-1], rising[:1])  # With one tie.
-    return [spread, crowded, rising[::-1], falling, appended, appended[: 2 * size + 9], *rows]
+    return [
+        spread,
+        spread & 7,
+        crowded,
+        rising[::-1],
+        falling,
+        appended,
+        appended[: 2 * size + 9],
+        *rows,
+    ]
 
 
 def _call_on_columns(keys: np.ndarray) -> None:
@@ -65,6 +74,7 @@ def _call_on_columns(keys: np.ndarray) -> None:
         top_k(each, 2), nanmedian(each), searchsorted(each, each[:2])
         for by in labels, keys & 1, np.arange(keys.size):
             nanmedian(each, by=by), top_k(each, 2, by=by), rank(each, by=by)
+    sort(np.where(keys & 1, floats.dtype.type(-0.0), floats.dtype.type(1)), ordering="numpy")
     for count in 9, 999:
         entries = column_of(np.arange(count).astype(str), "keys")
         column: Any = categories(keys & 7, entries)

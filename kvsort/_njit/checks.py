@@ -13,7 +13,16 @@ from kvsort._jit.dialect.arrays import as_dtype
 from kvsort._keys.options import choice, index_type
 
 _REAL = types.Integer | types.Float | types.Boolean
-_FLAGS = ("inplace", "overwrite_input", "equal_nan", "sorted", "center", "invert", "assume_unique")
+_FLAGS = (
+    "inplace",
+    "overwrite_input",
+    "equal_nan",
+    "sorted",
+    "center",
+    "pct",
+    "invert",
+    "assume_unique",
+)
 _PYTHON_ONLY = ("by", "out", "order", "weights", "keepdims")
 # The others take one array. Those that follow NumPy use its names for it.
 _TAKE_COMPOUND_KEYS = ("sort", "argsort", "sort_by_key", "lexsort", "group")
@@ -69,7 +78,7 @@ def _check_options(public: Callable[..., Any], kinds: Kinds) -> None:
             continue
         if name in choices and kind != types.unicode_type:
             choice(getattr(kind, "literal_value", kind), name, choices[name])
-        elif name in ("k", "window", "axis", "threads", "size", "min_count"):
+        elif name in ("k", "axis", "threads", "size", "min_count"):
             require(isinstance(kind, types.Integer), name, "an integer", kind)
         elif name in _FLAGS:
             require(isinstance(kind, types.Boolean), name, "True or False", kind)

@@ -38,7 +38,7 @@ _OPERANDS = {
 }
 _OPTIONS = dict.fromkeys(("axis", "min_count"), _INTEGER_OR_NONE)
 _OPTIONS |= dict.fromkeys(("k", "window"), types.int64)
-_OPTIONS |= dict.fromkeys(("descending", "center", "invert"), types.boolean)
+_OPTIONS |= dict.fromkeys(("descending", "center", "pct", "invert"), types.boolean)
 # These decide how many results there are, so each set of them has an entry of its own.
 _CONSTANTS = ("return_index", "return_inverse", "return_counts")
 _MAX_ARRAYS_IN_KEY = 4

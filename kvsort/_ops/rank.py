@@ -10,6 +10,7 @@ from kvsort._grouping.runs import mark_runs
 from kvsort._jit.declare import driver, kernel
 from kvsort._jit.dialect.absence import is_present
 from kvsort._jit.dialect.arrays import empty
+from kvsort._jit.dialect.moves import as_float
 from kvsort._jit.dialect.scalar import float_bits
 from kvsort._jit.dialect.span import Span
 from kvsort._jit.parallel import parallel
@@ -37,6 +38,7 @@ def _assign_ranks(
     marks: Span,
     rows: Rows,
     method: int,
+    pct: bool,
     ranks: Span,
 ) -> None:
     """The range counts keys."""
@@ -58,6 +60,9 @@ def _assign_ranks(
             for i in range(first, end):
                 ranks[origin + positions[i]] = float_bits(value)
             first = end
+        total = distinct if method == _DENSE else counted
+        for i in range(start, stop if pct and total else start):
+            ranks[i] = float_bits(as_float(ranks[i]) / total)
 
 
 @driver
@@ -74,6 +79,7 @@ def _rank_batches(
     order: KeyOrder,
     rows: Rows,
     method: int,
+    pct: bool,
     ranks: np.ndarray,
     threads: int,
 ) -> None:
@@ -83,12 +89,12 @@ def _rank_batches(
         done = Outputs(empty(batch.size, np.uint64), empty(batch.size, keys.dtype), 0)
         sort_rows(batch, order, rows, done, threads)
         marks, useful = mark_runs(((done.keys, order),), threads), threads_for(batch.size, threads)
-        _assign_ranks.in_parallel(useful, batch.size, done, order, marks, rows, method, target)
+        _assign_ranks.in_parallel(useful, batch.size, done, order, marks, rows, method, pct, target)
 
 
 @driver
 def rank_rows(
-    keys: np.ndarray, order: KeyOrder, rows: Rows, method: int, threads: int
+    keys: np.ndarray, order: KeyOrder, rows: Rows, method: int, pct: bool, threads: int
 ) -> np.ndarray:
     """Flat ranks, laid out as the keys are. `method` is an index into `METHODS`."""
     ranks = empty(keys.size, np.float64)
@@ -97,7 +103,7 @@ def rank_rows(
     copied, lines = contiguous_rows(keys, rows, threads)
     batches = -(-keys.size // _keys_in_batch(rows))
     outer, inner = share_threads(batches, threads)
-    _rank_batches.in_parallel(outer, batches, copied, order, lines, method, ranks, inner)
+    _rank_batches.in_parallel(outer, batches, copied, order, lines, method, pct, ranks, inner)
     if rows.stride == 1:
         return ranks
     strided = empty(keys.size, np.float64)
@@ -110,6 +116,7 @@ def rank(
     keys: Any,
     axis: Any,
     method: int,
+    pct: bool,
     descending: Any,
     ordering: Any,
     offsets: Any,
@@ -118,5 +125,5 @@ def rank(
 ) -> Any:
     checked = keys_of(keys, axis, descending, ordering, offsets, by, threads)
     bits, order = one_array(checked, True)
-    ranks = rank_rows(bits, order, rows_of(checked), method, checked.threads)
+    ranks = rank_rows(bits, order, rows_of(checked), method, pct, checked.threads)
     return shaped(checked, ranks, checked.length)

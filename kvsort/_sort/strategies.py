@@ -144,11 +144,14 @@ def top_k_strategy(row_count: int, length: int, k: int, threads: int) -> int:
 MAX_QUICKSELECT_LENGTH = MAX_CACHED_LENGTH
 # Segments this short on average cost less sorted eight at a time than each by a call of its own.
 MAX_MEAN_SEGMENT_SORTED_WHOLE = 16
-# One quantile needs up to three places. Each further one costs as much as sorting this many keys.
-PLACES_OF_A_QUANTILE, KEYS_PER_PLACE = 3, 25_000
+# One quantile needs up to three places. Each further one costs as much as sorting this many keys,
+# until they no longer share one pass.
+PLACES_OF_A_QUANTILE, KEYS_PER_PLACE, MAX_PLACES_IN_PASS = 3, 25_000, 16
 # A sort copies the row. One longer than this is spared that for up to this many places, although
-# the last of those take three times as long as the sort would.
-MAX_LENGTH_TO_COPY, MAX_PLACES_SELECTED = 1 << 20, 256
+# the last of those take several times as long as the sort would.
+MAX_LENGTH_TO_COPY, MAX_PLACES_SELECTED = 1 << 23, 256
+# In cache, merging a nearly sorted row's strays is quicker than any selection.
+MAX_LENGTH_TO_MERGE = 1 << 20
 
 
 @driver
@@ -160,7 +163,7 @@ def selection_strategy(whole: Nullable, rows: Rows, places: int) -> int:
         return BY_SORTING
     if not has_segments and not is_present(nulls) and are_sorted(keys, order, length):
         return AS_THEY_ARE
-    worthwhile = max(PLACES_OF_A_QUANTILE, length // KEYS_PER_PLACE)
+    worthwhile = max(PLACES_OF_A_QUANTILE, min(length // KEYS_PER_PLACE, MAX_PLACES_IN_PASS))
     if places > (MAX_PLACES_SELECTED if length > MAX_LENGTH_TO_COPY else worthwhile):
         return BY_SORTING
     return BY_QUICKSELECT if has_segments or length <= MAX_QUICKSELECT_LENGTH else BY_BRACKETS

@@ -20,8 +20,8 @@ from kvsort._jit.dialect.span import INT64, call_llvm
 
 MAX_DIMENSIONS = 4
 NO_DIMENSION = -1  # Fills a shape up. As a length it counts for 1, and a result leaves it out.
-# No job on fewer items is worth a second thread. On more, interpreting takes a small part of it.
-MAX_ITEMS = 1 << 14
+# On fewer items, a second thread gains less than interpreting the driver loses.
+MAX_ITEMS = 1 << 16
 NO_RESULT = -1  # As a result's `dtype`.
 
 

@@ -16,18 +16,20 @@ from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import driver, inline, kernel, unrolled
 from kvsort._jit.dialect.absence import is_present
 from kvsort._jit.dialect.arrays import empty
-from kvsort._jit.dialect.loads_and_stores import load, store_whole
+from kvsort._jit.dialect.loads_and_stores import load_whole, store_whole
 from kvsort._jit.dialect.moves import compress
 from kvsort._jit.dialect.scalar import (
     bit_count,
     bit_length,
     chunk_range,
     least,
+    most,
     quotient,
     shift_right,
+    trailing_zeros,
     truncate,
 )
-from kvsort._jit.dialect.simd import LANES, Vector, as_lanes, lane_numbers, top_bits
+from kvsort._jit.dialect.simd import LANES, as_lanes, lane_numbers, top_bits
 from kvsort._jit.dialect.span import (
     Span,
     Span64,
@@ -49,11 +51,13 @@ from kvsort._sort.layout import Outputs, Rows, outputs_at, rows_of_length, slice
 from kvsort._sort.panels import contiguous_rows, copy_rows
 from kvsort._sort.sampling import draw_into, margin_for
 from kvsort._sort.strategies import suits_bracket
-from kvsort._sort.take import READ_AHEAD_KEYS
+from kvsort._sort.take import READ_AHEAD_KEYS, prefetch_items
 
-# The three sides of a block stay in the first-level cache. It decides the order of the high side.
+# The two sides of a block stay in the first-level cache. It decides the order of the high side.
 _BLOCK = 512
-assert _BLOCK % LANES == 0  # A hard limit: only a row's last vector may be short.
+# This many keys are compared before any is moved, so that no read waits for a write's address.
+_WORD = 64
+assert _BLOCK % _WORD == 0  # A hard limit: only a row's last word of marks may be short.
 _ROOM = _BLOCK + LANES
 _FIXED_SEED = 1
 # A miss costs a sort, beside which a wide bracket is cheap in a long row. So the margin gains one
@@ -101,13 +105,31 @@ def _limits_of(row: Span, order: KeyOrder, split: _Split) -> _Limits:
 
 
 @inline
-def _sides(bits: Vector, order: KeyOrder, left: int, limits: _Limits) -> tuple[int, int, int]:
-    """Masks of the lanes below, within and above the bracket, among the `left` keys that remain."""
-    under, high, can_be_below, as_floats = limits
-    keys, due = comparable(bits, order, as_floats), (1 << least(left, LANES)) - 1
-    lower = ~top_bits(is_above(keys, under, as_floats)) & due & can_be_below
-    higher = top_bits(is_above(keys, high, as_floats)) & due
-    return lower, due ^ lower ^ higher, higher
+def _marks_of(keys: Span, order: KeyOrder, limits: _Limits, as_floats: bool) -> tuple[int, int]:
+    not_lower, higher = 0, 0
+    for i in range(0, _WORD, LANES):
+        prefetch(keys, i + READ_AHEAD_KEYS)
+        some = comparable(load_whole(keys, i), order, as_floats)
+        not_lower |= top_bits(is_above(some, limits.under, as_floats)) << i
+        higher |= top_bits(is_above(some, limits.high, as_floats)) << i
+    return ~not_lower & limits.can_be_below, higher
+
+
+@inline
+def _sides(
+    row: Span, first: int, order: KeyOrder, limits: _Limits, spare: Span
+) -> tuple[Span, int, int, int]:
+    """`_WORD` keys from `first`, and masks of those below, within and above the bracket."""
+    size = least(_WORD, row.size - first)
+    keys, due = subspan(row, first, size), shift_right(-1, _WORD - size)
+    if size < _WORD:
+        copy(keys, spare)
+        keys = spare
+    if limits.as_floats:  # As a constant, it costs the loop nothing.
+        lower, higher = _marks_of(keys, order, limits, True)
+    else:
+        lower, higher = _marks_of(keys, order, limits, False)
+    return keys, lower & due, ~(lower | higher) & due, higher & due
 
 
 @inline
@@ -118,14 +140,14 @@ def _chunk_of(chunk: int, split: _Split, length: int) -> tuple[int, int]:
 
 
 @parallel
+@unrolled
 @kernel
 def _count_sides(first: int, end: int, row: Span, order: KeyOrder, split: _Split) -> None:
-    limits, counts = _limits_of(row, order, split), split.counts
+    limits, counts, spare = _limits_of(row, order, split), split.counts, on_stack(_WORD, row)
     for chunk in range(first, end):
         (start, stop), lower, higher = _chunk_of(chunk, split, row.size), 0, 0
-        for i in range(start, stop, LANES):
-            prefetch(row, i + READ_AHEAD_KEYS)
-            a, _, c = _sides(load(row, i), order, stop - i, limits)
+        for i in range(start, stop, _WORD):
+            _, a, _, c = _sides(row, i, order, limits, spare)
             lower, higher = lower + bit_count(a), higher + bit_count(c)
         counts[3 * chunk], counts[3 * chunk + 2] = lower, higher
         counts[3 * chunk + 1] = stop - start - lower - higher
@@ -137,6 +159,20 @@ def _totals(counts: Span64, chunks: int) -> tuple[int, int, int]:
     for at in range(0, 3 * chunks, 3):
         lower, within, higher = lower + counts[at], within + counts[at + 1], higher + counts[at + 2]
     return lower, within, higher
+
+
+@inline
+def _append(target: Span, count: int, keys: Span, marks: int, origin: int) -> int:
+    """Write the marked ones among `_WORD` keys, or their positions if `origin` is not negative."""
+    for i in range(0, _WORD, LANES):
+        mask, places = (
+            marks >> i & (1 << LANES) - 1,
+            as_lanes(lane_numbers(), target) + (origin + i),
+        )
+        items = places if origin >= 0 else as_lanes(load_whole(keys, i), target)
+        store_whole(target, count, compress(items, mask))
+        count += bit_count(mask)
+    return count
 
 
 @parallel
@@ -151,25 +187,29 @@ def _write_sides(
     keys have changed since they were counted.
     """
     limits, (_, _, counts, sliver) = _limits_of(row, order, split), split
-    lows, middles, highs = on_stack(_ROOM, out), on_stack(_ROOM, 32), on_stack(_ROOM, out)
+    size = bits_of(out) >> 3
+    lows, highs, spare = on_stack(_ROOM, out), on_stack(_ROOM, out), on_stack(_WORD, row)
     for chunk in range(first, end):
         start, stop = _chunk_of(chunk, split, row.size)
         lower, within, higher = before = _totals(counts, chunk)
         for origin in range(start, stop, _BLOCK):
-            low_count, middle_count, high_count = 0, 0, 0
-            for i in range(origin, least(origin + _BLOCK, stop), LANES):
-                prefetch(row, i + READ_AHEAD_KEYS)
-                bits, places = load(row, i), as_lanes(lane_numbers(), 32) + i
-                a, b, c = _sides(bits, order, stop - i, limits)
-                items = as_lanes(places, out) if positions else as_lanes(bits, out)
-                store_whole(lows, low_count, compress(items, a))
-                store_whole(middles, middle_count, compress(places, b))
-                store_whole(highs, high_count, compress(items, c))
-                low_count, high_count = low_count + bit_count(a), high_count + bit_count(c)
-                middle_count += bit_count(b)
+            low_count, high_count = 0, 0
+            for i in range(origin, least(origin + _BLOCK, stop), _WORD):
+                keys, a, b, c = _sides(row, i, order, limits, spare)
+                # Hardware does not foresee the copies, least of all those that go backwards.
+                prefetch_items(out, lower + low_count + _BLOCK, _WORD, size)
+                later = out.size - (higher + high_count + _BLOCK + _WORD)
+                prefetch_items(out, later, _WORD, size)
+                if positions:
+                    low_count = _append(lows, low_count, keys, a, most(i, 0))
+                    high_count = _append(highs, high_count, keys, c, most(i, 0))
+                else:
+                    low_count = _append(lows, low_count, keys, a, -1)
+                    high_count = _append(highs, high_count, keys, c, -1)
+                while b:
+                    sliver[within], within, b = i + trailing_zeros(b), within + 1, b & (b - 1)
             copy(subspan(lows, 0, low_count), subspan(out, lower, low_count))
-            copy(subspan(middles, 0, middle_count), subspan(sliver, within, middle_count))
-            lower, within, higher = lower + low_count, within + middle_count, higher + high_count
+            lower, higher = lower + low_count, higher + high_count
             copy(subspan(highs, 0, high_count), subspan(out, out.size - higher, high_count))
         if 3 * chunk + 3 == counts.size:
             counts[3 * chunk], counts[3 * chunk + 1] = lower - before[0], within - before[1]

@@ -21,14 +21,21 @@ from kvsort._columns.encode import ASCENDING, encode, filled, mark_missing
 from kvsort._containers import counts_nan_as_null, refuse_losses, unnested
 from kvsort._containers._indexes import check_indexes
 from kvsort._encoding.nulls import NO_NULLS, Nullable
-from kvsort._encoding.rules import quantile_order
+from kvsort._encoding.rules import is_number, quantile_order
 from kvsort._grouping.distinct import labelled
 from kvsort._jit.dialect.absence import is_present
 from kvsort._keys.by import Grouping
 from kvsort._keys.keys import as_real, read_keys, threads_for_keys
 from kvsort._keys.layout import layout_of, with_offsets
 from kvsort._keys.options import CACHED_CALLS
-from kvsort._ops.quantile.arguments import Reduction, Request, check_out, read_axes, read_weights
+from kvsort._ops.quantile.arguments import (
+    KEYS_IN_SLAB,
+    Reduction,
+    Request,
+    check_out,
+    read_axes,
+    read_weights,
+)
 from kvsort._ops.quantile.definition import MEDIAN
 from kvsort._ops.quantile.results import question_for, results_of, warn_of_nan_rows, with_nan
 from kvsort._ops.quantile.rows import (
@@ -144,7 +151,7 @@ def _around(
         skips_nan = request.skips_nan or request.nan_is_null
         around = keys_around(whole, rows, count, question, skips_nan, threads)
     if request.skips_nan and np.count_nonzero(around.counts) < count:
-        warn_of_nan_rows(int(np.count_nonzero(arranged.sizes[around.counts == 0])), 7)
+        warn_of_nan_rows(int(np.count_nonzero(arranged.sizes[around.counts == 0])), 8)
     return around
 
 
@@ -194,7 +201,7 @@ def check_length(length: int, request: Request, stack_level: int) -> None:
         warnings.warn("Mean of empty slice: a has an empty axis", RuntimeWarning, stack_level + 1)
 
 
-def quantiles(
+def _of_whole(
     a: object,
     request: Request,
     axis: Any,
@@ -234,7 +241,7 @@ def quantiles(
     if out is not None:
         check_out(out, shape)
     if by is None and offsets is None:
-        check_length(arranged.rows.length, request, 5)
+        check_length(arranged.rows.length, request, 6)
     if isinstance(column, Numbers) and (not request.picks_a_key() or holds_numbers(column)):
         result = _of_numbers(column, arranged, request, threads)
     else:
@@ -244,9 +251,40 @@ def quantiles(
     result = result.reshape(shape)
     if by is not None:
         return ByGroup(groups.keys(), np.moveaxis(result, -1, request.q.ndim + reduction.axes[0]))
+    return _delivered(result, out)
+
+
+def _delivered(result: np.ndarray, out: Any) -> Any:
     if out is None:
         return result[()]
     if not np.can_cast(result.dtype, out.dtype, "same_kind"):
         raise TypeError(f"out must be able to hold {result.dtype}, but is {out.dtype}")
     out[...] = result
     return out
+
+
+def quantiles(
+    a: Any,
+    request: Request,
+    axis: Any,
+    out: Any,
+    keepdims: bool,
+    offsets: object,
+    by: object,
+    threads: Any,
+) -> Any:
+    """A large view is copied a slab at a time, since it may have far more keys than its base."""
+    is_view = type(a) in (np.ndarray, np.memmap) and not a.flags.c_contiguous and is_number(a.dtype)
+    if not (is_view and a.size > KEYS_IN_SLAB and offsets is by is request.weights is None):
+        return _of_whole(a, request, axis, out, keepdims, offsets, by, threads)
+    reduction = read_axes(a.shape, axis)
+    result: Any = None
+    shape = request.q.shape + reduction.kept(keepdims)
+    if out is not None:
+        check_out(out, shape)
+    for slab in reduction.slabs():
+        part = _of_whole(a[slab], request, axis, None, True, None, None, threads)
+        if result is None:
+            result = np.empty(request.q.shape + reduction.kept(True), part.dtype)
+        result[(..., *slab)] = part
+    return _delivered(np.reshape(result, shape), out)

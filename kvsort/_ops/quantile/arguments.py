@@ -1,7 +1,9 @@
 """The arguments of medians and quantiles: the axes that they reduce, `q`, `weights` and `out`."""
 
 import functools
+import itertools
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +12,9 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from kvsort._containers import as_array, refuse_losses
 from kvsort._keys.options import choice
 from kvsort._ops.quantile.definition import INVERTED, LINEAR, MEDIAN, METHODS, NEAREST
+
+# A larger slab of a view leaves the cache, and a smaller one spends more of its time in Python.
+KEYS_IN_SLAB = 1 << 19
 
 
 class Request(NamedTuple):
@@ -45,6 +50,16 @@ class Reduction(NamedTuple):
             return math.prod(self.kept()), length, 1
         outer, inner = self.shape[: min(self.axes)], self.shape[max(self.axes) + 1 :]
         return math.prod(outer), length, math.prod(inner)
+
+    def slabs(self) -> Iterator[tuple[slice, ...]]:
+        """Indices that cut the keys into whole rows, about `KEYS_IN_SLAB` keys at a time."""
+        rows, cuts = max(KEYS_IN_SLAB // self.block()[1], 1), []
+        for axis, length in reversed([*enumerate(self.shape)]):
+            step = length if axis in self.axes else min(rows, length)
+            rows //= 1 if axis in self.axes else step
+            each = [slice(at, at + step) for at in range(0, length, step)]
+            cuts.append([slice(None)] if axis in self.axes else each)
+        return itertools.product(*cuts[::-1])
 
     def flat(self, array: np.ndarray) -> np.ndarray:
         """The items, laid out as `block` says. Adjacent axes need no copy."""

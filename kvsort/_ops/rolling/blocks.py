@@ -14,7 +14,7 @@ from kvsort._jit.dialect.loads_and_stores import load
 from kvsort._jit.dialect.moves import as_float, narrow_float_bits
 from kvsort._jit.dialect.scalar import float_bits, least, most, quotient
 from kvsort._jit.dialect.simd import LANES, lane_bits
-from kvsort._jit.dialect.span import Span, Span64, allocate, bits_of, release, subspan
+from kvsort._jit.dialect.span import Span, Span64, allocate, as_items, bits_of, release, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import threads_for
 from kvsort._ops.quantile.definition import Blending, Question, find_places
@@ -24,10 +24,12 @@ from kvsort._ops.rolling.slides import (
     Block,
     Decoding,
     Statistic,
+    Windows,
     scratch_words,
     slide_quantile,
     slide_rank,
     value_at,
+    window_at,
 )
 from kvsort._sort.cached.output_range import output_range
 from kvsort._sort.cached.parts import scratch_needed
@@ -36,6 +38,8 @@ from kvsort._sort.layout import Outputs, Rows, contiguous_row, rows_before
 
 # A longer block sorts fewer keys twice, but thins the window's set, whose cursor then moves more.
 WINDOWS_IN_BLOCK = 6
+# By time, short windows and small groups share a block this long, to spread its fixed cost.
+MIN_BLOCK_LENGTH = 256
 # A hard limit: the sort in cache counts keys in 32 bits.
 MAX_BLOCK_LENGTH = 2**31 - 64
 assert MAX_BLOCK_LENGTH < 1 << 31
@@ -43,10 +47,9 @@ assert MAX_BLOCK_LENGTH < 1 << 31
 KEYS_PER_STEP = 2
 
 
-class Reach(NamedTuple):
-    before: int  # The places of a window before its own, and after it.
-    after: int
-    results: int  # Of a block.
+class _Cutting(NamedTuple):
+    step: int  # The results of a job. By count a job is one block, and by time it may be many.
+    longest: int  # The most keys of a block, and the most results.
 
 
 class _Work(NamedTuple):
@@ -102,12 +105,12 @@ def _rank_block(whole: Nullable, first: int, stride: int, work: _Work, ranks: Sp
 
 
 @inline
-def _mark_ties(in_order: Span, order: KeyOrder, first_ties: Span64) -> None:
+def _mark_ties(in_order: Span, order: KeyOrder, ties: Span) -> None:
     first, previous = 0, code_at(in_order, 0, order)
     for rank in range(in_order.size):
         code = code_at(in_order, rank, order)
         first, previous = first if code == previous else rank, code
-        first_ties[rank] = first
+        ties[2 * rank], ties[2 * first + 1] = first, rank
 
 
 @inline
@@ -123,18 +126,35 @@ def _slide_block(
     if statistic.rank_method < 0:
         for rank in range(in_order.size):
             block.by_rank[rank] = float_bits(value_at(in_order, rank, decoding))
-        slide_quantile(block, statistic, scratch, results)
+        size = quotient(results.size, statistic.lines)
+        for line in range(statistic.lines):
+            slide_quantile(block, statistic, line, scratch, subspan(results, line * size, size))
     else:
         if in_order.size:
-            _mark_ties(in_order, order, block.by_rank)
+            _mark_ties(in_order, order, as_items(block.by_rank, 32))
         slide_rank(block, statistic, scratch, results)
 
 
 @inline
-def _write_results(results: Span64, first: int, stride: int, out: Span) -> None:
-    for j in range(results.size):
-        bits = results[j] if bits_of(out) == 64 else narrow_float_bits(as_float(results[j]))
-        out[first + j * stride] = bits
+def _write_results(results: Span64, lines: int, first: int, stride: int, out: Span) -> None:
+    size, gap = quotient(results.size, lines), quotient(out.size, lines)
+    for line in range(lines):
+        for j in range(size):
+            bits = results[line * size + j]
+            bits = bits if bits_of(out) == 64 else narrow_float_bits(as_float(bits))
+            out[line * gap + first + j * stride] = bits
+
+
+@inline
+def _end_of_block(windows: Windows, first: int, stop: int, longest: int) -> int:
+    """By time, a block's length follows that of its first window, which is what it sorts again."""
+    (_, _, starts, ends), end = windows, first + 1
+    if not is_present(starts):
+        return stop
+    limit = least(most(WINDOWS_IN_BLOCK * (ends[first] - starts[first]), MIN_BLOCK_LENGTH), longest)
+    while end < least(stop, first + limit) and ends[end] - starts[first] <= limit:
+        end += 1
+    return end
 
 
 @parallel
@@ -145,21 +165,20 @@ def _slide_blocks(
     stop: int,
     whole: Nullable,
     rows: Rows,
-    reach: Reach,
+    given: Windows,
+    cutting: _Cutting,
     statistic: Statistic,
     decoding: Decoding,
     out: Span,
 ) -> None:
-    """The range counts results: block by block, and in each the side-by-side series in turn.
+    """The range counts keys: job by job, and in each the side-by-side series in turn.
 
-    A call takes the blocks whose first result is in its range. A block has at most `step` results,
-    and so at most `longest` keys, which is what all the scratch is sized for.
+    A call takes the jobs whose first key is in its range.
     """
-    (before, after, step), stride = reach, rows.stride
-    longest = least(step + before + after, rows.length)
+    (step, longest), stride, lines = cutting, rows.stride, statistic.lines
     own = allocate(2 * longest, whole.keys)
     indices = allocate(3 * longest + scratch_needed(longest), 32)
-    words = allocate(2 * longest + scratch_words(longest), 64)
+    words = allocate(longest + scratch_words(longest) + lines * longest, 64)
     work = _Work(
         subspan(own, 0, longest),
         subspan(own, longest, longest),
@@ -167,38 +186,41 @@ def _slide_blocks(
         subspan(indices, longest, longest),
         subspan(indices, 3 * longest, scratch_needed(longest)),
     )
-    by_rank, scratch = (
-        subspan(words, 0, longest),
-        subspan(words, 2 * longest, scratch_words(longest)),
-    )
-    lines = Rows(rows.length * stride, 1, rows.offsets)  # A line is `stride` series side by side.
-    for line in range(most(rows_before(start + 1, lines) - 1, 0), rows_before(stop, lines)):
-        origin, size = contiguous_row(line, lines)
+    by_rank, scratch = subspan(words, 0, longest), subspan(words, longest, scratch_words(longest))
+    bundles = Rows(rows.length * stride, 1, rows.offsets)  # Each is `stride` series side by side.
+    for bundle in range(most(rows_before(start + 1, bundles) - 1, 0), rows_before(stop, bundles)):
+        origin, size = contiguous_row(bundle, bundles)
         length = quotient(size, stride)
+        # In a short series, a long window costs no more than one that just covers it.
+        before, after = least(given.before, length - 1), least(given.after, length - 1)
+        windows = Windows(before, after, given.starts, given.ends)
+        are_short = not is_present(given.starts) and is_short(statistic.rank_method, before + after)
         skipped = quotient(most(start - origin, 0), step * stride) * step
-        for first in range(
+        for job in range(
             skipped, least(length, quotient(stop - origin + stride - 1, stride)), step
         ):
-            count, low = least(step, length - first), most(first - before, 0)
-            ranks = subspan(indices, 2 * longest, least(first + count + after, length) - low)
-            results, counted = subspan(words, longest, count), origin + first * stride
+            count, counted = least(step, length - job), origin + job * stride
             first_series = quotient(most(start - counted, 0) + count - 1, count)
             end_series = least(quotient(stop - counted + count - 1, count), stride)
-            for series in range(first_series, end_series):
-                at, ends = (
-                    origin + series + low * stride,
-                    (first - before - low, first + after - low),
-                )
-                if is_short(statistic.rank_method, before + after):
-                    stretch = Stretch(whole, at, stride, ranks.size, before - (first - low))
-                    slide_short(stretch, before + after, statistic, decoding, results)
-                else:
-                    in_order = _rank_block(whole, at, stride, work, ranks)
-                    block = Block(ranks, in_order.size, by_rank, ends[0], ends[1])
-                    _slide_block(
-                        block, in_order, whole.order, statistic, decoding, scratch, results
-                    )
-                _write_results(results, counted + series, stride, out)
+            for series in range(origin + first_series, origin + end_series):
+                first = job
+                while first < job + count:
+                    end = _end_of_block(windows, first, job + count, longest)
+                    low = window_at(windows, first, length)[0]
+                    held = window_at(windows, end - 1, length)[1] - low
+                    results = subspan(words, longest + scratch.size, lines * (end - first))
+                    at, ranks = series + low * stride, subspan(indices, 2 * longest, held)
+                    if are_short:
+                        stretch = Stretch(whole, at, stride, held, before - (first - low))
+                        slide_short(stretch, before + after, statistic, decoding, results)
+                    else:
+                        in_order = _rank_block(whole, at, stride, work, ranks)
+                        block = Block(ranks, in_order.size, by_rank, windows, low, first)
+                        _slide_block(
+                            block, in_order, whole.order, statistic, decoding, scratch, results
+                        )
+                    _write_results(results, lines, series + first * stride, stride, out)
+                    first = end
     release(words)
     release(indices)
     release(own)
@@ -208,36 +230,49 @@ def _slide_blocks(
 def quantile_statistic(
     question: Question, blending: Blending, most_keys: int, min_count: int
 ) -> Statistic:
-    counts = np.arange(most_keys + 1)
-    places, shares = empty(2 * counts.size, np.int64), empty(counts.size, np.float64)
+    counts, lines = np.arange(most_keys + 1), question.q.size
+    places, shares = (
+        empty(2 * lines * counts.size, np.int64),
+        empty(lines * counts.size, np.float64),
+    )
     find_places(counts, question, places, shares)
-    return Statistic(min_count, -1, places, shares, blending)
+    return Statistic(min_count, -1, False, lines, places, shares, blending)
 
 
 @driver
-def rank_statistic(method: int, min_count: int) -> Statistic:
+def rank_statistic(method: int, pct: bool, min_count: int) -> Statistic:
     unused = Blending(0, FLOAT64, FLOAT64)
-    return Statistic(min_count, method, absent(np.int64), absent(np.float64), unused)
+    return Statistic(min_count, method, pct, 1, absent(np.int64), absent(np.float64), unused)
 
 
 @driver
 def slide(
     whole: Nullable,
     rows: Rows,
-    ends: tuple[int, int],
+    windows: Windows,
+    widest: int,
     statistic: Statistic,
     decoding: Decoding,
     out: np.ndarray,
     threads: int,
 ) -> None:
-    """Fill `out`, laid out as the keys are. A window's `ends` are a `Reach`'s `before` and `after`.
+    """Fill each line of `out`, laid out as the keys are. No window has over `widest` places.
 
-    Neither is beyond the length of the rows, and together they are under `MAX_BLOCK_LENGTH`.
+    That is at most `MAX_BLOCK_LENGTH`, and so are those of a window by count that is not cut off.
     """
-    if out.size:
-        overlap, threads = ends[0] + ends[1], threads_for(out.size * KEYS_PER_STEP, threads)
-        length = min((WINDOWS_IN_BLOCK * overlap + 63) // 64 * 64, MAX_BLOCK_LENGTH)
+    if not out.size:
+        return
+    size, overlap = whole.keys.size, windows.before + windows.after
+    threads = threads_for(out.size * KEYS_PER_STEP, threads)
+    step = -(-size // threads)
+    if is_present(windows.starts):
+        longest = min(max(WINDOWS_IN_BLOCK * widest, MIN_BLOCK_LENGTH), MAX_BLOCK_LENGTH)
+    else:
+        longest = min((WINDOWS_IN_BLOCK * overlap + 63) // 64 * 64, MAX_BLOCK_LENGTH)
         if is_short(statistic.rank_method, overlap):
-            length = SHORT_RESULTS + overlap
-        reach = Reach(ends[0], ends[1], min(length - overlap, -(-out.size // threads)))
-        _slide_blocks.in_parallel(threads, out.size, whole, rows, reach, statistic, decoding, out)
+            longest = SHORT_RESULTS + overlap
+        step = min(step, longest - overlap)
+    cutting = _Cutting(step, min(longest, rows.length))
+    _slide_blocks.in_parallel(
+        threads, size, whole, rows, windows, cutting, statistic, decoding, out
+    )

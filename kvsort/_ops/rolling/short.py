@@ -16,7 +16,7 @@ from kvsort._jit.dialect.scalar import below, float_bits, least, quotient
 from kvsort._jit.dialect.simd import LANES, Vector, as_lanes, select, signed_above
 from kvsort._jit.dialect.span import Span64, on_stack
 from kvsort._ops.quantile.definition import NAN, blend
-from kvsort._ops.rolling.slides import Decoding, Statistic, rank_between, value_at
+from kvsort._ops.rolling.slides import Decoding, Statistic, places_among, rank_between, value_at
 
 # A step's time grows with the window, and passes that of sorting a block about here.
 MAX_RANK_OVERLAP, MAX_QUANTILE_OVERLAP = 40, 72
@@ -78,8 +78,9 @@ def _slide_rank(stretch: Stretch, overlap: int, statistic: Statistic, results: S
         store_whole(highs, 0, lower + tied)
         store_whole(counts, 0, select(load_whole(present, j + overlap) != 0, count, 0))
         for i in range(least(LANES, results.size - j)):
-            rank = rank_between(lows[i], highs[i], statistic.rank_method)
-            results[j + i] = float_bits(rank if counts[i] >= statistic.min_count else NAN)
+            is_ranked = counts[i] >= statistic.min_count
+            rank = rank_between(lows[i], highs[i], counts[i], statistic) if is_ranked else NAN
+            results[j + i] = float_bits(rank)
 
 
 @inline
@@ -105,8 +106,8 @@ def _slide_quantile(
     stretch: Stretch, overlap: int, statistic: Statistic, decoding: Decoding, results: Span64
 ) -> None:
     """Lane `i` has the results from `i * each` on. `values` has a vector for each of its steps."""
-    min_count, _, places, shares, blending = statistic
-    each, keys = quotient(results.size + LANES - 1, LANES), stretch.whole.keys
+    size, keys = quotient(results.size, statistic.lines), stretch.whole.keys
+    each = quotient(size + LANES - 1, LANES)
     values, window, counts = on_stack(_ROOM, 64), on_stack(_WINDOW_ROOM, 64), on_stack(LANES, 64)
     for i in range(LANES):
         for step in range(each + overlap):
@@ -122,14 +123,17 @@ def _slide_quantile(
         _replace(window, least(step, overlap) + 1, old, new)
         count = count + (new != missing) - (old != missing)
         store_whole(counts, 0, count)
-        for i in range(LANES if step >= overlap else 0):
-            j, held, result = i * each + step - overlap, counts[i], NAN
-            if held >= min_count:  # A window holds keys of its own series only, so `places` has it.
-                near = as_float(_ordered(window[places[2 * held] * LANES + i]))
-                far = as_float(_ordered(window[places[2 * held + 1] * LANES + i]))
-                result = blend(near, far, as_float(shares[held]), blending)
-            if j < results.size:
-                results[j] = float_bits(result)
+        for line in range(statistic.lines if step >= overlap else 0):
+            for i in range(LANES):
+                j, held, result = i * each + step - overlap, counts[i], NAN
+                # A window holds keys of its own series only, so the statistic has its count.
+                if held >= statistic.min_count:
+                    near, far, share = places_among(statistic, held, line)
+                    nearer = as_float(_ordered(window[near * LANES + i]))
+                    farther = as_float(_ordered(window[far * LANES + i]))
+                    result = blend(nearer, farther, share, statistic.blending)
+                if j < size:
+                    results[line * size + j] = float_bits(result)
 
 
 @unrolled

@@ -1,16 +1,18 @@
 """Sliding a window over a block of keys whose ranks within the block are known.
 
-The window is then a set of distinct ranks, and each step adds one and removes one. Missing keys
-have ranks too, above all the others, so they pass through the set without ever being chosen.
+The window is then a set of distinct ranks, and each step adds the keys that come and removes those
+that go. Missing keys have ranks too, above all the others, so they pass through the set without
+ever being chosen.
 """
 
 from typing import NamedTuple
 
 from kvsort._jit.declare import inline, routine, unrolled
+from kvsort._jit.dialect.absence import is_present
 from kvsort._jit.dialect.floats import float_at
 from kvsort._jit.dialect.loads_and_stores import load_whole_wide, store_whole
 from kvsort._jit.dialect.moves import as_float, nth_set_bit
-from kvsort._jit.dialect.scalar import bit_count, float_bits, least, trailing_zeros
+from kvsort._jit.dialect.scalar import bit_count, float_bits, least, most, trailing_zeros
 from kvsort._jit.dialect.simd import WIDE, as_lanes, wide_numbers
 from kvsort._jit.dialect.span import Span, Span64, as_items, bits_of, clear, on_stack, subspan
 from kvsort._keys.rounding import AS_FLOAT, AS_SIGNED, halves
@@ -22,26 +24,53 @@ _AVERAGE, _MIN, _MAX = range(3)
 _NODE_BITS = WIDE.bit_length() - 1
 
 
-class Block(NamedTuple):
-    """Result `j` has the window from key `first_start + j` up to key `first_end + j`, inclusive.
+class Windows(NamedTuple):
+    """By time, each place has the start and the end of its window. By count, those are absent."""
 
-    Both ends may lie outside the block, which then begins or ends with its row.
-    """
+    before: int  # The places of a window by count before its own, and after it.
+    after: int
+    starts: Span64
+    ends: Span64
+
+
+@inline
+def window_at(windows: Windows, place: int, length: int) -> tuple[int, int]:
+    """The start and the end. Neither is less than that of the place before."""
+    if is_present(windows.starts):
+        return windows.starts[place], windows.ends[place]
+    return most(place - windows.before, 0), least(place + windows.after + 1, length)
+
+
+class Block(NamedTuple):
+    """The keys from place `origin` on, which are all that the windows from place `first` hold."""
 
     ranks: Span  # For each key. They are a permutation.
     present: int  # Keys of lower ranks are neither NaN nor null.
-    by_rank: Span64  # For a quantile, the key as a float64. For a rank, the first rank of its ties.
-    first_start: int
-    first_end: int
+    # For a quantile, the key as a float64. For a rank, two words of 32 bits: the first rank of its
+    # ties, and for that first one also the last.
+    by_rank: Span64
+    windows: Windows
+    origin: int
+    first: int
 
 
 class Statistic(NamedTuple):
     min_count: int
-    rank_method: int  # -1 for a quantile.
-    # For a quantile: a line of `find_places` for each count of keys from 0.
+    rank_method: int  # -1 for quantiles.
+    pct: bool
+    lines: int  # Of results: one for each quantile.
+    # For quantiles: a line of `find_places` for each count of keys from 0.
     places: Span64
     shares: Span64
     blending: Blending
+
+
+@inline
+def places_among(statistic: Statistic, count: int, line: int) -> tuple[int, int, float]:
+    """The nearer and the farther place around one quantile, and the latter's share."""
+    places, at = statistic.places, count * statistic.lines
+    near, far = places[2 * at + line], places[2 * at + statistic.lines + line]
+    return near, far, as_float(statistic.shares[at + line])
 
 
 class Decoding(NamedTuple):
@@ -68,27 +97,30 @@ def scratch_words(size: int) -> int:
 
 @unrolled
 @routine
-def slide_quantile(block: Block, statistic: Statistic, scratch: Span64, results: Span64) -> None:
+def slide_quantile(
+    block: Block, statistic: Statistic, line: int, scratch: Span64, results: Span64
+) -> None:
     """A cursor stays on the word that holds the wanted rank, and knows the count of bits before it.
 
-    That count changes by at most one a step, so the cursor seldom moves.
+    That count changes by at most one for each key that comes or goes, so the cursor seldom moves.
     """
-    ranks, present, values, first_start, first_end = block
-    min_count, _, places, shares, blending = statistic
+    ranks, present, values, windows, origin, first = block
     tree, leaves = subspan(scratch, 0, words_needed(ranks.size)), first_leaf(ranks.size)
     clear(tree)
-    origin, cursor, before, count = 64 * leaves, 0, 0, 0
-    for i in range(least(first_end, ranks.size)):
-        toggle(tree, origin + ranks[i])
-        count += ranks[i] < present
+    cursor, before, count, added, removed = 0, 0, 0, origin, origin
     for j in range(results.size):
-        if first_end + j < ranks.size:
-            rank = ranks[first_end + j]
-            toggle(tree, origin + rank)
+        start, end = window_at(windows, first + j, origin + ranks.size)
+        while added < end:
+            rank, added = ranks[added - origin], added + 1
+            toggle(tree, 64 * leaves + rank)
             count, before = count + (rank < present), before + (rank >> 6 < cursor)
+        while removed < start:
+            rank, removed = ranks[removed - origin], removed + 1
+            toggle(tree, 64 * leaves + rank)
+            count, before = count - (rank < present), before - (rank >> 6 < cursor)
         result = NAN
-        if count >= min_count:
-            near, far, share = places[2 * count], places[2 * count + 1], as_float(shares[count])
+        if count >= statistic.min_count:
+            near, far, share = places_among(statistic, count, line)
             wanted = least(near, far)
             # The set holds `count` ranks and `wanted` is less, so each move finds a word.
             while wanted < before:
@@ -106,18 +138,16 @@ def slide_quantile(block: Block, statistic: Statistic, scratch: Span64, results:
                     rest = tree[leaves + word]
                 upper = as_float(values[64 * word + trailing_zeros(rest)])
                 result, upper = (result, upper) if near < far else (upper, result)
-                result = blend(result, upper, share, blending)
+                result = blend(result, upper, share, statistic.blending)
         results[j] = float_bits(result)
-        if first_start + j >= 0:
-            rank = ranks[first_start + j]
-            toggle(tree, origin + rank)
-            count, before = count - (rank < present), before - (rank >> 6 < cursor)
 
 
 @inline
-def rank_between(lowest: int, highest: int, method: int) -> float:
-    """The rank of a key whose ties take the ranks from `lowest` to `highest`."""
-    return 0.5 * ((highest if method == _MAX else lowest) + (lowest if method == _MIN else highest))
+def rank_between(lowest: int, highest: int, count: int, statistic: Statistic) -> float:
+    """The rank of a key whose ties take the ranks from `lowest` to `highest`, among `count`."""
+    method = statistic.rank_method
+    rank = 0.5 * ((highest if method == _MAX else lowest) + (lowest if method == _MIN else highest))
+    return rank / count if statistic.pct else rank
 
 
 @inline
@@ -150,9 +180,8 @@ def slide_rank(block: Block, statistic: Statistic, scratch: Span64, results: Spa
 
     Every step changes the root, so that stays in a register.
     """
-    ranks, present, first_ties, first_start, first_end = block
-    min_count, method, _, _, _ = statistic
-    used = (ranks.size + 63) >> 6
+    ranks, present, _, windows, origin, first = block
+    used, ties = (ranks.size + 63) >> 6, as_items(block.by_rank, 32)
     words, nodes = subspan(scratch, 0, used), as_items(subspan(scratch, used, used + 7 * WIDE), 32)
     clear(words)
     clear(nodes)
@@ -160,22 +189,26 @@ def slide_rank(block: Block, statistic: Statistic, scratch: Span64, results: Spa
     while used > WIDE << levels * _NODE_BITS:
         levels += 1
     shift, root, count = 6 + levels * _NODE_BITS, wide_numbers() & 0, 0
-    for j in range(-first_end, results.size):
-        rank = ranks[first_end + j]
-        _count_in_tree(words, nodes, levels, rank, 1)
-        root, count = root + (wide_numbers() > rank >> shift), count + (rank < present)
-        if j < 0:
-            continue
-        result = NAN
-        if count >= min_count and rank < present:
-            store_whole(stored, 0, root)
-            # The sort is stable, so the newest key is the last of its ties in the window.
-            highest = lowest = _count_below(words, nodes, stored, levels, rank) + 1
-            if method != _MAX and first_ties[rank] != rank:
-                lowest = _count_below(words, nodes, stored, levels, first_ties[rank]) + 1
-            result = rank_between(lowest, highest, method)
-        results[j] = float_bits(result)
-        if first_start + j >= 0:
-            rank = ranks[first_start + j]
+    added = removed = origin
+    for j in range(results.size):
+        start, end = window_at(windows, first + j, origin + ranks.size)
+        while added < end:
+            rank, added = ranks[added - origin], added + 1
+            _count_in_tree(words, nodes, levels, rank, 1)
+            root, count = root + (wide_numbers() > rank >> shift), count + (rank < present)
+        while removed < start:
+            rank, removed = ranks[removed - origin], removed + 1
             _count_in_tree(words, nodes, levels, rank, -1)
             root, count = root - (wide_numbers() > rank >> shift), count - (rank < present)
+        rank, result = ranks[first + j - origin], NAN
+        if count >= statistic.min_count and rank < present:
+            store_whole(stored, 0, root)
+            # The sort is stable, so the newest key is the last of its ties in the window.
+            low = ties[2 * rank]
+            high = rank if first + j + 1 == end else ties[2 * low + 1]
+            is_held = words[high >> 6] >> (high & 63) & 1
+            highest = lowest = _count_below(words, nodes, stored, levels, high) + is_held
+            if statistic.rank_method != _MAX and low != high:
+                lowest = _count_below(words, nodes, stored, levels, low) + 1
+            result = rank_between(lowest, highest, count, statistic)
+        results[j] = float_bits(result)

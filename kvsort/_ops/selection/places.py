@@ -36,12 +36,15 @@ from kvsort._sort.layout import (
     rows_before,
     rows_of_length,
 )
+from kvsort._sort.long.dispatch import sort_presorted
 from kvsort._sort.sampling import draw_sorted
 from kvsort._sort.strategies import (
     AS_THEY_ARE,
     BY_BRACKETS,
     BY_SORTING,
+    MAX_LENGTH_TO_MERGE,
     MAX_QUICKSELECT_LENGTH,
+    MIN_LENGTH_TO_EXAMINE,
     selection_strategy,
 )
 
@@ -204,6 +207,12 @@ def select_places(whole: Nullable, rows: Rows, wanted: Wanted, threads: int) -> 
     if strategy == AS_THEY_ARE:
         _pick(0, size, keys, rows, wanted)
         return
+    is_one_row = size == length and not (is_present(rows.offsets) or is_present(nulls))
+    if is_one_row and MIN_LENGTH_TO_EXAMINE <= size <= MAX_LENGTH_TO_MERGE:
+        merged = Outputs(absent(wanted.places), empty(size, keys.dtype), 0)
+        if sort_presorted(keys, order, merged, threads):
+            _pick(0, size, merged.keys, rows, wanted)
+            return
     if strategy == BY_BRACKETS:
         _select_in_rows_over(whole, rows, wanted, threads)
         return

@@ -8,11 +8,17 @@ on rising keys as on random ones.
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.nulls import Nullable, key_at, last_key, nullable_at, with_fill
 from kvsort._encoding.rules import UNSIGNED, KeyOrder
-from kvsort._jit.declare import inline, kernel
+from kvsort._jit.declare import inline, kernel, unrolled
 from kvsort._jit.dialect.absence import absent, is_present
-from kvsort._jit.dialect.loads_and_stores import load, load_whole, store_whole
+from kvsort._jit.dialect.loads_and_stores import (
+    load,
+    load_whole,
+    load_whole_wide,
+    load_wide,
+    store_whole,
+)
 from kvsort._jit.dialect.scalar import below, least, quotient, remainder, trailing_zeros
-from kvsort._jit.dialect.simd import LANES, as_lanes, lane_bits, lowest_lane, minimum, select
+from kvsort._jit.dialect.simd import LANES, WIDE, as_lanes, lane_bits, lowest_lane, minimum, select
 from kvsort._jit.dialect.span import Span, allocate, prefetch, release, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._sort.cached.output_range import output_range
@@ -28,7 +34,7 @@ assert BLOCK <= 64 and BLOCK % LANES == 0  # A hard limit: its vectors share a 6
 # More groups give a closer threshold, but have to be sorted. Two let through about 1.4 * k keys.
 GROUPS_PER_WANTED = 2
 # For `select_best`. A longer stretch takes fewer reductions across lanes, but longer to read again.
-_STRETCH = 32 * LANES
+_STRETCH = 32 * WIDE
 
 
 @inline
@@ -134,6 +140,7 @@ def keep_first(
 
 
 @parallel
+@unrolled
 @kernel
 def select_best(
     start: int, stop: int, keys: Span, order: KeyOrder, length: int, outputs: Outputs
@@ -143,10 +150,13 @@ def select_best(
     for number in range(start, stop):
         row, lowest, best = subspan(keys, number * length, length), -1, 0
         for first in range(0, length, _STRETCH):
-            lows = as_lanes(-1, row)
-            for i in range(first, least(first + _STRETCH, length), LANES):
-                prefetch(row, i + READ_AHEAD_KEYS)
-                lows = minimum(lows, code_of(load(row, i), order))
+            lows = code_of(load_wide(row, first), order)
+            if first + _STRETCH > length:
+                for i in range(first + WIDE, length, WIDE):
+                    lows = minimum(lows, code_of(load_wide(row, i), order))
+            else:
+                for i in range(first + WIDE, first + _STRETCH, WIDE):
+                    lows = minimum(lows, code_of(load_whole_wide(row, i), order))
             if below(lowest_lane(lows), lowest):
                 lowest, best = lowest_lane(lows), first
                 if not lowest:  # Nothing can beat it.

@@ -16,6 +16,7 @@ from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.histograms import histogram
 from kvsort._jit.dialect.loads_and_stores import gather, load_whole, store_whole
 from kvsort._jit.dialect.scalar import (
+    bit_count,
     bit_length,
     chunk_range,
     least,
@@ -25,12 +26,11 @@ from kvsort._jit.dialect.scalar import (
     trailing_zeros,
     truncate,
 )
-from kvsort._jit.dialect.simd import LANES, Vector, as_lanes, lane, lane_bits
+from kvsort._jit.dialect.simd import LANES, Vector, as_lanes, lane, lane_bits, select
 from kvsort._jit.dialect.span import (
     Span,
     Span64,
     allocate,
-    as_items,
     bits_of,
     clear,
     copy,
@@ -49,15 +49,16 @@ MIN_LENGTH_TO_COUNT_REPEATS = 1 << 12
 # A hard limit: a count has the width of a key, which is at least 32 bits.
 _MAX_LENGTH = (1 << 32) - 1
 # A key of the rest is handled three times, so counting pays only while distinct keys are this rare.
-MIN_REPEATS = 12
+# Keys of 64 bits take over twice as long to sort, and need a quarter as many repeats.
+MIN_REPEATS = 32
 # The count gives way once the rest is this part of the keys, and has then cost a third of a sort.
 KEYS_PER_REST = 3
 # More slots mean fewer collisions, until the table leaves the second-level cache.
 _SLOTS_PER_KEY, _MIN_SLOTS, _MAX_SLOTS = 16, 1 << 11, 1 << 17
 # The table changes only between blocks, so that the lookups of one need not wait for each other.
-_BLOCK = 128
-assert _BLOCK % 64 == 0  # A hard limit: a block's marks are whole words.
-_MARKS = _BLOCK // 64
+# A hard limit: one word has a bit for each key of a block.
+_BLOCK = 64
+assert _BLOCK <= 64
 _GOLDEN_RATIO = 0x9E3779B1  # 2**32 over it. The top bit is set, so the key 1 never has slot 0.
 
 
@@ -79,8 +80,15 @@ def _plan_table(keys: Span, threads: int) -> tuple[int, int]:
             once, twice = once + (end - first == 1), twice + (end - first == 2)
             distinct, first = distinct + 1, end
     release(sample)
-    distinct = chao_estimate(distinct, once, twice)
-    chunks = least(threads, quotient(keys.size, distinct * MIN_REPEATS))
+    estimate = chao_estimate(distinct, once, twice)
+    if 4 * (once + 2 * twice) < 3 * size and 2 * twice < once:
+        # Rare keys beside common ones are a heavy tail, for which Chao's estimate is far too low.
+        # Their count grows as a power of the length, and the exponent is `1 - 2 * twice / once`.
+        doublings = quotient((once - 2 * twice) * bit_length(quotient(keys.size, size)), once)
+        estimate = most(estimate, once << doublings)
+    distinct = estimate
+    repeats = MIN_REPEATS if bits_of(keys) == 32 else MIN_REPEATS >> 2
+    chunks = least(threads, quotient(keys.size, distinct * repeats))
     slots = least(least(distinct * _SLOTS_PER_KEY, _MAX_SLOTS), quotient(keys.size, 4 * threads))
     return chunks if 2 * distinct <= _MAX_SLOTS else 0, 1 << bit_length(most(slots, _MIN_SLOTS) - 1)
 
@@ -88,7 +96,9 @@ def _plan_table(keys: Span, threads: int) -> tuple[int, int]:
 @inline
 def _slots_of(bits: Vector, table: Span) -> Vector:
     """Where in the table each key belongs. Floats often differ only in their high bits."""
-    folded = as_lanes(bits ^ bits >> 32, 32) if bits_of(bits) == 64 else as_lanes(bits, 32)
+    folded = as_lanes(bits, 32)
+    if bits_of(bits) == 64:  # With a plain xor, each negative integer would meet a positive one.
+        folded += as_lanes(bits >> 32, 32) * _GOLDEN_RATIO
     return ((folded ^ folded >> 15) * _GOLDEN_RATIO) >> (34 - bit_length(table.size)) << 1
 
 
@@ -99,29 +109,32 @@ def _count_chunks(first: int, end: int, keys: Span, counted: Counted, used: Span
     """Each chunk has an equal share of the rest, and notes how much it used, or -1."""
     chunks, tables, rest = counted
     width, room = quotient(tables.size, chunks), quotient(rest.size, chunks)
-    counters, missed = on_stack(_BLOCK, 32), on_stack(_MARKS, 64)
+    slots, counters = on_stack(_BLOCK, 32), on_stack(_BLOCK, 32)
     for chunk in range(first, end):
         start, stop = chunk_range(chunk, chunks, keys.size)
         table, own = subspan(tables, chunk * width, width), subspan(rest, chunk * room, room)
         clear(table)
         table[0], count = 1, 0  # Now no key finds itself, not even 0.
         while start + _BLOCK <= stop and count + _BLOCK <= room:
-            block = subspan(keys, start, _BLOCK)
+            block, missed = subspan(keys, start, _BLOCK), 0
             for i in range(0, _BLOCK, LANES):
                 prefetch(block, i + READ_AHEAD_KEYS)
                 bits = load_whole(block, i)
-                slots = _slots_of(bits, table)
-                store_whole(counters, i, slots + 1)
-                as_items(missed, 8)[i >> 3] = lane_bits(gather(table, slots) != bits)
-            histogram(counters, table)  # It counts the misses too, which are now taken back.
-            for word in range(_MARKS):
-                marks = missed[word]
-                while marks:
-                    i = 64 * word + trailing_zeros(marks)
-                    key, at, marks = block[i], counters[i], marks & (marks - 1)
-                    hits = table[at] - 1
-                    table[at - 1], table[at] = table[at - 1] if hits else key, hits
-                    own[count], count = key, count + 1
+                own_slots = _slots_of(bits, table)
+                is_missed = gather(table, own_slots) != bits
+                missed |= lane_bits(is_missed) << i
+                store_whole(slots, i, own_slots)
+                store_whole(counters, i, select(is_missed, 0, own_slots) + 1)
+            histogram(counters, table)  # Misses count in slot 0, and are now taken back.
+            table[1] -= bit_count(missed)
+            while missed:
+                i, missed = trailing_zeros(missed), missed & (missed - 1)
+                key, at = block[i], slots[i]
+                if table[at] == key:  # It took the slot earlier in this block.
+                    table[at + 1] += 1
+                    continue
+                table[at] = table[at] if table[at + 1] else key
+                own[count], count = key, count + 1
             start += _BLOCK
         used[chunk] = -1
         if count + stop - start <= room:

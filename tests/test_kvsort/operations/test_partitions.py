@@ -7,7 +7,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import kvsort
-from kvsort._sort.strategies import MAX_LENGTH_TO_SORT, MAX_PIVOTS
+from kvsort._sort.sampling import draw_positions
+from kvsort._sort.strategies import MAX_LENGTH_TO_SORT
 from tests import patterns
 from tests.test_kvsort import oracle
 from tests.test_kvsort.operations.test_quantiles import Q, assert_same
@@ -46,11 +47,24 @@ def test_selection_in_patterns(rng, pattern):
 @pytest.mark.parametrize(("shape", "axis"), [((THREADED,), 0), ((3, 900, 70), 1), ((LONG, 2), 0)])
 def test_selection_on_threads(rng, shape, axis, threads):
     keys = rng.integers(0, 9000, shape).astype("f4")
-    for kth in 400, range(0, 800, 800 // (MAX_PIVOTS + 1)):
+    for kth in 400, [390, 400, 420], range(0, 800, 200):
         found = check_partition(keys, kth, axis, threads=threads)
         assert_same_bits(found, kvsort.argpartition(keys, kth, axis, threads=1))
     keys[rng.random(shape) < 0.1] = np.nan
     assert_same(kvsort.nanquantile(keys, Q, axis, threads=threads), np.nanquantile(keys, Q, axis))
+
+
+@pytest.mark.parametrize("length", [2000, THREADED])
+@pytest.mark.parametrize("dtype", ["f8", "i4"])
+def test_a_partition_whose_sample_misleads(length, dtype, threads):
+    """The sample has fixed positions, and here they hold the lowest keys."""
+    keys, sampled = (
+        np.arange(length).astype(dtype),
+        np.empty(1 << 2 * length.bit_length() // 3, int),
+    )
+    draw_positions(length, 1, sampled)
+    keys[sampled] = -sampled
+    check_partition(keys, length // 2, threads=threads)
 
 
 @pytest.mark.parametrize("dtype", ["i1", "u2", "f2", "f4", "u4", "f8", "i8", "m8[s]"])

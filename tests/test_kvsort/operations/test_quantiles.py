@@ -34,9 +34,10 @@ def test_a_bracket_that_misses_is_widened(rng, monkeypatch):
 
 
 @pytest.mark.parametrize("pattern", [patterns.random, patterns.few_values, patterns.ascending])
-def test_a_long_row_is_not_copied(rng, pattern):
-    keys, q = pattern(rng, 1 << 21, "f4"), np.linspace(0, 1, 101)
-    assert_same(kvsort.quantile(keys, q), np.quantile(keys, q))
+@pytest.mark.parametrize(("size", "count"), [(1 << 21, 7), (9_000_000, 101)])
+def test_a_long_row_is_not_copied(rng, pattern, size, count):
+    keys, q = pattern(rng, size, "f4"), np.linspace(0, 1, count)
+    assert_same(kvsort.quantile(keys, q), np.quantile(np.sort(keys), q))
     tracemalloc.start()
     kvsort.quantile(keys, q)
     peak = tracemalloc.get_traced_memory()[1]

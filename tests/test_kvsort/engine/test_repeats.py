@@ -1,0 +1,57 @@
+"""Keys that repeat: every bit is kept, whatever collides and whatever the sample showed."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_equal
+
+import kvsort
+from kvsort._sort.long import repeats
+from tests import patterns
+from tests.test_kvsort import oracle
+
+SIZE = 100_003
+
+
+def assert_sorted_and_counted(keys, threads):
+    for ordering in "total", "numpy":
+        for descending in False, True:
+            options = {"ordering": ordering, "descending": descending, "threads": threads}
+            expected = keys[oracle.argsort(keys, ordering=ordering, descending=descending)]
+            oracle.assert_same_bits(kvsort.sort(keys, **options), expected)
+    _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
+    distinct, found = kvsort.unique(keys, return_counts=True, threads=threads)
+    oracle.assert_same_bits(distinct, keys[firsts])
+    assert_equal(found, counts)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i4", "u8", "M8[s]"])
+@pytest.mark.parametrize("values", [2, 40, 3000])
+def test_zeros_and_nans_keep_their_bits_and_their_order(rng, dtype, values, threads):
+    lowest = np.arange(2).astype(f"u{np.dtype(dtype).itemsize}").view(dtype)  # In an empty table.
+    keys = rng.choice(np.append(oracle.awkward(rng, values, dtype), lowest), SIZE)
+    assert repeats.count_repeats(keys, threads).rest.size
+    assert_sorted_and_counted(keys, threads)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_keys_that_all_have_one_slot(rng, threads):
+    halves = rng.integers(0, 50, SIZE, np.uint64)
+    keys = halves << np.uint64(32) | (-halves * np.uint64(repeats._GOLDEN_RATIO)).astype(np.uint32)
+    assert not repeats.count_repeats(keys, threads).rest.size
+    assert_sorted_and_counted(keys, threads)
+
+
+@pytest.mark.parametrize("share", [0.2, 0.33, 1])
+def test_a_sample_that_misleads(rng, monkeypatch, share):
+    monkeypatch.setattr(repeats, "_plan_table", lambda keys, threads: (threads, 2048))
+    keys = np.where(
+        rng.random(SIZE) < share, rng.random(SIZE), patterns.few_values(rng, SIZE, "f8")
+    )
+    assert_sorted_and_counted(keys, 2)
+
+
+@pytest.mark.parametrize("size", [1, 2, 8, 9, 17, 1000])
+def test_distinct_keys_that_seldom_repeat(rng, size):
+    for _ in range(20):
+        assert_sorted_and_counted(rng.integers(0, 4 * size, size) / 2, 1)
