@@ -17,6 +17,10 @@ GOALS = ("Target", "target", "Bound")
 HEADLINES = {
     "stable argsort, 4M floats": "test_core.py::test_long_row[float32-8]",
     "stable argsort, 4M integers": "test_core.py::test_long_row[int32-3]",
+    "sort, 4M flight delays, one thread": "test_real_data.py::test_sort[delays-float64-4000000]",
+    "sort, 10 floats": (
+        "test_small_calls.py::TestPlainNumbers::test_kvsort_numpy[sort(a)-float64-10]"
+    ),
     "argsort, 1M words": "test_text.py::test_arrow_text[words]",
     "order of 1M rows by 3 columns": "test_text.py::test_argsort_table",
     "isin, 2M strings": "test_columns.py::test_isin_of_text[Arrow-200000-100000]",
@@ -129,12 +133,15 @@ def draw_headlines(run, folder):
     found = {each["fullname"].rpartition("/")[2]: each for each in run["benchmarks"]}
     if not found.keys() >= set(HEADLINES.values()):
         return
-    picture = Figure((8, 2.9), layout="constrained")
+    picture = Figure((8, 3.5), layout="constrained")
     panel = picture.subplots()
     for label, name in reversed(HEADLINES.items()):
         ours, peers = found[name]["stats"]["median"], found[name]["extra_info"]["peers"]
         seconds, peer = min((median(times), peer) for peer, times in peers.items() if times)
-        text = f"{seconds / ours:.1f}x {peer} ({duration(ours)} beside {duration(seconds)})"
+        own, other = (
+            duration(each / found[name]["extra_info"]["calls"]) for each in (ours, seconds)
+        )
+        text = f"{seconds / ours:.1f}x {peer} ({own} beside {other})"
         panel.bar_label(panel.barh(label, seconds / ours, color="C0"), [text], padding=4)
     panel.axvline(1, color="black", linewidth=1)
     panel.set(xlabel="times as fast as the fastest peer", xlim=(0, 2 * panel.get_xlim()[1]))

@@ -23,6 +23,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import kvsort
 from tests import patterns
+from tests.benchmarks import real_data
 from tests.benchmarks.report import duration
 
 SLACK_SECONDS, PEER_FACTOR, SORT_FACTOR = 10e-6, 2, 1.3
@@ -137,7 +138,7 @@ def quantile(rng, keys):
         )
 
     def by_sort():
-        in_order = kvsort.sort(keys.given, ordering="numpy", threads=keys.threads)
+        in_order = np.asarray(kvsort.sort(keys.given, ordering="numpy", threads=keys.threads))
         return np.take_along_axis(in_order, np.floor((present - 1) * q).astype(int), -1)
 
     return f"{q.size} q", keys.ours("nanquantile", q, -1, method="lower"), check, peers, by_sort
@@ -154,17 +155,36 @@ def rank(rng, keys):
 
 
 def unique(rng, keys):
-    expected = np.unique(keys.levels, return_counts=True)[1]
+    distinct, counts = np.unique(keys.levels, return_counts=True)
+
+    def check_alone(found):
+        assert len(found) == len(distinct)
+
+    if rng.random() < 0.5:
+        peers = keys.peers(np.unique, pl.Series.unique, pc.unique)
+        return "alone", keys.ours("unique"), check_alone, peers, None
     peers = keys.peers(
         lambda a: np.unique(a, return_counts=True), pl.Series.value_counts, pc.value_counts
     )
     return (
         "with counts",
         keys.ours("unique", return_counts=True),
-        lambda found: assert_array_equal(found[1], expected),
+        lambda found: assert_array_equal(found[1], counts),
         peers,
         None,
     )
+
+
+def median(rng, keys):
+    def check(found):
+        with np.errstate(all="ignore"):
+            expected = np.nanmedian(keys.levels.astype(float), -1)
+        finite = np.isfinite(expected)
+        assert_allclose(np.asarray(found)[finite], np.asarray(expected)[finite], 1e-6, 1e-37)
+
+    with_numpy = np.nanmedian if np.isnan(keys.levels).any() else np.median
+    peers = keys.peers(lambda a: with_numpy(a, -1), pl.Series.median)
+    return "", keys.ours("nanmedian", -1), check, peers, keys.by_sort()
 
 
 def isin(rng, keys):
@@ -230,6 +250,7 @@ OPERATIONS = {
     top_k: (ANY, True),
     partition: ([], True),
     quantile: (NUMBERS, True),
+    median: (NUMBERS, True),
     rank: (ANY, True),
     unique: (ANY, False),
     isin: (ANY, False),
@@ -258,7 +279,7 @@ def draw(seed, number, longest):
     others, takes_rows = OPERATIONS[operation]
     container = str(rng.choice([each for each in CONTAINERS if each == "NumPy" or each in others]))
     pattern, dtype, threads = (
-        rng.choice(patterns.ALL),
+        rng.choice([*patterns.ALL, *real_data.ALL]),
         str(rng.choice(DTYPES)),
         rng.choice([1, None]),
     )

@@ -16,6 +16,7 @@ import kvsort
 from kvsort._host.threads import run_ranges
 from kvsort._sort import strategies
 from tests import patterns
+from tests.benchmarks import real_data
 from tests.test_kvsort.support import run_script
 
 NEVER, M = 1 << 40, 1_000_000
@@ -68,6 +69,14 @@ IN_DRIVERS = {
         case("argsort", 4 * M, "f8", pattern=patterns.few_swaps),
     ),
     "counting": ({"KEYS_PER_COUNTER": NEVER}, case("sort", 4 * M, "i2")),
+    "counting repeats": (
+        {"MIN_LENGTH_TO_COUNT_REPEATS": NEVER},
+        case("sort", M, "f8", pattern=real_data.delays),
+    ),
+    "merging strays to select": (
+        {"MAX_LENGTH_TO_MERGE": 0},
+        case("median", 200_000, "f8", pattern=patterns.few_swaps),
+    ),
     "chunks": ({"MAX_CHUNKED_LENGTH": 0}, case("sort", 200_000, "f4")),
     "prefixes paired with positions": ({"MAX_LENGTH_FOR_PAIRS": 0}, case("argsort", 4 * M, "f4")),
     "widening cells": (
@@ -101,7 +110,7 @@ IN_DRIVERS = {
         {"MAX_WEIGHTED_SELECTED": 0},
         case("quantile", 4 * M, "f4", 0.5, method="inverted_cdf"),
     ),
-    "moving keys around pivots": ({"MAX_LENGTH_TO_SORT": NEVER}, case("partition", 4 * M, "f4", M)),
+    "partitions in one pass": ({"MAX_LENGTH_TO_SORT": NEVER}, case("partition", 4 * M, "f4", M)),
     "the tally": (
         {"MIN_KEYS_PER_CODE": NEVER},
         case("factorize", 4 * M, "u1"),

@@ -5,7 +5,7 @@ import pytest
 
 import kvsort
 from tests import patterns
-from tests.benchmarks.avx2_sort import avx2_sort
+from tests.benchmarks.avx2_numpy import avx2_numpy
 from tests.benchmarks.test_core import N, race_argsort
 
 
@@ -77,7 +77,8 @@ def test_keys_only(race, rng, shape, dtype, target):
     size = int(np.prod(shape))
     each = list(patterns.random(rng, N // size * size, dtype).reshape(-1, *shape))
     np.testing.assert_array_equal(kvsort.sort(each[0]), np.sort(each[0]))
-    with avx2_sort(each) as without_avx512:
+    with avx2_numpy() as prepare:
+        without_avx512 = prepare(np.sort, each)
         race(
             "Sorting: keys only",
             f"`sort`, {' x '.join(f'{n:,}' for n in shape)} {dtype}",

@@ -140,7 +140,7 @@ def race_call(race, rng, library, size, dtype, call, peer, same):
         f"Small calls: `{library.__name__}`",
         f"`{call}`",
         ours,
-        {"peer": theirs},
+        {"NumPy" if call == peer else "its peer": theirs},
         target=None if "partition" in call and size > 100 else target,
         rounds=ROUNDS,
         calls=count,

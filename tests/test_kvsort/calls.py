@@ -58,6 +58,7 @@ OPERATIONS = {
     "median of segments": lambda k: kvsort.median(flat(k), offsets=offsets(k)),
     "nanmedian": lambda k: kvsort.nanmedian(k, -1),
     "nanquantile": lambda k: kvsort.nanquantile(k, [0.01, 0.5], 0),
+    "partition at one place": lambda k: kvsort.partition(k, len(k) // 2, 0),
     "partition": lambda k: kvsort.partition(k, [1, len(k) // 2], 0)[[1, len(k) // 2]],
     "quantile": lambda k: kvsort.quantile(k, np.linspace(0, 1, 11), -1),
     "quantile with weights": lambda k: kvsort.quantile(k, [0.2, 0.7], 0, **weights(k)),
@@ -65,10 +66,17 @@ OPERATIONS = {
     "rank by labels": lambda k: kvsort.rank(k, 0, by=labels(k, 9999)),
     "rank of segments": lambda k: kvsort.rank(flat(k), offsets=offsets(k), method="dense"),
     "rolling_median": lambda k: kvsort.rolling_median(k, 5, 0),
+    "rolling_median on times": lambda k: kvsort.rolling_median(
+        k, 9, 0, on=labels(k, 9999), by=labels(k, 3)
+    ),
+    "rolling_quantile of several": lambda k: kvsort.rolling_quantile(
+        k, 99, [0.1, 0.9], 0, on=labels(k) / 2
+    ),
     "rolling_quantile": lambda k: kvsort.rolling_quantile(k, 101, 0.3, min_count=1),
     "rolling_rank": lambda k: kvsort.rolling_rank(k, 21, 0, by=labels(k, 3)),
     "searchsorted": lambda k: kvsort.searchsorted(kvsort.sort(some(k, 9999)), k),
     "sort": lambda k: kvsort.sort(k, 0),
+    "sort of repeats": lambda k: kvsort.sort(np.resize(some(k, 50), k.size), ordering="numpy"),
     "sort of rows": lambda k: kvsort.sort(k, ordering="numpy"),
     "sort_by_key": lambda k: kvsort.sort_by_key(k, places(k)),
     "sort_by_key, two payloads": lambda k: kvsort.sort_by_key(k, (k, places(k).astype("u1")), 0),

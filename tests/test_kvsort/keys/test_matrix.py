@@ -7,7 +7,7 @@ import pytest
 
 import kvsort
 from tests.test_kvsort.matrix.containers import CONTAINERS, EXPORTERS
-from tests.test_kvsort.matrix.kinds import KINDS
+from tests.test_kvsort.matrix.kinds import KINDS, plain
 from tests.test_kvsort.matrix.operations import NULL, OPERATIONS, Case, order
 
 # Long enough to be sampled, hashed and shared between threads.
@@ -110,6 +110,26 @@ def test_short_rows(name, container):
 def test_long_rows(name, container, monkeypatch):
     monkeypatch.setattr("kvsort._host.threads.usable_cpus", lambda: 8)
     check_cells(name, container, LONG, threads=3)
+
+
+TIMED = [(name, each) for name, each in CELLS if KINDS[name].family != "other" and name != "bool"]
+
+
+@pytest.mark.parametrize(("name", "container"), TIMED)
+@pytest.mark.parametrize("has_nulls", [False, True])
+def test_times_of_windows(name, container, has_nulls):
+    kind = KINDS[name]
+    case = Case(kind, CONTAINERS[container], levels_of(len(kind.keys), 20, has_nulls))
+    keys, window = np.arange(20.0) ** 2, np.timedelta64(2, "us") if kind.family == "time" else 2
+    if name == "decimals":
+        with pytest.raises(ValueError, match="on has more digits"):
+            kvsort.rolling_median(keys, window, on=case.column())
+        return
+    times = [None if level == NULL else plain(kind.keys[level]) for level in case.levels]
+    found = kvsort.rolling_median(keys, window, on=case.column())
+    for own, result in zip(times, found, strict=True):
+        held = [None not in (own, x) and (x == own or 0 < own - x < 2) for x in times]
+        np.testing.assert_equal(result, np.median(keys[held]) if any(held) else np.nan)
 
 
 def test_every_public_function_is_in_the_matrix():

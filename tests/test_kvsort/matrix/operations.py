@@ -196,6 +196,14 @@ OPERATIONS = {
         lambda c: first_of_thirds(c.levels, 2),
     ),
     "rank": (lambda c: floats(c.floats("rank")), lambda c: ranks(c.levels)),
+    "rank in percent": (
+        lambda c: floats(c.floats("rank", pct=True)),
+        lambda c: [
+            NAN if rank == NAN else rank / ranked
+            for ranked in [len(c.levels) - c.levels.count(NULL)]
+            for rank in ranks(c.levels)
+        ],
+    ),
     "rank by": (
         lambda c: floats(c.floats("rank", by=c.by)),
         lambda c: interleaved(by_thirds(ranks, c.levels), len(c.levels)),

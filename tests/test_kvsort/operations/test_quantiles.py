@@ -45,6 +45,22 @@ def test_a_long_row_is_not_copied(rng, pattern, size, count):
     assert peak < keys.nbytes / 4
 
 
+@pytest.mark.parametrize("axis", [(2, 3), (3, 0, 2), 1, None])
+def test_a_view_is_copied_a_slab_at_a_time(rng, axis):
+    image = np.where(rng.random((150, 330)) < 0.1, np.nan, rng.random((150, 330))).astype("f4")
+    view, q = np.lib.stride_tricks.sliding_window_view(image, (15, 15)), [0.5, 0.1]
+    expected = kvsort.nanquantile(view.copy(), q, axis, keepdims=True)
+    tracemalloc.start()
+    found = kvsort.nanquantile(view, q, axis, keepdims=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_same(found, expected)
+    assert axis is None or peak < view.nbytes / 2
+    out = np.empty(expected[0].squeeze().shape, "f4")
+    assert kvsort.nanmedian(view, axis, out) is out
+    np.testing.assert_allclose(out, expected[0].squeeze(), 1e-6)
+
+
 def numpys_quantile(keys, q, *arguments, **options):
     """Before 2.4, NumPy rounds a Python float `q` to the keys' dtype, and may pick another key."""
     dtype = np.quantile(keys, q, *arguments, **options).dtype
