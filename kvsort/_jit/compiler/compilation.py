@@ -60,8 +60,10 @@ class Compilations:
     """One function's machine code, for each signature met so far."""
 
     _by_name: ClassVar[dict[str, "Compilations"]] = {}
-    # The needs of the functions being compiled, innermost last. Numba's compiler lock guards it.
-    _in_progress: ClassVar[list[list[Reference]]] = []
+    # Numba's compiler lock guards both. The symbols being compiled, innermost last:
+    _in_progress: ClassVar[list[str]] = []
+    # And what each name stands for, of those that have been called by symbol:
+    _called: ClassVar[dict[str, Reference]] = {}
 
     def __init__(self, function: Any, **options: bool) -> None:
         self.function, self.options = function, options
@@ -122,19 +124,25 @@ class Compilations:
         result = compiler.CompileResult._rebuild(cpu_target.target_context, library, *rest)
         return Unit(symbol, result, needs, machine_code)
 
+    def _needs_of(self, library: Any) -> list[Reference]:
+        """Read off the code, which may have an overload that Numba compiled for another caller."""
+        names = [each.name for each in library._final_module.functions if each.is_declaration]
+        callees = [self._called[name] for name in names if name in self._called]
+        return list(dict.fromkeys(n for each in callees for n in (*self.unit_for(each).needs, each)))
+
     def _compile(self, symbol: str, parameters: Parameters) -> Unit:
         renamed = FunctionType(self.function.__code__, self.function.__globals__, symbol)
         # Numba's caches name the module of each function that they call.
         renamed.__qualname__, renamed.__module__ = symbol, "kvsort"
         depth = len(self._in_progress)
         try:
-            self._in_progress.append([])
+            self._in_progress.append(symbol)
             result = compile_function(
                 renamed, parameters, self.options, self.unrolls, self.is_ranged
             )
-            needs = list(dict.fromkeys(self._in_progress[depth]))
         finally:
             del self._in_progress[depth:]
+        needs = self._needs_of(result.library)
         if self.options.get("forceinline"):
             return Unit(symbol, result, needs, b"")
         machine_code, library, rest = _picklable(result)
@@ -163,9 +171,8 @@ class Compilations:
             units = [*self._units(unit.needs), unit]
             linking.attach(context, builder, unit.symbol, {u.symbol: u.machine_code for u in units})
         elif unit.machine_code:
-            self._in_progress[-1] += [*unit.needs, (self.name, parameters)]
+            self._called[unit.result.fndesc.llvm_func_name] = self.name, parameters
         else:
-            self._in_progress[-1] += unit.needs
             context.add_linking_libs([unit.result.library])
         return context.call_internal(builder, unit.result.fndesc, unit.result.signature, arguments)
 
