@@ -1,16 +1,11 @@
 """One short line for a person to read, whatever the size: the reprs and the command's output."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from ._dtypes import DataType, widen
 from ._errors import ManglingError
+from ._protocols import ShapeFields, TensorFields
 from ._values import elements_of, full_shape
-
-if TYPE_CHECKING:
-    from ._messages import Tensor, TensorShape
 
 # These keep a typical summary to one line of a terminal, and the longest to a few.
 MAX_ITEMS_SHOWN = 8
@@ -28,11 +23,11 @@ def dtype_label(dtype: DataType | int) -> str:
     return "_".join(_NUMPY_NAMES.get(word, word) for word in words)
 
 
-def shape_summary(shape: TensorShape) -> str:
+def shape_summary(shape: ShapeFields) -> str:
     return f"<TensorShape {_sizes(shape)}>"
 
 
-def tensor_summary(tensor: Tensor, *, strict: bool = False) -> str:
+def tensor_summary(tensor: TensorFields, *, strict: bool = False) -> str:
     """Summarise `tensor`. One without a valid value says why, or raises if `strict`."""
     try:
         values = _values(tensor)
@@ -45,7 +40,7 @@ def tensor_summary(tensor: Tensor, *, strict: bool = False) -> str:
     return f"<Tensor {dtype_label(tensor.dtype)}{sizes}: {values}>"
 
 
-def _sizes(shape: TensorShape) -> str:
+def _sizes(shape: ShapeFields) -> str:
     def show(axis: int) -> str:
         dim = shape.dim[axis]
         size = "?" if dim.size == -1 else str(dim.size)
@@ -57,7 +52,7 @@ def _sizes(shape: TensorShape) -> str:
     return sizes
 
 
-def _values(tensor: Tensor) -> str:
+def _values(tensor: TensorFields) -> str:
     if tensor.dtype in OPAQUE_TYPES:
         full_shape(tensor)  # The shape is all that can be checked.
         if tensor.tensor_content:

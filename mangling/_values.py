@@ -1,20 +1,16 @@
 """From a message to the shape or array that it stands for, as `Tensor::FromProto` has it."""
 
-from __future__ import annotations
-
 import itertools
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ._dtypes import STORAGE, DataType, Storage, cast_floats
 from ._errors import ManglingError, wrong_type
+from ._protocols import ShapeFields, TensorFields
 from ._scalars import DATA_TYPE, INT64
 from ._varints import MAX_BYTES_32_BIT, decode_varint
-
-if TYPE_CHECKING:
-    from ._messages import Tensor, TensorShape
 
 # Eighty characters of text can declare exabytes, so there must be a limit. This one admits any
 # tensor that a serialized protobuf can hold.
@@ -57,7 +53,7 @@ class Elements(NamedTuple):
         return array
 
 
-def _checked_sizes(shape: TensorShape, smallest: int) -> tuple[int, ...]:
+def _checked_sizes(shape: ShapeFields, smallest: int) -> tuple[int, ...]:
     if len(shape.dim) > MAX_TENSORFLOW_RANK:
         raise ManglingError(
             f"shape must have at most {MAX_TENSORFLOW_RANK} dimensions, not {len(shape.dim)}"
@@ -75,7 +71,7 @@ def _checked_sizes(shape: TensorShape, smallest: int) -> tuple[int, ...]:
     return tuple(dim.size for dim in shape.dim)
 
 
-def partial_shape(shape: TensorShape) -> tuple[int | None, ...] | None:
+def partial_shape(shape: ShapeFields) -> tuple[int | None, ...] | None:
     if not shape.unknown_rank:
         return tuple(None if size == -1 else size for size in _checked_sizes(shape, smallest=-1))
     if shape.dim:
@@ -83,12 +79,12 @@ def partial_shape(shape: TensorShape) -> tuple[int | None, ...] | None:
     return None
 
 
-def full_shape(tensor: Tensor) -> tuple[int, ...]:
+def full_shape(tensor: TensorFields) -> tuple[int, ...]:
     """Inside a tensor, TensorFlow ignores unknown_rank."""
     return _checked_sizes(tensor.tensor_shape, smallest=0) if tensor.tensor_shape else ()
 
 
-def elements_of(tensor: Tensor) -> Elements:
+def elements_of(tensor: TensorFields) -> Elements:
     storage = STORAGE.get(tensor.dtype)
     if storage is None:
         raise ManglingError(
@@ -113,7 +109,7 @@ def keep_own_bits(stored: np.ndarray, storage: Storage) -> np.ndarray:
     return (stored.view(np.uint8) & storage.mask).view(storage.dtype) if storage.mask else stored
 
 
-def _from_list(tensor: Tensor, storage: Storage) -> np.ndarray:
+def _from_list(tensor: TensorFields, storage: Storage) -> np.ndarray:
     listed = getattr(tensor, storage.field)
     if storage.dtype.kind == "c":
         listed = listed[: len(listed) // 2 * 2]
@@ -183,7 +179,7 @@ def check_max_bytes(max_bytes: int) -> int:
     return int(max_bytes)
 
 
-def to_array(tensor: Tensor, max_bytes: int) -> np.ndarray:
+def to_array(tensor: TensorFields, max_bytes: int) -> np.ndarray:
     max_bytes = check_max_bytes(max_bytes)
     elements = elements_of(tensor)
     require_within(elements.nbytes, max_bytes)
