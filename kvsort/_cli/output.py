@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from kvsort._api.sorting import sort_by_key
 from kvsort._files import sort_into
-from kvsort._files.files import PASSES, reserve
+from kvsort._files.files import PASSES
 from kvsort._files.mappings import is_same_file
 from kvsort._host.drafts import drafted
 
@@ -33,8 +33,6 @@ def _create_like(array: np.ndarray, path: Path, maps: contextlib.ExitStack) -> n
     target = np.lib.format.open_memmap(path, "w+", array.dtype, array.shape, array.flags.fnc)
     # Windows cannot rename or delete a mapped file, and a traceback would keep the map alive.
     maps.enter_context(cast(mmap.mmap, target.base))
-    with path.open("r+b") as file:
-        reserve(file, path.stat().st_size)
     return target
 
 

@@ -15,7 +15,7 @@ from kvsort._containers import as_keys, as_values, refuse_losses
 from kvsort._containers._indexes import check_indexes
 from kvsort._encoding.rules import is_number
 from kvsort._files.files import Progress, flattened, ignore_progress, sort_files
-from kvsort._files.mappings import is_mapped
+from kvsort._files.mappings import is_mapped, reserve_behind
 from kvsort._files.memory import Job, sort_in_memory
 from kvsort._files.targets import check_out, commit, data_fields, named_like
 from kvsort._keys.forms import is_lazy, mapped, named_keys, named_values
@@ -116,6 +116,8 @@ def sort_into(
         sources = [flattened(array, ndim) for array in sources]
     job = Job(order, _without_padding(sources), _without_padding(written), layout.axis, positions)
     if any(map(is_mapped, [*inputs.values(), *written])):
+        for target in targets.values():
+            reserve_behind(target)
         sort_files(job, progress)
     else:
         sort_in_memory(job)

@@ -5,14 +5,13 @@ and then each bucket is copied out and sorted back into its place.
 """
 
 import math
-import os
 import tempfile
 from collections.abc import Callable
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
-from kvsort._files.mappings import is_mapped
+from kvsort._files.mappings import is_mapped, reserve
 from kvsort._files.memory import Job, sort_in_memory
 from kvsort._files.spread import Bucket, spread
 from kvsort._host.threads import run_ranges
@@ -40,12 +39,6 @@ Progress = Callable[[int], object]
 
 def ignore_progress(keys: int) -> None:
     """For callers that show none."""
-
-
-def reserve(file: IO[bytes], size: int) -> None:
-    """Claim the disk space now: a mapped write that finds the disk full kills the process."""
-    if hasattr(os, "posix_fallocate"):
-        os.posix_fallocate(file.fileno(), 0, size)
 
 
 def _temporary_like(array: np.ndarray) -> np.ndarray:

@@ -1,10 +1,11 @@
-"""Which file, if any, lies behind an array."""
+"""The file, if any, that lies behind an array: which it is, and its space on the disk."""
 
 import contextlib
+import errno
 import mmap
 import os
 from collections.abc import Iterator
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -57,3 +58,25 @@ def writes_through_to(target: np.ndarray, other: np.ndarray) -> bool:
     with contextlib.suppress(OSError, TypeError):  # A file has lost its name, or never had one.
         return max(starts) < min(stops) and is_same_file(written.filename, read.filename)
     return False
+
+
+def reserve(file: IO[bytes], stop: int, start: int = 0) -> None:
+    """Claim the disk space now: a mapped write that finds the disk full kills the process."""
+    if hasattr(os, "posix_fallocate") and start < stop:
+        try:
+            os.posix_fallocate(file.fileno(), start, stop - start)
+        except OSError as error:
+            if error.errno not in (errno.EOPNOTSUPP, errno.EINVAL):  # Not every file system can.
+                raise
+
+
+def reserve_behind(target: np.ndarray) -> None:
+    """Claim the stretch of a file that `target` maps, if any. No byte of the file changes."""
+    whole = _memmap_of(target) if hasattr(os, "posix_fallocate") else None
+    if whole is None or whole.filename is None or whole.mode == "c" or not target.size:
+        return
+    start, stop = _range_in_file(target, whole)
+    # The name may have gone since the file was mapped, or be a shorter file's, which must not grow.
+    gone = contextlib.suppress(FileNotFoundError, PermissionError)
+    with gone, open(whole.filename, "r+b") as file:
+        reserve(file, min(stop, os.fstat(file.fileno()).st_size), start)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from kvsort._containers import as_array
-from kvsort._files.mappings import is_mapped, writes_through_to
+from kvsort._files.mappings import is_mapped, reserve_behind, writes_through_to
 
 # Exact overlap is NP-hard for contrived strides. Slices and columns take a handful of steps.
 MAX_OVERLAP_WORK = 1_000_000
@@ -162,6 +162,7 @@ def commit(targets: list[np.ndarray], results: list[np.ndarray]) -> None:
     destinations: list[Any] = []
     sources: list[np.ndarray] = []
     for target, result in zip(targets, results, strict=True):
+        reserve_behind(target)
         destinations += data_fields(np.asarray(target))
         sources += data_fields(result.reshape(target.shape))
     # One call that runs no bytecode, so Ctrl-C cannot land between the keys and their values.

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import os
 import shutil
+import stat
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,7 +19,7 @@ def drafted(*paths: Path, sync: bool = True) -> Iterator[list[Path]]:
     """Yield a draft to write for each path. If the block succeeds, all take their places, or none.
 
     Any other file that is written beside a draft goes beside its path. A replaced file keeps its
-    mode. Without `sync`, a power cut can leave a finished name on unwritten pages.
+    mode and group. Without `sync`, a power cut can leave a finished name on unwritten pages.
     """
     finals = [Path(os.path.realpath(path)) for path in paths]  # Through a link, not over it.
     # Beside the finals, since a rename cannot cross file systems.
@@ -37,7 +38,7 @@ def drafted(*paths: Path, sync: bool = True) -> Iterator[list[Path]]:
                 with draft.open("r+b") as file:
                     os.fsync(file.fileno())
             if final.is_file():
-                shutil.copymode(final, draft)
+                _keep_access(final, draft)
         _replace_all(moves)
     except OSError as error:
         for path, draft in zip(paths, drafts, strict=True):
@@ -47,6 +48,18 @@ def drafted(*paths: Path, sync: bool = True) -> Iterator[list[Path]]:
     finally:
         for folder in folders:
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def _keep_access(old: Path, draft: Path) -> None:
+    """Give the draft the old file's mode and group. Another group does not inherit its rights."""
+    status = old.stat()
+    mode = stat.S_IMODE(status.st_mode)
+    if draft.stat().st_gid != status.st_gid:
+        try:
+            os.chown(draft, -1, status.st_gid)
+        except OSError:
+            mode &= ~stat.S_IRWXG
+    draft.chmod(mode)
 
 
 def _unused_name(beside: Path, suffix: str) -> Path:

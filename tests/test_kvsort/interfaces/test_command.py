@@ -6,6 +6,7 @@ import itertools
 import os
 import signal
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -72,6 +73,7 @@ def test_files_that_are_not_arrays(tmp_path, capsys):
     np.savez(tmp_path / "archive", keys=[1])
     (tmp_path / "table.csv").write_text("1,2,3,4,5,6\n")
     (tmp_path / "empty.npy").touch()
+    (tmp_path / "sorted.npy").write_text("an earlier result")
     with open(whole, "rb") as file:
         (tmp_path / "cut.npy").write_bytes(file.read(500))
     for name in "archive.npz", "table.csv", "empty.npy", "cut.npy", "missing.npy":
@@ -79,6 +81,7 @@ def test_files_that_are_not_arrays(tmp_path, capsys):
         assert name in capsys.readouterr().err
         assert main([str(tmp_path / name), "--output", str(tmp_path / "sorted.npy")]) == 2
         assert name in capsys.readouterr().err
+        assert (tmp_path / "sorted.npy").read_text() == "an earlier result"
 
 
 def test_bools_whose_true_bytes_are_not_one(tmp_path):
@@ -122,6 +125,22 @@ def test_replaced_outputs_keep_their_modes(tmp_path, pairs):
     assert main(pairs) == 0
     assert {path: path.stat().st_mode & 0o777 for path in modes} == modes
     assert all(path.stat().st_size for path in modes)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="its files have no groups")
+@pytest.mark.parametrize("is_member", [True, False])
+def test_no_other_group_gains_access_to_an_output(tmp_path, monkeypatch, pairs, is_member):
+    (path := tmp_path / "a.npy").touch()
+    path.chmod(0o640)
+    try:
+        os.chown(path, -1, group := path.stat().st_gid + 1)
+    except OSError:
+        pytest.skip("this user cannot give a file to another group")
+    if not is_member:
+        monkeypatch.setattr(os, "chown", mock.Mock(side_effect=PermissionError))
+    assert main(pairs) == 0
+    assert (path.stat().st_gid == group) == is_member
+    assert path.stat().st_mode & 0o777 == (0o640 if is_member else 0o600)
 
 
 @pytest.mark.parametrize(

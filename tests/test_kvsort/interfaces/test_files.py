@@ -1,11 +1,14 @@
 """Memory maps sorted into memory maps: the same bits as in memory, within bounded memory."""
 
 import errno
+import os
 import sys
 import tempfile
+from unittest import mock
 
 import numpy as np
 import pytest
+from numpy.lib.format import open_memmap
 
 import kvsort
 from kvsort._files import files, sort_into
@@ -114,6 +117,71 @@ def test_only_positions_need_a_temporary_file(rng, mapped, monkeypatch):
         kvsort.argsort(keys, out=out)
     assert not out.any()
     assert_same_bits(kvsort.sort(keys, out=out), np.arange(SIZE))
+
+
+claims_space = pytest.mark.skipif(not hasattr(os, "posix_fallocate"), reason="it has no fallocate")
+WRITERS = {
+    "sort": lambda keys, a, b: kvsort.sort(keys, out=b),
+    "argsort": lambda keys, a, b: kvsort.argsort(keys, out=b),
+    "pairs": lambda keys, a, b: kvsort.sort_by_key(keys, keys, out=(a, b)),
+    "views": lambda keys, a, b: kvsort.sort(keys[:9], out=np.asarray(b)[17::-2]),
+    "offsets": lambda keys, a, b: kvsort.sort_by_key(keys, keys, offsets=[0, SIZE], out=(a, b)),
+}
+
+
+@claims_space
+@pytest.mark.parametrize("writer", [*WRITERS, "inplace"])
+def test_a_full_disk_is_an_error_before_any_target_is_written(tmp_path, monkeypatch, writer):
+    def no_room_for_b(descriptor, *_):
+        if os.path.samestat(os.fstat(descriptor), os.stat(b.filename)):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    a, b = (open_memmap(tmp_path / name, "w+", "i8", (SIZE,)) for name in "ab")
+    a[:] = keys = np.arange(SIZE, 0, -1)
+    monkeypatch.setattr(os, "posix_fallocate", no_room_for_b)
+    write = WRITERS.get(writer, lambda keys, a, b: kvsort.sort_by_key(a, b, inplace=True))
+    with pytest.raises(OSError, match="No space"):
+        write(keys, a, b)
+    assert np.array_equal(a, keys)
+    assert not b.any()
+
+
+@claims_space
+@pytest.mark.parametrize("code", [None, errno.EOPNOTSUPP, errno.EINVAL])
+def test_only_the_targets_stretch_is_claimed_where_it_can_be(tmp_path, monkeypatch, code):
+    claim = mock.Mock(wraps=os.posix_fallocate, side_effect=code and OSError(code, "unsupported"))
+    monkeypatch.setattr(os, "posix_fallocate", claim)
+    whole = np.memmap(tmp_path / "out", "i8", "w+", offset=16, shape=5)
+    kvsort.sort(np.int64([3, 1, 2]), out=whole[1:4])
+    assert [call.args[1:] for call in claim.call_args_list] == [(24, 24)]
+    assert np.fromfile(tmp_path / "out", "i8").tolist() == [0, 0, 0, 1, 2, 3, 0]
+
+
+@claims_space
+def test_a_target_whose_name_is_gone_or_is_another_files(tmp_path):
+    out = np.memmap(path := tmp_path / "out", "i8", "w+", shape=2)
+    path.unlink()
+    assert kvsort.sort(np.int64([2, 1]), out=out).tolist() == [1, 2]
+    path.write_bytes(b"new")
+    assert kvsort.sort(np.int64([4, 3]), out=out).tolist() == [3, 4]
+    assert path.read_bytes() == b"new"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="few of its users may make symbolic links")
+@pytest.mark.parametrize("writer", WRITERS)
+@pytest.mark.parametrize("link", [os.link, os.symlink])
+def test_out_never_overwrites_its_input_or_changes_a_mode(tmp_path, writer, link):
+    given = np.arange(SIZE, 0, -1)
+    np.save(source := tmp_path / "keys.npy", given)
+    link(source, tmp_path / "link.npy")
+    keys, linked = open_memmap(source, "r"), open_memmap(tmp_path / "link.npy")
+    a, b = (open_memmap(tmp_path / name, "w+", "i8", (SIZE,)) for name in "ab")
+    with pytest.raises(ValueError, match="overlaps"):
+        WRITERS[writer](keys, a, linked)
+    (tmp_path / "b").chmod(0o600)
+    WRITERS[writer](keys, a, b)
+    assert (tmp_path / "b").stat().st_mode & 0o777 == 0o600
+    assert np.array_equal(np.load(source), given)
 
 
 @pytest.mark.parametrize("shape", [(9,), (SIZE,), (2, SIZE), (SIZE, 2)])
