@@ -47,7 +47,7 @@ def _from_hex(digits: str, storage: Storage, total: int) -> np.ndarray:
         raise ManglingError("hex data must have only pairs of hex digits") from None
     if storage.dtype == bool:
         data = _one_byte_per_bool(data, total)
-    count = 1 if len(data) == storage.dtype.itemsize else total
+    count = 1 if len(data) == storage.content_itemsize else total
     return from_content(data, storage, count, "hex data")
 
 
@@ -80,7 +80,8 @@ class _Literal:
         self.storage = ELEMENT_TYPES[type_name]
         self.is_complex = self.storage.dtype.kind == "c"
         self.part_dtype = self.storage.listed_as if self.is_complex else self.storage.dtype
-        self.bits = (self.storage.mask or 0).bit_length() or 8 * self.part_dtype.itemsize
+        narrow_bits = self.storage.bits or (self.storage.mask or 0).bit_length()
+        self.bits = narrow_bits or 8 * self.part_dtype.itemsize
         self.is_integer = type_name != "i1" and type_name.startswith(("i", "si", "ui"))
         self.read_part = (
             self.integer

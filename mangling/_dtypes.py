@@ -118,6 +118,13 @@ class Storage(NamedTuple):
     packs: bool = True
     # For types narrower than a byte, the bits that ml_dtypes uses.
     mask: int | None = None
+    # For integers that are held in a wider dtype, such as MLIR's i24, their own width.
+    bits: int | None = None
+
+    @property
+    def content_itemsize(self) -> int:
+        """The bytes that an element takes in raw data."""
+        return (self.bits + 7) // 8 if self.bits else self.dtype.itemsize
 
     @property
     def dtype(self) -> np.dtype:

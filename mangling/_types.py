@@ -35,6 +35,13 @@ _TENSORFLOW_TYPES = {
 }
 ELEMENT_TYPES = {
     **{name: STORAGE[dtype] for name, dtype in _TENSORFLOW_TYPES.items()},
+    # Integers of the other widths, each in the next wider of NumPy's.
+    **{
+        f"{sign}{bits}": Storage(f"{name}{max(1 << bits.bit_length(), 8)}", "", bits=bits)
+        for sign, name in [("i", "int"), ("si", "int"), ("ui", "uint")]
+        for bits in range(2, 64)
+        if f"{sign}{bits}" not in _TENSORFLOW_TYPES
+    },
     # The floats of ml_dtypes that TensorFlow lacks. No field of a Tensor lists them.
     **{
         f"f6{layout}": Storage(f"float6_{layout.lower()}", "", "uint8", mask=0x3F)
@@ -91,7 +98,7 @@ def read_type(text: str, start: int, body_end: int) -> tuple[ShapedType, int]:
 def _checked(text: str, match: re.Match[str]) -> tuple[ShapedType, int]:
     container, sizes, element = match.groups()
     if element not in ELEMENT_TYPES:
-        expected = "a boolean, number or string type of TensorFlow, or a float type of ml_dtypes,"
+        expected = "a type of TensorFlow or ml_dtypes, or an integer of 2 to 64 bits,"
         raise unexpected(text, match.start("element"), expected)
     close = (_CLOSE_MEMREF if container == "memref" else _CLOSE).match(text, match.end())
     if not close:

@@ -105,7 +105,10 @@ def elements_of(tensor: TensorFields) -> Elements:
 
 
 def keep_own_bits(stored: np.ndarray, storage: Storage) -> np.ndarray:
-    """Clear the rest of the byte for a narrower type, as ml_dtypes holds it."""
+    """Fill the bits beyond a type's own: with its sign in a wider dtype, or for ml_dtypes 0."""
+    if storage.bits:
+        spare = 8 * stored.itemsize - storage.bits
+        return stored << spare >> spare
     return (stored.view(np.uint8) & storage.mask).view(storage.dtype) if storage.mask else stored
 
 
@@ -126,7 +129,7 @@ def _from_list(tensor: TensorFields, storage: Storage) -> np.ndarray:
 
 
 def check_content_size(size: int, storage: Storage, total: int, name: str) -> None:
-    needed = total * storage.dtype.itemsize
+    needed = total * storage.content_itemsize
     if size != needed:
         raise ManglingError(
             f"{name} must have {needed} bytes for {total} elements of {storage.dtype}, not {size}"
@@ -137,6 +140,9 @@ def from_content(content: bytes, storage: Storage, total: int, name: str) -> np.
     check_content_size(len(content), storage, total, name)
     if storage.dtype == bool and (largest := np.frombuffer(content, np.uint8).max(initial=0)) > 1:
         raise ManglingError(f"{name} of DT_BOOL must hold bytes 0 and 1, not {largest}")
+    if padding := storage.dtype.itemsize - storage.content_itemsize:
+        rows = np.frombuffer(content, np.uint8).reshape(total, storage.content_itemsize)
+        content = np.pad(rows, [(0, 0), (0, padding)]).tobytes()
     words = np.frombuffer(content, storage.listed_as.newbyteorder("<"))
     return words.astype(storage.listed_as, copy=False).view(storage.dtype)
 

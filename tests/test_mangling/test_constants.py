@@ -1,5 +1,7 @@
 """find_constants, on spelled-out cases and against MLIR's own parser and printer."""
 
+import random
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -242,3 +244,47 @@ def test_arguments_are_checked():
         find_constants("", max_bytes=1e9)
     with pytest.raises(ValueError, match="max_bytes must be 0 or more"):
         find_constants("", max_bytes=-1)
+
+
+def integers_of(sign, bits):
+    """Both ends of the type's range and some numbers between, and their type in MLIR."""
+    low = 0 if sign == "ui" else -(1 << bits - 1)
+    rng = random.Random(bits)
+    numbers = [low, low + 2**bits - 1, *(low + rng.getrandbits(bits) for _ in range(120))]
+    return numbers, f"tensor<{len(numbers)}x{sign}{bits}>"
+
+
+@pytest.mark.parametrize("sign", ["i", "si", "ui"])
+def test_integers_of_every_width(sign):
+    for bits in range(2, 65):
+        numbers, tensor = integers_of(sign, bits)
+        raw = [(number % 2**bits).to_bytes((bits + 7) // 8, "little").hex() for number in numbers]
+        blob = f'{{-# dialect_resources: {{ builtin: {{ w: "0x01000000{"".join(raw)}" }} }} #-}}'
+        for body in f"dense<{numbers}>", f'dense<"0x{"".join(raw)}">', "dense_resource<w>":
+            (constant,) = find_constants(f"{body} : {tensor}\n{blob}")
+            assert constant.value.tolist() == numbers
+        for splat in numbers[0], f'"0x{raw[0]}"':
+            assert only_value(f"dense<{splat}> : {tensor}").tolist() == numbers[:1] * len(numbers)
+        assert only_value(f'dense<"0x"> : tensor<0x{sign}{bits}>').size == 0
+        for beyond in numbers[0] - 1, 2**bits:
+            assert constants_and_warnings(f"dense<{beyond}> : {tensor}")[0] == []
+
+
+@pytest.mark.parametrize("sign", ["i", "si", "ui"])
+def test_integers_of_every_width_as_mlir_prints_them(sign):
+    ir = pytest.importorskip("jaxlib.mlir.ir")
+    for bits in range(2, 65):
+        numbers, tensor = integers_of(sign, bits)
+        with ir.Context():
+            printed = str(
+                ir.Module.parse(f"module attributes {{a.b = dense<{numbers}> : {tensor}}} {{}}")
+            )
+        assert find_constants(printed)[0].value.tolist() == numbers
+
+
+@pytest.mark.parametrize(
+    ("element", "dtype"),
+    [("i3", "i1"), ("ui5", "u1"), ("i9", "i2"), ("si24", "i4"), ("ui33", "u8")],
+)
+def test_other_widths_take_the_next_wider_dtype(element, dtype):
+    assert_same_array(only_value(f"dense<[1, 2]> : tensor<2x{element}>"), np.array([1, 2], dtype))
