@@ -30,6 +30,8 @@ _REFERENCE = re.compile(rf"\s*({_NAME})\s*(?=>)", re.ASCII)
 _TOKEN = re.compile(rf'\{{-#|#-\}}|{COMMENT}|{_NAME}|{ESCAPE}|[{{}}:,"]', re.ASCII)
 # MLIR's tools put this line between modules that have nothing to do with each other.
 _SPLIT_MARKER = re.compile(r"// -----\s*")
+# MLIR indents inner modules, so one at the start of a line is the whole of a dump.
+_OUTER_MODULE = re.compile(r'\ufeff?(?:module\s*(?:[{@]|attributes\b)|"builtin\.module")')
 
 
 class Reference(NamedTuple):
@@ -72,7 +74,11 @@ class Blobs:
     def __init__(self, store: IO[bytes]) -> None:
         self._store = store
         self._by_name: defaultdict[bytes, list[_Blob]] = defaultdict(list)
-        self._split_lines: list[int] = []
+        self._dump_ends: list[tuple[int, int]] = []  # Lines and columns. No blob is read past one.
+        self._elided_dumps: set[int] = set()
+        self._has_module = False  # Whether this dump's outer module has begun,
+        self._has_section = False  # and whether a `{-# ... #-}` has followed it.
+        self._section_is_empty = False
         self._already_read: set[_Blob] = set()
         # Remembered so that many references to one bad blob do not each go through its bytes.
         self._bad_bools: dict[_Blob, str] = {}
@@ -88,12 +94,19 @@ class Blobs:
         while start < len(text):
             end = text.find("\n", start) + 1 or len(text)
             if _SPLIT_MARKER.fullmatch(text, start, end):
-                self._split_lines.append(line)
-                self._path = None
-            elif self._path is not None or text.find("{-#", start, end) >= 0:
+                self._end_dump(line, 0)
+            elif _OUTER_MODULE.match(text, start, end):
+                if self._has_section:
+                    self._end_dump(line, 0)
+                self._has_module = True
+            if self._path is not None or text.find("{-#", start, end) >= 0:
                 for token in _TOKEN.finditer(text, start, end):
                     self._take(text, *token.span(), line, token.start() - start + 1)
             start, line = end, line + 1
+
+    def _end_dump(self, line: int, column: int) -> None:
+        self._dump_ends.append((line, column))
+        self._path, self._has_module, self._has_section = None, False, False
 
     def _take(self, text: str, start: int, end: int, line: int, column: int) -> None:
         """Advance the parser by the token `text[start:end]`. It passes over what does not fit."""
@@ -102,9 +115,14 @@ class Blobs:
         name, key, self._name, self._key = self._name, self._key, None, None
         first = text[start]
         if text.startswith("{-#", start):
-            self._path = []
-        elif self._path is None or first == "#":
+            self._path, self._has_section, self._section_is_empty = [], self._has_module, True
+        elif self._path is None:
+            return
+        elif first == "#":
             self._path = None
+            if self._section_is_empty:  # MLIR prints this after a dump whose blobs it has elided.
+                self._elided_dumps.add(len(self._dump_ends))
+                self._end_dump(line, column)
         elif first == "{":
             self._path.append(key)
         elif first == "}":
@@ -112,6 +130,7 @@ class Blobs:
         elif first == ":":
             self._key = name
         elif key is not None:
+            self._section_is_empty = False
             if self._path == _PATH_OF_BLOBS:
                 self._by_name[key].append(self._stored(text, start, end, _Blob(line, column)))
         elif first not in ",\\":
@@ -136,13 +155,14 @@ class Blobs:
     def _find(self, reference: Reference) -> _Blob:
         """A log may define a name once for each dump, and MLIR prints blobs after their uses.
 
-        So take the next definition, or failing that the last, but none beyond a split marker.
+        So take the next definition, or failing that the last, but none from another dump.
         """
         blobs, (line, column, _) = self._by_name.get(reference.name, []), reference.place
         following = bisect.bisect(blobs, (line, column))
-        module = bisect.bisect(self._split_lines, line)
-        for blob in reversed(blobs[max(following - 1, 0) : following + 1]):
-            if bisect.bisect(self._split_lines, blob.line) == module:
+        dump = bisect.bisect(self._dump_ends, (line, column))
+        first = following if dump in self._elided_dumps else max(following - 1, 0)
+        for blob in reversed(blobs[first : following + 1]):
+            if bisect.bisect(self._dump_ends, (blob.line, blob.column)) == dump:
                 return blob
         if reference.name == _ELIDED:
             raise ManglingError("its blob was elided: print a dump that lists its elements")
@@ -156,19 +176,20 @@ class Blobs:
         check_content_size(blob.size, shaped_type.storage, math.prod(shaped_type.shape), label)
         if shaped_type.element == "i1" and blob in self._bad_bools:
             raise ManglingError(self._bad_bools[blob])
-        return blob.size
+        return math.prod(shaped_type.shape) * shaped_type.storage.dtype.itemsize
 
     def was_read(self, reference: Reference) -> bool:
         """Whether an earlier reference has read the same blob."""
         return self._find(reference) in self._already_read
 
     def read(self, reference: Reference) -> Elements:
-        size, blob = self.size_of(reference), self._find(reference)
+        self.size_of(reference)  # Checks the blob.
+        blob = self._find(reference)
         shape, storage = reference.type.shape, reference.type.storage
         self._store.seek(blob.offset)
         try:
             stored = from_content(
-                self._store.read(size), storage, math.prod(shape), _label(reference)
+                self._store.read(blob.size), storage, math.prod(shape), _label(reference)
             )
         except ManglingError as error:
             self._bad_bools[blob] = str(error)

@@ -82,6 +82,36 @@ def test_each_dump_of_a_log_gets_its_own_blob():
     assert values(blob(1) + USE + "// -----\n" + blob(2) + USE) == [1, 2]
 
 
+def module(resources):
+    return f"module {{\n  module @inner {{\n  {USE}  }}\n}}\n{resources}"
+
+
+@pytest.mark.parametrize(
+    ("elided", "whole"),
+    [
+        (USE + "{-#\n\n#-}\n", USE + blob(2)),
+        (USE.strip() + " {-# #-} ", USE.strip() + " " + blob(2)),
+        (USE + section(""), USE + blob(2)),
+        (module("{-# #-}\n"), module(blob(2))),
+        (module(section('small: "0x0100000007"')), module(blob(2))),
+        (module(section('w: "0x0100000007"', "other")), module(blob(2))),
+    ],
+)
+def test_a_dump_with_elided_blobs_never_takes_another_dumps(elided, whole, tmp_path, capsys):
+    for text in elided + whole, whole + elided, whole + elided + whole:
+        constants, (warning,) = constants_and_warnings(text)
+        assert [constant.value for constant in constants] == [2] * text.count(blob(2))
+        assert "was elided" in warning
+        (dump := tmp_path / "dump.mlir").write_bytes(text.encode())
+        assert main([str(dump), "--extract", str(tmp_path / "out.npz")]) == 0
+        assert capsys.readouterr().err.count("was elided") == 1
+
+
+def test_the_modules_of_one_dump_share_its_blobs():
+    assert values(module("") + module(blob(1))) == [1, 1]
+    assert values(blob(1) + module("")) == [1]
+
+
 def test_a_global_gives_its_type_first():
     assert values("memref.global @g : memref<1xi8> = dense_resource<w>\n" + blob(3)) == [[3]]
 
