@@ -4,7 +4,7 @@ import contextlib
 import errno
 import math
 import os
-import shutil
+import stat
 import sys
 import tempfile
 import zipfile
@@ -102,9 +102,21 @@ class Archive:
         return {"": padded}
 
 
+def _keep_access(old: Path, draft: Path) -> None:
+    """Give the draft the old file's mode and group. Another group does not inherit its rights."""
+    status = old.stat()
+    mode = stat.S_IMODE(status.st_mode)
+    if draft.stat().st_gid != status.st_gid:
+        try:
+            os.chown(draft, -1, status.st_gid)
+        except OSError:
+            mode &= ~stat.S_IRWXG
+    draft.chmod(mode)
+
+
 @contextlib.contextmanager
 def open_archive(path: str, max_bytes: int) -> Iterator[Archive]:
-    """Build the archive beside `path`, and move it there only if the block succeeds."""
+    """Build the archive beside `path`, and move it there only if the block saves something."""
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
         raise OSError(errno.EINVAL, "--extract needs the name of a regular file", path)
@@ -116,9 +128,11 @@ def open_archive(path: str, max_bytes: int) -> Iterator[Archive]:
         draft = Path(folder, target.name)
         with draft.open("wb") as stream:
             with zipfile.ZipFile(stream, "w") as file:
-                yield Archive(file, folder, max_bytes)
+                yield (archive := Archive(file, folder, max_bytes))
+            if not archive.saved:
+                return
             stream.flush()
             os.fsync(stream.fileno())
         if target.exists():
-            shutil.copymode(target, draft)
+            _keep_access(target, draft)
         draft.replace(target)

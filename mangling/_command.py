@@ -5,9 +5,11 @@ import contextlib
 import errno
 import functools
 import os
+import stat
 import sys
 import tempfile
 from collections.abc import Sequence
+from typing import TextIO
 
 from ._archive import Archive, open_archive
 from ._attributes import demangle
@@ -32,14 +34,15 @@ def main(argv: Sequence[str] | None = None) -> int:
             for name in options.files:
                 _filter_file(name, archive)
         _report_totals(archive, options.extract)
+        if archive.saved:
+            return 0
     except OSError as error:
         _report(error)
-        if options.extract is not None:
-            _warn(f"{options.extract} was not written")
-        return 1
     except KeyboardInterrupt:
         return _INTERRUPTED
-    return 0
+    if options.extract is not None:
+        _warn(f"{options.extract} was not written")
+    return 1
 
 
 def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -70,11 +73,23 @@ def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     # Otherwise `--extract dump.mlir`, with the output's name forgotten, would destroy the dump.
     if options.extract is not None and not options.extract.lower().endswith(".npz"):
         parser.error(f"--extract must name a file that ends in .npz, not {options.extract!r}")
-    if options.extract is not None and os.path.realpath(options.extract) in map(
-        os.path.realpath, options.files
-    ):
+    inputs = {_identity(sys.stdin if name == "-" else name) for name in options.files} - {None}
+    if options.extract is not None and _identity(options.extract) in inputs:
         parser.error(f"--extract must name a file other than the input {options.extract!r}")
+    if _identity(sys.stdout) in inputs:  # Appending to it would never end.
+        parser.error("standard output must go to a file other than the input")
     return options
+
+
+def _identity(file: str | TextIO | None) -> object:
+    """What all the names and streams of one regular file share, or None for anything else."""
+    if file is not None:
+        with contextlib.suppress(OSError):
+            status = os.stat(file if isinstance(file, str) else file.fileno())
+            if stat.S_ISREG(status.st_mode) and status.st_ino:
+                return status.st_dev, status.st_ino
+    # Some network drives number no file.
+    return os.path.realpath(file) if isinstance(file, str) else None
 
 
 def _filter_files(names: Sequence[str]) -> int:
@@ -169,7 +184,7 @@ def _report_totals(archive: Archive, path: str) -> None:
     saved = archive.saved
     if not saved and not archive.skipped:
         _warn(
-            f"{path}: warning: found no constants. --extract reads dense constants, resources and "
+            f"{path}: error: found no constants. --extract reads dense constants, resources and "
             "mangled tensors from MLIR text in UTF-8, not from UTF-16, bytecode or .pb files"
         )
     elif not saved or sys.stderr.isatty():

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import zipfile
+from unittest import mock
 
 import ml_dtypes
 import numpy as np
@@ -203,13 +204,16 @@ def test_totals_are_shown_on_a_terminal(dump, out, capsys, monkeypatch):
         "dense<1.0> : tensor<1000000x1000000xf32>",
         'dense<"a"> : tensor<1000000x1000000x!tf_type.string>',
         "dense<[1,\n2,\n",
+        "dense_resource<__elided__> : tensor<2xf32>",
     ],
 )
 def test_extract_says_when_it_could_save_nothing(dump, out, capsys, constant):
     dump.write_text(constant, newline="")
-    assert main([str(dump), "--extract", str(out)]) == 0
+    out.write_bytes(b"earlier")
+    assert main([str(dump), "--extract", str(out)]) == 1
     output, errors = capsys.readouterr()
-    warning, totals = errors.splitlines()
+    warning, totals, verdict = errors.splitlines()
+    assert (out.read_bytes(), verdict) == (b"earlier", f"{out} was not written")
     assert output == constant
     assert warning.startswith(f"{dump}:1:1: warning: not extracted: ")
     assert "saved 0 of 1 constants" in totals
@@ -218,7 +222,12 @@ def test_extract_says_when_it_could_save_nothing(dump, out, capsys, constant):
 @pytest.mark.parametrize("data", [b"", MIXED_DUMP.encode("utf-16"), bytes.fromhex("08063a0109")])
 def test_extract_says_what_it_reads_when_it_finds_nothing(dump, out, capsysbinary, data):
     dump.write_bytes(data)
-    assert main([str(dump), "--extract", str(out)]) == 0
+    assert main([str(dump), "--extract", str(out)]) == 1
+    assert list(out.parent.iterdir()) == [dump]
+    out.write_bytes(b"earlier")
+    capsysbinary.readouterr()
+    assert main([str(dump), "--extract", str(out)]) == 1
+    assert out.read_bytes() == b"earlier"
     output, errors = capsysbinary.readouterr()
     assert output == data
     assert b"found no constants" in errors
@@ -266,7 +275,8 @@ BLOB = '{-# dialect_resources: { builtin: { w: "0x01000000%s" } } #-}\n'
 
 def test_a_file_never_reads_another_files_blobs(dump, out, capsys):
     (other := dump.with_name("other.mlir")).write_text(BLOB % "07", newline="")
-    assert extracted(dump, out, "dense_resource<w> : tensor<i8>", str(other)) == {}
+    text = "dense_resource<w> : tensor<i8>, dense<1> : tensor<i8>"
+    assert extracted(dump, out, text, str(other)) == {"dense0_line1": 1}
     assert "the blob 'w' is missing" in capsys.readouterr().err
 
 
@@ -319,3 +329,71 @@ def test_a_closed_pipe_as_windows_reports_it(dump, out, monkeypatch, extract):
     if extract:
         with np.load(out) as saved:
             assert saved["tensor0_line2"].tolist() == [8, 9]
+
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="it needs links, modes or limits")
+
+
+@posix_only
+@pytest.mark.parametrize("link", [os.link, os.symlink])
+def test_extract_refuses_a_link_to_an_input(dump, out, link):
+    dump.write_text(MIXED_DUMP)
+    link(dump, out)
+    with pytest.raises(SystemExit, match="2"):
+        main([str(dump), "--extract", str(out)])
+    assert dump.read_text() == out.read_text() == MIXED_DUMP
+
+
+@posix_only
+@pytest.mark.parametrize(("stream", "mode"), [("stdin", "r"), ("stdout", "a")])
+def test_a_redirection_cannot_make_an_input_an_output(out, monkeypatch, stream, mode):
+    out.write_text(MIXED_DUMP)
+    with out.open(mode) as file, monkeypatch.context() as patch:
+        patch.setattr(sys, stream, file)
+        with pytest.raises(SystemExit, match="2"):
+            main(["--extract", str(out)] if stream == "stdin" else [str(out)])
+    assert out.read_text() == MIXED_DUMP
+
+
+@posix_only
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o444])
+def test_a_replaced_archive_keeps_its_mode_also_behind_a_link(dump, out, mode):
+    (real := out.with_name("real")).touch()
+    real.chmod(mode)
+    out.symlink_to(real)
+    assert extracted(dump, out, "dense<1> : tensor<i8>") == {"dense0_line1": 1}
+    assert out.is_symlink()
+    assert real.stat().st_mode & 0o777 == mode
+
+
+@posix_only
+@pytest.mark.parametrize("is_member", [True, False])
+def test_no_other_group_gains_access_to_an_archive(dump, out, monkeypatch, is_member):
+    out.touch()
+    out.chmod(0o640)
+    try:
+        os.chown(out, -1, group := out.stat().st_gid + 1)
+    except OSError:
+        pytest.skip("this user cannot give a file to another group")
+    if not is_member:
+        monkeypatch.setattr(os, "chown", mock.Mock(side_effect=PermissionError))
+    assert extracted(dump, out, "dense<1> : tensor<i8>")
+    assert (out.stat().st_gid == group) == is_member
+    assert out.stat().st_mode & 0o777 == (0o640 if is_member else 0o600)
+
+
+@posix_only
+@pytest.mark.parametrize("text", ["dense<1> : tensor<i8>\n" * 99, BLOB % ("00" * 99_999)], ids=len)
+def test_a_full_disk_leaves_the_old_archive(dump, out, text):
+    dump.write_text(text)
+    out.write_bytes(b"earlier")
+    script = (
+        "import resource, sys; from mangling._command import main; "
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999)); sys.exit(main())"
+    )
+    command = [sys.executable, "-B", "-c", script, dump, "--extract", out]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert result.stderr == f"error: {os.strerror(errno.EFBIG)}\n{out} was not written\n"
+    assert out.read_bytes() == b"earlier"
+    assert set(out.parent.iterdir()) == {dump, out}
