@@ -1,6 +1,6 @@
 """The arguments of a call as one hashable key.
 
-Two calls have equal keys only if a function could not tell their arrays and containers apart.
+Two calls have equal keys only if a function could not tell their arguments apart.
 That is stricter than `TensorKey`, which compares values alone.
 
 Hashing or comparing nested tuples visits a shared part once for each path to it. So a key lists
@@ -9,6 +9,7 @@ each distinct large part once, at its end, and has the part's position wherever 
 
 import collections
 import dataclasses
+import datetime
 import enum
 import marshal
 import pickle
@@ -18,7 +19,7 @@ from typing import Any, cast
 import numpy as np
 
 from .content import Content
-from .libraries import SCALARS, is_array_like, library_of
+from .libraries import SCALARS, is_array_like, is_tensor, library_of
 from .memory import reachable
 from .visible import Uncacheable, visible_parts
 
@@ -31,22 +32,30 @@ _MIN_LISTED_ITEMS = 64
 _PLAIN_ELEMENTS = frozenset(np.dtype(code).type for code in "?bBhHiIlLqQefdFD")
 # Their hashable objects, such as dates and decimals, are immutable and pickle without loss.
 _VALUE_LIBRARIES = ("datetime", "decimal", "fractions", "pandas", "pathlib", "uuid")
+# Of those, the ones whose `==` overlooks nothing, which spares pickling them.
+_EXACT_LIBRARIES = ("fractions", "pathlib", "uuid")
+# These too overlook a zone or a bound, whichever library a subclass comes from.
+_LOOSELY_EQUAL = (datetime.datetime, datetime.time, range)
 # The last version that writes an object the same way however many references it has.
 _MARSHAL_VERSION = 2
-_CONTAINERS = (list, tuple, dict, collections.deque)
+_CONTAINERS = (list, tuple, dict, frozenset, collections.deque)
+# No key of another type equals one of these, so they are their own keys.
+_OWN_KEYS = frozenset([int, str, type(None)])
 # Markers that no caller can pass, so that no argument can spell the key of another.
-_CONTENT, _KEYWORD, _PARTS, _TUPLE = object(), object(), object(), object()
+_CONTENT, _KEYWORD, _PARTS = object(), object(), object()
 
 
-def call_key(arguments: tuple[Any, ...], keywords: dict[str, Any], own: bool) -> Hashable:
-    """Return the key of a call, or raise `Uncacheable`.
+def call_key(
+    arguments: tuple[Any, ...], keywords: dict[str, Any], own: bool, max_bytes: int | None
+) -> Hashable:
+    """Return the key of a call, or raise `Uncacheable`, as for an array of over `max_bytes`.
 
     Unless `own`, the key may borrow memory: it can then find an entry, but not be stored.
     """
     is_lone = len(arguments) == 1 and not keywords
-    if is_lone and type(arguments[0]) is int:
-        return arguments[0]  # As in `lru_cache`, it is then not the float that it equals.
-    parts = _Parts(own)
+    if is_lone and type(arguments[0]) in _OWN_KEYS:
+        return arguments
+    parts = _Parts(own, max_bytes)
     try:
         key = list(map(parts.argument, arguments))
         for name, argument in keywords.items():
@@ -61,7 +70,7 @@ def call_key(arguments: tuple[Any, ...], keywords: dict[str, Any], own: bool) ->
 
 
 def bytes_held(key: Any) -> int:
-    """Return the size of the data that an owning key keeps."""
+    """Return the size of the data that a key keeps, or would keep if it owned it."""
     held = reachable(key, lambda each: isinstance(each, tuple), scalars=True)
     return sum(
         each.nbytes if isinstance(each, Content) else len(each)
@@ -91,46 +100,35 @@ def small_array_key(array: np.ndarray) -> Hashable | None:
 class _Parts:
     """The large parts of one call. Equal parts have one position, be they one object or two."""
 
-    __slots__ = ("_count", "_own", "_seen", "positions")
+    __slots__ = ("_count", "_max_bytes", "_own", "_seen", "positions")
 
-    def __init__(self, own: bool) -> None:
-        self._own, self._count = own, 0
+    def __init__(self, own: bool, max_bytes: int | None) -> None:
+        self._own, self._max_bytes, self._count = own, max_bytes, 0
         self.positions: dict[Hashable, int] = {}
         # By id and by how it was keyed: an object, held so that no other takes its id, and its key.
-        self._seen: dict[tuple[int, bool | None], tuple[Any, Hashable]] = {}
+        self._seen: dict[tuple[int, bool], tuple[Any, Hashable]] = {}
 
     def argument(self, value: Any) -> Hashable:
-        """Scalars, tuples and other hashable objects compare by `==` here, as in `lru_cache`."""
         kind = type(value)
-        if kind in SCALARS:
+        if kind in _OWN_KEYS:
             return value
         if kind is np.ndarray:
             return self._array(value)
-        if kind is tuple or (isinstance(value, tuple) and not is_array_like(value)):
-            return self._tuple(value)
-        if _is_container(value) or is_array_like(value):
-            return self._content(value, False)
-        return value
+        if kind is bytes:  # It remembers its hash, and `marshal` would copy it.
+            return kind, value
+        if kind.__hash__ is None and not (_is_container(value) or is_array_like(value)):
+            raise TypeError(f"unhashable type: {kind.__name__!r}")  # As in `lru_cache`.
+        return self._content(value, False)
 
-    def _tuple(self, value: tuple[Any, ...]) -> Hashable:
-        self._count += len(value)
-        if SCALARS.issuperset(map(type, value)):
-            return value
-        items = [self._inner(item, None) for item in value]
-        if any(map(_is_content, items)):
-            return _CONTENT, type(value), *items
-        return tuple(items) if type(value).__eq__ is tuple.__eq__ else value
-
-    def _inner(self, value: Any, in_array: bool | None) -> Hashable:
-        """Return the key of an item, or its position. With None, it is keyed as an argument."""
+    def _inner(self, value: Any, in_array: bool) -> Hashable:
+        """Return the key of an item, or its position."""
         start = self._count
         if self._seen and (known := self._seen.get((id(value), in_array))):
             self._count += _MIN_LISTED_ITEMS
             return known[1]
-        key = self.argument(value) if in_array is None else self._content(value, in_array)
+        key = self._content(value, in_array)
         if self._count - start >= _MIN_LISTED_ITEMS:
-            position = self.positions.setdefault(key, len(self.positions))
-            key = _CONTENT if _is_content(key) else _TUPLE, position
+            key = _PARTS, self.positions.setdefault(key, len(self.positions))
             self._seen[id(value), in_array] = value, key
         return key
 
@@ -144,9 +142,14 @@ class _Parts:
         if kind is list or kind is tuple:
             return _CONTENT, kind, self._items(list(value), in_array)
         if is_array_like(value):
+            if self._max_bytes is not None and is_tensor(value):
+                self._check_room(value.numel() * value.element_size())
             return _CONTENT, kind, self._items(visible_parts(value), in_array=True)
         if _is_container(value):
-            return _CONTENT, kind, *[self._items(items, in_array) for items in _contents(value)]
+            contents = [self._items(items, in_array) for items in _contents(value)]
+            if isinstance(value, tuple) and kind.__hash__ and kind.__eq__ is not tuple.__eq__:
+                contents.append(_object_key(value, in_array))  # It may tell equal items apart.
+            return _CONTENT, kind, *contents
         return _object_key(value, in_array)
 
     def _items(self, items: Sequence[Any], in_array: bool) -> Hashable:
@@ -161,6 +164,8 @@ class _Parts:
     def _array(self, array: np.ndarray) -> Hashable:
         dtype = array.dtype
         self._count += array.size
+        if self._max_bytes is not None and dtype.names is None and not dtype.hasobject:
+            self._check_room(array.nbytes)
         if dtype.names is None and not dtype.isnative:
             array = array.byteswap().view(dtype.newbyteorder("="))
         if key := small_array_key(array):
@@ -178,9 +183,10 @@ class _Parts:
             data = Content(array.ravel().view(np.uint8) if is_raw else array, own=self._own)
         return _CONTENT, dtype.type, array.shape, self._items(details, in_array=True), data
 
-
-def _is_content(key: Hashable) -> bool:
-    return type(key) is tuple and len(key) > 0 and key[0] is _CONTENT
+    def _check_room(self, size: int) -> None:
+        """Give up before reading data that could never be stored, since reading may copy it."""
+        if self._max_bytes is not None and size > self._max_bytes:
+            raise Uncacheable
 
 
 def _is_container(value: Any) -> bool:
@@ -191,7 +197,11 @@ def _object_key(value: Any, in_array: bool) -> Hashable:
     kind: Any = type(value)
     try:
         hash(value)
-        if library_of(value) in _VALUE_LIBRARIES and kind.__eq__ is not object.__eq__:
+        library = library_of(value)
+        is_value = library in _VALUE_LIBRARIES and kind.__eq__ is not object.__eq__
+        if is_value and library in _EXACT_LIBRARIES:
+            return kind, value
+        if is_value or isinstance(value, _LOOSELY_EQUAL):
             return kind, pickle.dumps(value)  # Their `==` overlooks a time zone or a precision.
     except (TypeError, AttributeError, pickle.PicklingError):
         raise Uncacheable from None
@@ -205,7 +215,7 @@ def _contents(container: Any) -> list[Sequence[Any]]:
     parts: list[Sequence[Any]] = []
     if isinstance(container, dict):
         parts += list(container), list(container.values())
-    elif isinstance(container, list | tuple | collections.deque):
+    elif isinstance(container, _CONTAINERS):
         parts.append(list(container))
     if type(container) is not dict:
         settings = (getattr(container, name, None) for name in ("maxlen", "default_factory"))

@@ -5,6 +5,7 @@ Users store fingerprints, so each kind and the order of its parts can never chan
 - "items": the items of a list or a tuple
 - "nullable": where the nulls are, then the other values
 - "frame": the column labels, the row labels (or the number of rows), then each column
+- "annotated": what counts for equality but not for the fingerprint, then the key without it
 - any other kind: what describes the values (an index, a type, a zone), then the values
 """
 
@@ -19,6 +20,7 @@ class Compound(NamedTuple):
 
 
 Node = np.ndarray | Compound
+ANNOTATED = "annotated"
 
 
 def described(value: object) -> Compound:

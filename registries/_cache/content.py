@@ -8,7 +8,7 @@ Fingerprints are XXH3 of these bytes and users store them, so the encoding can n
 - a struct's kind lists `[name, kind, shape]` per field, and its data is field after field.
 
 A compound key's header is the JSON of `{kind: number of parts}` and a newline, and its data is the
-fingerprint of each part, as 8 little-endian bytes.
+fingerprint of each part, as 8 little-endian bytes. An annotated key has that of its last part.
 """
 
 import functools
@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from .compound import Compound, Node
+from .compound import ANNOTATED, Compound, Node
 
 # x87 extended precision fills 10 bytes of a 12- or 16-byte slot and leaves garbage in the rest.
 _X87_BYTES = 10
@@ -49,7 +49,9 @@ class Content:
         self.data = bytes(data) if own else data
         digest = xxhash.xxh3_64(self.header)
         digest.update(self.data)
-        self.fingerprint = digest.intdigest()
+        self.fingerprint = (
+            self.parts[-1].fingerprint if self.kind == ANNOTATED else digest.intdigest()
+        )
 
     def __hash__(self) -> int:
         return self.fingerprint

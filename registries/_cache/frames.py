@@ -17,9 +17,9 @@ from typing import Any
 import numpy as np
 
 from .chunks import chunks_of, once_per_memory, one_chunk, per_chunk
-from .compound import Compound, Node, described
+from .compound import ANNOTATED, Compound, Node, described
 from .content import kind_of
-from .libraries import is_instance
+from .libraries import is_instance, library_of
 from .padding import UNPADDED, is_uneven
 
 
@@ -35,7 +35,69 @@ def take_apart(value: Any) -> Node | None:
         return _frame(value.column_names, value.num_rows, value.columns)
     if is_instance(value, "pandas", "Series") and not _is_default(value.index):
         return Compound("series", (_labels(value.index), _typed(value)))
-    return _values(value)
+    values = _values(value)
+    return None if values is None else _annotated(values, _left_out(value, values))
+
+
+def _annotated(node: Node, notes: list[Compound]) -> Node:
+    return Compound(ANNOTATED, (Compound("notes", tuple(notes)), node)) if notes else node
+
+
+def _left_out(column: Any, values: Node) -> list[Compound]:
+    """Return the zone and the order of categories that a column has and its `values` lack."""
+    if is_instance(column, "pyarrow", "Array", "ChunkedArray"):
+        return _arrow_notes(column)
+    dtype = column.dtype
+    if is_instance(column, "polars", "Series"):
+        while is_instance(dtype, "polars", "Array"):
+            dtype = dtype.inner
+        if is_instance(dtype, "polars", "Enum"):
+            return [Compound("ordered", (_values(dtype.categories),))]
+        return _zone(getattr(dtype, "time_zone", None))
+    if is_instance(dtype, "pandas", "ArrowDtype"):
+        is_zoned = getattr(dtype.pyarrow_dtype, "tz", None) is not None
+        return [] if is_zoned else _arrow_notes(_arrow_behind(column))
+    if is_instance(dtype, "pandas", "CategoricalDtype"):
+        return _pandas_order(dtype, values)
+    if not isinstance(dtype, np.dtype) and library_of(dtype) != "pandas":
+        raise TypeError(
+            f"a key cannot hold all that a column of dtype {dtype} means, such as its units: "
+            "convert it to a dtype of NumPy's or pandas' own"
+        )
+    return []
+
+
+def _zone(name: str | None) -> list[Compound]:
+    return [Compound("zone", (name,))] if name else []
+
+
+def _pandas_order(dtype: Any, values: Node) -> list[Compound]:
+    """pandas sorts even an unordered column by its categories, which ascend unless given."""
+    if isinstance(values, Compound) and values.kind == "nullable":
+        values = values.parts[1]
+    categories = dtype.categories
+    if isinstance(values, Compound) or (not dtype.ordered and categories.is_monotonic_increasing):
+        return []  # A compound has the whole dtype already.
+    order = _values(categories) if kind_of(np.asarray(categories)) else _labels(categories)
+    return [Compound("ordered" if dtype.ordered else "categories", (order,))]
+
+
+def _arrow_notes(column: Any, zones: bool = True) -> list[Compound]:
+    """Look through the encodings, which `_arrow_values` undoes."""
+    dtype = column.type
+    if is_instance(dtype, "pyarrow", "BaseExtensionType"):
+        return _arrow_notes(per_chunk(lambda chunk: chunk.storage, chunks_of(column)), zones)
+    if is_instance(dtype, "pyarrow", "RunEndEncodedType"):
+        return _arrow_notes(per_chunk(lambda chunk: chunk.values, chunks_of(column)), zones)
+    order = []
+    if is_instance(dtype, "pyarrow", "DictionaryType"):
+        order = [Compound("ordered", (_values(_categories(column)),))] if dtype.ordered else []
+        dtype = dtype.value_type
+    return order + _zone(getattr(dtype, "tz", None) if zones else None)
+
+
+def _arrow_behind(column: Any) -> Any:
+    return getattr(column, "array", column).__arrow_array__()
 
 
 def _values(column: Any) -> Node | None:
@@ -54,8 +116,15 @@ def _frame(names: Any, rows: Any, columns: Iterable[Any]) -> Compound:
     return Compound("frame", (names, rows, *map(_typed, columns)))
 
 
-def _typed(column: Any) -> Compound:
-    return Compound("typed", (*_type_of(column), _values(column)))
+def _typed(column: Any) -> Node:
+    node = Compound("typed", (*_type_of(column), _values(column)))
+    # A type names its zone. But `_type_of` has Arrow's categories only where nothing wraps them.
+    if is_instance(getattr(column, "dtype", None), "pandas", "ArrowDtype"):
+        return _annotated(node, _arrow_notes(_arrow_behind(column), zones=False))
+    is_arrow = is_instance(column, "pyarrow", "Array", "ChunkedArray")
+    if is_arrow and not is_instance(column.type, "pyarrow", "DictionaryType"):
+        return _annotated(node, _arrow_notes(column, zones=False))
+    return node
 
 
 def _type_of(column: Any) -> tuple[Any, ...]:

@@ -35,6 +35,10 @@ def is_array_like(value: Any) -> bool:
     return _is_array_class(value.__class__)
 
 
+def is_tensor(value: Any) -> bool:
+    return is_array_like(value) and is_instance(value, "torch", "Tensor")
+
+
 @functools.lru_cache(_CACHED_CLASSES)
 def _is_array_class(kind: type) -> bool:
     protocols = _ARRAY_PROTOCOLS + (_ARITHMETIC_PROTOCOLS if kind.__hash__ is None else ())

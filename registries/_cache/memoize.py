@@ -65,11 +65,13 @@ def memoize(
     """Decorate a function to keep its latest results, keyed on the content of array arguments.
 
     Arrays, tensors, columns and frames count with all that the function could see of them, except
-    their memory layout. Lists, dicts and dataclasses count by their items. Other arguments must be
-    hashable. A call with an array-like that cannot be keyed in full, or with a tensor whose
-    gradient is being recorded, runs and is not stored.
+    their memory layout. Lists, tuples, dicts and dataclasses count by their items, and scalars with
+    their types. Other arguments must be hashable. A call that changes an argument, or has an
+    array-like that cannot be keyed in full or a tensor whose gradient is being recorded, runs and
+    is not stored.
 
-    A hit returns the stored object itself, and does not repeat the function's side effects.
+    Each call gets its own copy of a result's arrays, tensors, frames, containers and dataclasses.
+    Other objects come back as they are. A hit does not repeat the function's side effects.
     Threads that make the same call wait for one of them to compute it.
 
     Parameters
@@ -112,15 +114,16 @@ def _memoized(function: Callable[..., R], key: KeyFunction | None, cache: "_Cach
         # The commonest call skips several steps, which would be a third of a small array's hit.
         is_lone_array = len(arguments) == 1 and type(arguments[0]) is np.ndarray and not keywords
         if is_lone_array and key is None and (entry := cache.find(small_array_key(arguments[0]))):
-            return entry.result
+            return entry.copy_result()
         keyed = (arguments, keywords) if key is None else ((key(*arguments, **keywords),), {})
         try:
             if key is not None:
                 refuse_recorded_tensors((*arguments, *keywords.values()))
-            if entry := cache.find(call_key(*keyed, False)):
-                return entry.result
+            if entry := cache.find(probe := call_key(*keyed, False, cache.max_bytes)):
+                return entry.copy_result()
             # Copied now, before the function can change an argument.
-            stored_key = call_key(*keyed, True) if cache.maxsize != 0 else None
+            stored_key = call_key(*keyed, True, None) if cache.has_room_for(probe) else None
+            del probe  # It may hold a copy too.
         except Uncacheable:
             stored_key = None
         if stored_key is None:
@@ -129,13 +132,13 @@ def _memoized(function: Callable[..., R], key: KeyFunction | None, cache: "_Cach
         # A call that needs its own result goes ahead without waiting, as in `lru_cache`.
         with cache.in_flight.claim(stored_key):
             if entry := cache.find(stored_key):
-                return entry.result
+                return entry.copy_result()
             cache.count_miss()
             result = function(*arguments, **keywords)
             given = (*arguments, *keywords.values())
             with contextlib.suppress(Uncacheable):
-                result, size = storable(result, given, measure=cache.max_bytes is not None)
-                cache.store(stored_key, result, size)
+                if call_key(*keyed, False, cache.max_bytes) == stored_key:  # No argument changed.
+                    cache.store(stored_key, *storable(result, given, cache.max_bytes))
             return result
 
     call.__dict__.update(cache_info=cache.info, cache_clear=cache.clear)
@@ -145,7 +148,7 @@ def _memoized(function: Callable[..., R], key: KeyFunction | None, cache: "_Cach
 @dataclasses.dataclass(slots=True, eq=False)
 class _Entry:
     key: Hashable
-    result: Any
+    copy_result: Callable[[], Any]
     size: int
 
 
@@ -171,11 +174,14 @@ class _Cache(Guarded):
         with self._lock:
             self._misses += 1
 
-    def store(self, key: Hashable, result: Any, result_size: int) -> None:
+    def has_room_for(self, key: Hashable) -> bool:
+        return not self._exceeds(1, 0 if self.max_bytes is None else bytes_held(key))
+
+    def store(self, key: Hashable, copy_result: Callable[[], Any], result_size: int) -> None:
         size = 0 if self.max_bytes is None else bytes_held(key) + result_size
         if self._exceeds(1, size):
             return
-        entry, evicted = _Entry(key, result, size), []
+        entry, evicted = _Entry(key, copy_result, size), []
         with self._lock:
             if self._entries.setdefault(key, entry) is not entry:
                 return

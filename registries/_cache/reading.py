@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from .._kvsort import as_array
-from .compound import Compound, Node, described
+from .compound import ANNOTATED, Compound, Node, described
 from .content import kind_of
 from .frames import take_apart
-from .libraries import SCALARS
+from .libraries import SCALARS, is_array_like, is_tensor, library_of
 from .padding import UNPADDED, join_unevenly
 
 _SEQUENCES = (list, tuple, collections.deque)
@@ -25,6 +25,8 @@ _COMMON_SCALARS = SCALARS - {type(None)}
 _DESCRIBED = (decimal.Decimal, datetime.date, datetime.time, datetime.timedelta)
 _LEAVES = (*_SCALARS, *_DESCRIBED, type(None))
 _WHOLE = (np.ndarray, *_LEAVES)
+# Their arrays are their values and no more. Those of any other may have units, labels or a palette.
+_PLAIN_LIBRARIES = ("jax", "jaxlib", "ml_dtypes", "numpy", "torch")
 _FIRST_INEXACT_INTEGER = 2**53
 # A fingerprint covers every repeat of a shared object, and `x = [x, x]` doubles those each time.
 # These admit a 4K image made by multiplying lists. Higher ones would let a key take many minutes.
@@ -34,7 +36,27 @@ _MAX_REPEATED_VALUES = 10**9
 
 def read_key(value: Any, name: str) -> Node:
     """Return `value` with arrays as its leaves, which may share its memory. Errors say `name`."""
-    return value if type(value) is np.ndarray else _read(_Outline(name).opened(value), name)
+    if type(value) is np.ndarray:
+        return value
+    outline = _Outline(name)
+    opened = outline.opened(value)
+    if outline.is_annotated:
+        notes: list[Any] = []
+        opened = _without_notes(opened, (), notes)
+        opened = Compound(ANNOTATED, (Compound("notes", tuple(notes)), opened))
+    return _read(opened, name)
+
+
+def _without_notes(value: Any, path: tuple[int, ...], notes: list[Any]) -> Any:
+    """Move each annotation to `notes`, after its place. Left there, it would alter fingerprints."""
+    if isinstance(value, list):
+        return [_without_notes(item, (*path, at), notes) for at, item in enumerate(value)]
+    if not isinstance(value, Compound):
+        return value
+    if value.kind == ANNOTATED:
+        notes += np.array(path, np.int64), _without_notes(value.parts[0], path, notes)
+        return _without_notes(value.parts[1], path, notes)
+    return Compound(value.kind, tuple(_without_notes(list(value.parts), path, notes)))
 
 
 class _Outline:
@@ -45,6 +67,7 @@ class _Outline:
 
     def __init__(self, name: str) -> None:
         self._name = name
+        self.is_annotated = False
         # By id: the object, held so that no other takes its id; its outline; and what it holds.
         self._seen: dict[int, tuple[Any, Any, int, int]] = {}
         self._parts = self._values = self._repeated_parts = self._repeated_values = 0
@@ -52,6 +75,7 @@ class _Outline:
     def opened(self, value: Any) -> Any:
         if isinstance(value, _SEQUENCES):
             if isinstance(value, Compound):
+                self.is_annotated |= value.kind == ANNOTATED
                 return Compound(value.kind, tuple(self.opened(value.parts)))
             items = list(value)
             self._values += len(items)
@@ -104,7 +128,21 @@ def _read(value: Any, name: str) -> Node:
         array = _lossless_array([value], name)
         assert array is not None
         return array.reshape(())
+    if is_array_like(value) and not _is_plain(value):
+        raise TypeError(
+            f"{name} is a {type(value).__name__} of {library_of(value)}, which may hold more than "
+            "a key can, such as units or labels: pass its values as a NumPy array, in a tuple "
+            "with whatever else tells it apart, or convert it to a pandas, Polars or Arrow frame"
+        )
     return as_array(value, name)
+
+
+def _is_plain(array: Any) -> bool:
+    """A subclass of an array or of a tensor is plain while it has no attributes of its own."""
+    if library_of(array) in _PLAIN_LIBRARIES or isinstance(array, np.generic):
+        return True
+    is_subclass = isinstance(array, np.ndarray) or is_tensor(array)
+    return is_subclass and not object.__getstate__(array)
 
 
 def _read_items(items: Sequence[Any], name: str) -> Node:

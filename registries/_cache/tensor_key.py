@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import check_version
-from .compound import Compound, Node, values_of
+from .compound import ANNOTATED, Compound, Node, values_of
 from .content import Content, has_fixed_items
 from .padding import UNPADDED
 from .reading import read_key
@@ -13,6 +13,7 @@ from .reading import read_key
 # A key of one array is stored as the first release stored it, which can therefore read it.
 _PLAIN_VERSION = 1
 _COMPOUND_VERSION = 2
+_ANNOTATED_VERSION = 3
 # A repr lists the items of a key only while they fit on a short line.
 _MAX_ITEMS_SHOWN = 8
 _MAX_CHARACTERS_SHOWN = 48
@@ -27,7 +28,8 @@ class TensorKey:
     Parameters
     ----------
     array : array, tensor, column, frame, or a list or tuple of any of these or of scalars
-        Column names, an index of its own, element types, nulls and nesting all count.
+        Column names, an index of its own, element types, nulls, nesting, zones and the order of
+        categories all count. What cannot be keyed in full, such as units, raises `TypeError`.
 
     Examples
     --------
@@ -64,7 +66,7 @@ class TensorKey:
 
     @property
     def fingerprint(self) -> int:
-        """64 bits over all that counts, the same in every process and release.
+        """64 bits that equal keys share, the same in every process and release.
 
         Examples
         --------
@@ -96,11 +98,12 @@ class TensorKey:
 
     def __getstate__(self) -> dict[str, Any]:
         if isinstance(self._node, Compound):
-            return {"version": _COMPOUND_VERSION, "tree": _as_plain_data(self._node)}
+            version = _ANNOTATED_VERSION if self._node.kind == ANNOTATED else _COMPOUND_VERSION
+            return {"version": version, "tree": _as_plain_data(self._node)}
         return {"version": _PLAIN_VERSION, "array": self.array}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        newest = _PLAIN_VERSION if "array" in state else _COMPOUND_VERSION
+        newest = _PLAIN_VERSION if "array" in state else _ANNOTATED_VERSION
         check_version(state.get("version"), newest, "the pickled TensorKey")
         # Not read again: a later release's reading must not change a stored key.
         self._freeze(state["array"] if "array" in state else _from_plain_data(state["tree"]))

@@ -22,6 +22,7 @@ _INTERNALS = (
     "_flags",
     "_is_copy",
     "_item_cache",
+    "_ldf",
     "_mgr",
     "_name",
     "_s",
@@ -92,7 +93,7 @@ def _jax_parts(array: Any) -> Parts:
     return np.asarray(array), array.weak_type, array.committed, repr(array.sharding)
 
 
-def _own_attributes(value: Any) -> dict[str, Any]:
+def own_attributes(value: Any) -> dict[str, Any]:
     """Return what a user has attached to the value. pandas 2 keeps accessors there too."""
     own = (
         name for name in vars(value) if name not in _INTERNALS and not hasattr(type(value), name)
@@ -103,7 +104,7 @@ def _own_attributes(value: Any) -> dict[str, Any]:
 def _pandas_parts(value: Any) -> Parts:
     pandas = sys.modules["pandas"]
     if isinstance(value, pandas.DataFrame | pandas.Series):
-        notes = value.attrs, value.flags.allows_duplicate_labels, _own_attributes(value)
+        notes = value.attrs, value.flags.allows_duplicate_labels, own_attributes(value)
         if isinstance(value, pandas.Series):
             return notes, value.index, value.name, _stored(value)
         return notes, value.index, value.columns, *(_stored(each) for _, each in value.items())
@@ -147,12 +148,12 @@ def _pandas_array_parts(array: Any) -> Parts:
 def _polars_parts(value: Any) -> Parts:
     polars = sys.modules["polars"]
     if isinstance(value, polars.DataFrame):
-        return _own_attributes(value), value.height, *value.get_columns()
+        return own_attributes(value), value.height, *value.get_columns()
     dtype = value.dtype
     if "Object" in str(dtype) or "Extension" in str(dtype):
         raise Uncacheable
     order = value.flags["SORTED_ASC"], value.flags["SORTED_DESC"]  # Polars trusts these.
-    header = _own_attributes(value), value.name, str(dtype), order
+    header = own_attributes(value), value.name, str(dtype), order
     if dtype == polars.Enum:  # Its name lists its categories.
         return header, value.to_physical()
     if dtype == polars.Categorical:

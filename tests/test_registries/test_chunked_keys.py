@@ -65,7 +65,9 @@ def test_a_shared_dictionary_is_paid_for_once(entries, wrap):
 @pytest.mark.parametrize("dtype", [pl.Enum(WORDS), pl.Categorical], ids=["enum", "categorical"])
 def test_chunks_of_polars_categories(dtype):
     many, function = in_polars(sharing(CODES, pa.array(WORDS)), dtype), counting()
-    assert TensorKey(many) == TensorKey([WORDS[code] for code in CODES.flat])
+    words = [WORDS[code] for code in CODES.flat]
+    assert TensorKey(many).fingerprint == TensorKey(words).fingerprint
+    assert_one_key(many, pl.Series(words, dtype=dtype) if dtype == pl.Enum else words)
     assert memory_of(lambda: (TensorKey(many), function(many))) < 15e6
     assert function(many.rechunk()) == 0
 
@@ -83,7 +85,9 @@ def test_chunks_of_polars_categories(dtype):
 def test_dictionaries_that_arrow_cannot_merge(parts, ordered):
     parts = list(map(pa.array, parts))
     column = pa.chunked_array(encoded(part, ordered=ordered) for part in parts)
-    assert_one_key(pa.concat_arrays(parts), column)
+    plain, key = TensorKey(pa.concat_arrays(parts)), TensorKey(column)
+    assert_one_key(column, column[:])
+    assert (key.fingerprint, key == plain) == (plain.fingerprint, not ordered)
     returned = memoize(lambda series: series)(pd.Series(pd.arrays.ArrowExtensionArray(column)))
     assert_one_key(column, returned)
     first_twice = pa.chunked_array([column.chunk(0)] * 2)

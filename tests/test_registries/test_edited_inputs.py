@@ -11,6 +11,7 @@ import pytest
 from registries import Calibrator, TensorKey, TensorMap, memoize, quantization_of
 
 from .support import round_trip, state_of
+from .test_memoize import is_hit
 
 
 def with_an_edit_at_each_line(make, read, place, item):
@@ -89,11 +90,13 @@ def test_an_unset_object_is_none():
     unset = np.add(np.array(["b", "a", "c"], object), "!", where=[True, False, True], out=None)
     filled = np.array(["b!", None, "c!"])
     function = memoize(max_bytes=2**20)(lambda value: value)
-    assert function(unset) is function(filled)
+    assert function(unset).tolist() == filled.tolist()
+    assert is_hit(function, filled)
     for wrap in pd.Series, pd.Index, pd.DataFrame:
         one, other = (wrap(array, dtype=object, copy=False) for array in (unset, filled))
         assert TensorKey(one) == TensorKey(other)
-        assert function(one) is function(other)
+        function(one)
+        assert is_hit(function, other)
     for refuses in TensorKey, TensorMap().get, quantization_of:
         for value in unset, [unset]:
             with pytest.raises(TypeError):

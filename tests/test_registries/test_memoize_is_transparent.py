@@ -1,6 +1,7 @@
 """A memoized function gives what the plain one does, whatever it is called with."""
 
 import collections
+import contextlib
 import dataclasses
 import datetime
 import functools
@@ -26,7 +27,7 @@ from hypothesis import strategies as st
 from registries import memoize
 
 from .support import QUICK
-from .test_memoize import counting
+from .test_memoize import counting, is_hit
 from .unchanged_columns import COLUMNS, column_and_frame
 
 DAYS = pd.date_range("2020-01-01", periods=2)
@@ -210,12 +211,20 @@ FUNCTIONS = [
     Holder,
     lambda value: Holder(inner_array(value)),
     lambda value: lambda: value,
+    lambda value: {"a": Batch(value), "b": 1},
 ]
+# Equal to `==`, but not to a function.
+SCALARS = [1, 1.0, True, (1,), (1.0,), DAYS.tz_localize("UTC")[0]]
+SCALARS.append(SCALARS[-1].tz_convert("Asia/Tokyo"))
 
 
 def edit(argument, source, number):
     """Change an argument through the array that it was made from, and through its own methods."""
     source[0] = number
+    edit_itself(argument, number)
+
+
+def edit_itself(argument, number):
     if isinstance(argument, pd.DataFrame | pd.Series):
         argument.iloc[1] = number
         argument.index.name = f"edited {number}"
@@ -233,25 +242,55 @@ def edit(argument, source, number):
         argument.detach()[1] = number
 
 
+def edit_result(result, number):
+    """Change all of a result that can be changed, short of the objects that come back as such."""
+    if isinstance(result, list | tuple | collections.deque | dict | Batch):
+        holder = vars(result) if isinstance(result, Batch) else result
+        for item in holder.values() if isinstance(holder, dict) else holder:
+            edit_result(item, number)
+    with contextlib.suppress(ValueError, TypeError, IndexError):  # It is read-only, or too short.
+        edit_itself(result, number)
+        if isinstance(result, np.ndarray) or hasattr(result, "coords"):
+            result[0] = number
+
+
+def editing(value, number):
+    before = seen(value)
+    edit_result(value, number)
+    return before
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_any_calls_and_edits_give_the_plain_results(family):
     pytest.importorskip(family)
     makers = FAMILIES[family]
-    step = st.tuples(st.sampled_from(["new", "again", "edit"]), st.integers(0, 99), st.booleans())
+    actions = st.sampled_from(["new", "again", "edit", "edit results", "edit in the call"])
+    step = st.tuples(actions, st.integers(0, 99), st.booleans())
 
     @settings(QUICK, max_examples=10)
     @given(st.lists(st.sampled_from(makers), min_size=1, max_size=3), st.lists(step, min_size=6))
     def check(chosen, steps):
-        pairs, alive = [(plain, memoize(plain)) for plain in FUNCTIONS], []
+        pairs, alive, results = [(plain, memoize(plain)) for plain in FUNCTIONS], [], []
+        edits, with_scalar = memoize(editing), memoize(lambda value, scalar: repr(scalar))
         for action, number, flag in steps[:12]:
+            make = chosen[number % len(chosen)]
             if action == "new" or not alive:
                 source = np.array([1, 2 + flag])
-                alive.append((chosen[number % len(chosen)](source), source))
+                alive.append((make(source), source))
             argument, source = alive[-1 if action == "new" else number % len(alive)]
             if action == "edit":
                 edit(argument, source, number % 4)
+            while action == "edit results" and results:
+                edit_result(results.pop(), number % 4)
+            for _ in range(2 if action == "edit in the call" else 0):
+                ours, theirs = make(np.array([1, 2])), make(np.array([1, 2]))
+                assert edits(ours, number % 4) == editing(theirs, number % 4)
+                assert seen(ours) == seen(theirs)
+            scalar = SCALARS[number % len(SCALARS)]
+            assert with_scalar(argument, scalar) == repr(scalar)
             for plain, memoized in pairs:
-                assert seen(memoized(argument)) == seen(plain(argument))
+                results.append(memoized(argument))
+                assert seen(results[-1]) == seen(plain(argument))
 
     check()
 
@@ -261,10 +300,12 @@ def test_every_function_of_every_argument_survives_an_edit(family):
     pytest.importorskip(family)
     for plain in FUNCTIONS:
         memoized = memoize(plain)
-        for make in FAMILIES[family] * 2:
+        for make in FAMILIES[family] * 3:
             argument = make(source := np.array([1, 2]))
-            assert seen(memoized(argument)) == seen(plain(make(np.array([1, 2]))))
+            result = memoized(argument)
+            assert seen(result) == seen(plain(make(np.array([1, 2]))))
             edit(argument, source, 9)
+            edit_result(result, 8)
 
 
 @pytest.mark.parametrize("family", ["numpy", "collections", "pandas", "pyarrow", "polars"])
@@ -286,7 +327,8 @@ def test_results_that_are_computed_from_columns_are_stored():
     for name, plain in itertools.product(COLUMNS, functions):
         function = memoize(max_bytes=2**30)(plain)
         for argument in column_and_frame(name):
-            assert function(argument) is function(argument), name
+            function(argument)
+            assert is_hit(function, argument), name
             assert seen(function(argument)) == seen(plain(argument)), name
 
 
@@ -301,17 +343,18 @@ def test_slices_and_chunks_are_layout():
 
 def test_a_view_of_a_frame_is_stored_as_a_copy():
     function, argument = memoize(lambda d: d["a"].to_numpy()), frame([1, 2])
-    result = function(argument)
+    function(argument)
     argument.loc[0, "a"] = 9
-    assert function(frame([1, 2])) is result
-    assert result.tolist() == [1, 2]
+    assert function(frame([1, 2])).tolist() == [1, 2]
+    assert function.cache_info().hits == 1
 
 
 def test_a_copy_keeps_other_objects_themselves():
     marker, function = Holder(1), memoize(lambda x, other: (x[:1], other, marker))
     other = Holder(2)
-    assert function(np.ones(2), other)[1:] == (other, marker)
-    assert function.cache_info().currsize == 1
+    for _ in range(2):
+        assert function(np.ones(2), other)[1:] == (other, marker)
+    assert function.cache_info() == (1, 1, 128, 1)
 
 
 @pytest.mark.parametrize(
@@ -348,10 +391,10 @@ def test_dataclasses_with_another_equality_keep_it():
 
 def test_key_stands_for_the_arguments():
     function = memoize(key=lambda array, name, verbose=False: name)(lambda array, *_, **__: array)
-    first = function(source := np.ones(2), "a")
+    function(source := np.ones(2), "a")
     source[0] = 9
-    assert function({"unhashable"}, "a", verbose=True) is first
-    assert (first.tolist(), function(source, "b").tolist()) == ([1, 1], [9, 1])
+    assert function({"unhashable"}, "a", verbose=True).tolist() == [1, 1]
+    assert function(source, "b").tolist() == [9, 1]
     by_shape = memoize(np.sum, key=lambda array: np.array(array.shape))
     assert [by_shape(np.ones(2)), by_shape(np.zeros(2)), by_shape(np.zeros(3))] == [2, 2, 0]
 
@@ -367,7 +410,8 @@ def test_gradients_reach_their_own_tensor(key):
     assert torch.func.grad(function)(torch.ones(2)).tolist() == [2, 2]
     assert torch.func.vmap(function)(torch.tensor([[1.0, 1], [2, 2]])).tolist() == [2, 8]
     with torch.no_grad():
-        assert function(a) is function(a)
+        function(a)
+        assert is_hit(function, a)
 
 
 def test_gradients_reach_a_models_weights():
@@ -384,7 +428,8 @@ def test_gradients_reach_a_models_weights():
 def test_jax_arrays_are_cached_and_tracers_are_not():
     jax = pytest.importorskip("jax")
     function = memoize(lambda x: x * 2)
-    assert function(jax.numpy.ones(2)) is function(jax.numpy.ones(2))
+    function(jax.numpy.ones(2)).delete()  # As donating it to a compiled function does.
+    assert function(jax.numpy.ones(2)).tolist() == [2, 2]
     assert jax.grad(function)(1.0) == 2
     assert function.cache_info() == (1, 2, 128, 1)
 
