@@ -30,12 +30,11 @@ _MAX_COPIED_BYTES = 2048
 _MIN_LISTED_ITEMS = 64
 # The element types that have no parameter and no padding, so that their bytes say it all.
 _PLAIN_ELEMENTS = frozenset(np.dtype(code).type for code in "?bBhHiIlLqQefdFD")
-# Their hashable objects, such as dates and decimals, are immutable and pickle without loss.
-_VALUE_LIBRARIES = ("datetime", "decimal", "fractions", "pandas", "pathlib", "uuid")
-# Of those, the ones whose `==` overlooks nothing, which spares pickling them.
+# Their hashable objects are immutable, and `==` overlooks nothing of them.
 _EXACT_LIBRARIES = ("fractions", "pathlib", "uuid")
-# These too overlook a zone or a bound, whichever library a subclass comes from.
-_LOOSELY_EQUAL = (datetime.datetime, datetime.time, range)
+# These are immutable too, but `==` overlooks a zone, a precision or a bound. A pickle does not.
+_LOOSE_LIBRARIES = ("datetime", "decimal", "pandas")
+_LOOSE_CLASSES = (datetime.datetime, datetime.time, range)
 # The last version that writes an object the same way however many references it has.
 _MARSHAL_VERSION = 2
 _CONTAINERS = (list, tuple, dict, frozenset, collections.deque)
@@ -116,9 +115,13 @@ class _Parts:
             return self._array(value)
         if kind is bytes:  # It remembers its hash, and `marshal` would copy it.
             return kind, value
-        if kind.__hash__ is None and not (_is_container(value) or is_array_like(value)):
+        if kind in SCALARS:
+            return marshal.dumps(value, _MARSHAL_VERSION)
+        if _is_container(value) or is_array_like(value):
+            return self._content(value, False)
+        if kind.__hash__ is None:
             raise TypeError(f"unhashable type: {kind.__name__!r}")  # As in `lru_cache`.
-        return self._content(value, False)
+        return _object_key(value, False)
 
     def _inner(self, value: Any, in_array: bool) -> Hashable:
         """Return the key of an item, or its position."""
@@ -195,14 +198,15 @@ def _is_container(value: Any) -> bool:
 
 def _object_key(value: Any, in_array: bool) -> Hashable:
     kind: Any = type(value)
+    if kind is datetime.datetime:  # Common, and several times as quick as its pickle.
+        return kind, value, value.fold, repr(value.tzinfo)
     try:
         hash(value)
-        library = library_of(value)
-        is_value = library in _VALUE_LIBRARIES and kind.__eq__ is not object.__eq__
-        if is_value and library in _EXACT_LIBRARIES:
-            return kind, value
-        if is_value or isinstance(value, _LOOSELY_EQUAL):
-            return kind, pickle.dumps(value)  # Their `==` overlooks a time zone or a precision.
+        if kind.__eq__ is not object.__eq__:
+            if (library := library_of(value)) in _EXACT_LIBRARIES:
+                return kind, value
+            if library in _LOOSE_LIBRARIES or isinstance(value, _LOOSE_CLASSES):
+                return kind, pickle.dumps(value)
     except (TypeError, AttributeError, pickle.PicklingError):
         raise Uncacheable from None
     if in_array and not isinstance(value, type | enum.Enum):

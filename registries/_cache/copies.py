@@ -20,7 +20,7 @@ from .libraries import SCALARS, is_array_like, is_instance, library_of
 from .memory import reachable
 from .visible import Uncacheable, own_attributes
 
-MUTABLE_CONTAINERS = (list, dict, set, collections.deque)
+MUTABLE_CONTAINERS = (list, dict, set, bytearray, collections.deque)
 CONTAINERS = (*MUTABLE_CONTAINERS, tuple, frozenset)
 # Their frames and columns pickle without loss.
 FRAME_LIBRARIES = ("pandas", "polars", "pyarrow")
@@ -44,7 +44,24 @@ def copier(stored: Any, opaque: set[int]) -> Callable[[], Any]:
     ways = {id(p): _same if id(p) in opaque else _shortcut(p) for p in parts_of(stored, opaque)}
     if whole := ways[id(stored)]:
         return functools.partial(whole, stored)
-    return functools.partial(_copy, stored, {key: way for key, way in ways.items() if way})
+    shortcuts = {key: way for key, way in ways.items() if way}
+    by_item = _copier_by_item(stored, shortcuts)
+    return by_item or functools.partial(_copy, stored, shortcuts)
+
+
+def _copier_by_item(stored: Any, shortcuts: dict[int, Copy]) -> Callable[[], Any] | None:
+    """A tuple, list or dict of distinct arrays is common, and `_copy` takes microseconds more."""
+    kind = type(stored)
+    if kind not in (tuple, list, dict) or (kind is dict and _any_copied(stored)):
+        return None
+    items = list(stored.values() if kind is dict else stored)
+    ids = [id(item) for item in items if type(item) not in SCALARS]
+    if len(set(ids)) < len(ids) or not all(each in shortcuts for each in ids):
+        return None
+    pairs = [(shortcuts.get(id(item), _same), item) for item in items]
+    if kind is dict:
+        return lambda: {key: way(item) for key, (way, item) in zip(stored, pairs, strict=True)}
+    return lambda: kind([way(item) for way, item in pairs])
 
 
 def parts_of(result: Any, opaque: set[int]) -> list[Any]:

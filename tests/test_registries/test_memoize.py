@@ -113,12 +113,14 @@ Box = dataclasses.make_dataclass("Box", ["held"], frozen=True, slots=True, eq=Fa
         (lambda x: x, lambda r: r),
         (lambda x: Pair(1, [x]), lambda r: r.second[0]),
         (lambda x: collections.defaultdict(list, a=x), lambda r: r["a"]),
+        (lambda x: (1, x), lambda r: r[1]),
+        (lambda x: {"a": x, "b": 1}, lambda r: r["a"]),
         (Box, lambda r: r.held),
         (lambda x: np.fromiter([x], object), lambda r: r[0]),
         (lambda x: pd.DataFrame({"a": np.fromiter([x], object)}), lambda r: r.iloc[0, 0]),
     ],
 )
-@pytest.mark.parametrize("make", [np.array, list, pd.Series, np.ma.array])
+@pytest.mark.parametrize("make", [np.array, list, bytearray, pd.Series, np.ma.array])
 def test_each_call_gets_its_own_result(make, wrap, unwrap):
     function = memoize(lambda: wrap(make([1, 2])))
     for _ in range(3):
@@ -126,6 +128,12 @@ def test_each_call_gets_its_own_result(make, wrap, unwrap):
         assert list(inner) == [1, 2]
         inner[0] = 9
     assert function.cache_info().hits == 2
+
+
+def test_a_part_that_occurs_twice_is_copied_once():
+    function = memoize(lambda: [np.ones(2)] * 2)
+    for first, second in function(), function():
+        assert first is second
 
 
 def test_a_mapped_file_is_not_copied(tmp_path):
