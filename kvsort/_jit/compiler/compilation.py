@@ -128,7 +128,9 @@ class Compilations:
         """Read off the code, which may have an overload that Numba compiled for another caller."""
         names = [each.name for each in library._final_module.functions if each.is_declaration]
         callees = [self._called[name] for name in names if name in self._called]
-        return list(dict.fromkeys(n for each in callees for n in (*self.unit_for(each).needs, each)))
+        return list(
+            dict.fromkeys(n for each in callees for n in (*self.unit_for(each).needs, each))
+        )
 
     def _compile(self, symbol: str, parameters: Parameters) -> Unit:
         renamed = FunctionType(self.function.__code__, self.function.__globals__, symbol)

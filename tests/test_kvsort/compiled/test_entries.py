@@ -37,7 +37,7 @@ CALLS = {
     "top_k": [lambda f, a: f(a, 2), lambda f, a: f(a, 1, 0, mode="smallest"), lambda f, a: f(a, 0)],
     "partition": [lambda f, a: f(a, 1), lambda f, a: f(a, [-1, 0, 2, 0], None)],
     "argpartition": [lambda f, a: f(a, np.int64(-2)), lambda f, a: f(a, 0, 0)],
-    "rank": [lambda f, a: f(a), lambda f, a: f(a, 0, method="dense", descending=True)],
+    "rank": [lambda f, a: f(a), lambda f, a: f(a, 0, method="dense", descending=True, pct=True)],
     "unique": [
         lambda f, a: f(a),
         lambda f, a: f(a, return_counts=True),
@@ -66,8 +66,11 @@ OF_REAL_NUMBERS = {
     "quantile": [lambda f, a: f(a, 0.3, -1), lambda f, a: f(a, [0.0, 0.9], 0, method="nearest")],
     "nanquantile": [lambda f, a: f(a, 0.8, method="hazen"), lambda f, a: f(a, 0.2, method="lower")],
     "rolling_median": [lambda f, a: f(a, 3), lambda f, a: f(a, 70, 0, min_count=1, center=True)],
-    "rolling_quantile": [lambda f, a: f(a, 4, 0.3, method="higher", min_count=2)],
-    "rolling_rank": [lambda f, a: f(a, 5, descending=True, min_count=1, method="min")],
+    "rolling_quantile": [
+        lambda f, a: f(a, 4, 0.3, method="higher", min_count=2),
+        lambda f, a: f(a, 90, [0.9, 0.2], 0, min_count=1),
+    ],
+    "rolling_rank": [lambda f, a: f(a, 5, descending=True, min_count=1, method="min", pct=True)],
 }
 
 
@@ -128,6 +131,12 @@ def test_narrow_numbers(rng, name, dtype):
     for keys in arrays(rng, dtype):
         for call in CALLS[name] + OF_REAL_NUMBERS.get(name, []):
             assert_same(call(entry_of(name), keys), call(getattr(kvsort, name).__wrapped__, keys))
+
+
+def test_an_entry_loads_by_itself_when_it_shares_an_overload():
+    """Numba compiles an overload for its first caller only, but each needs what that calls."""
+    kvsort.rolling_median(np.ones(9), 3), kvsort.rolling_rank(np.ones(9), 3)
+    assert run_script("print(kvsort.rolling_rank(np.ones(9), 3)[-1])") == ["2.0"]
 
 
 KEYS = np.array([[3.0, 1, 2], [0, 5, 4]])

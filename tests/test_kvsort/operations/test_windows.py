@@ -193,7 +193,7 @@ def test_inside_njit(rng):
         ),
         (([1], 2, 0.5), {"min_count": 0}, ValueError, "min_count"),
         (([1], 2, 1.5), {}, ValueError, "q must be in the range"),
-        (([1], 2, [0.5]), {}, TypeError, "q must be one number"),
+        (([1], 2, [[0.5]]), {}, ValueError, "q must be a number or a 1-D sequence"),
         (([1], 2, 0.5), {"center": "yes"}, TypeError, "center must be"),
         (([1], 2, 0.5), {"method": "best"}, ValueError, "method must be"),
         (([1], 2, 0.5), {"by": [0, 1]}, ValueError, "by must be"),
