@@ -29,15 +29,13 @@ from ._quantize.calibrator import Calibrator, given_or_new
 from ._quantize.extras import progress_bar
 from ._quantize.onnx_graph import Graph
 from ._quantize.onnx_options import Options, toolchain
-from ._quantize.onnx_output import check_runs, checked_output
+from ._quantize.onnx_output import check_runs, checked_output, keep_private
+from ._quantize.onnx_selection import leave_in_float
 from ._quantize.ranges import DEFAULT_PERCENTILE, METHODS, choose_range
-from ._quantize.report import hazards
-from ._quantize.summary import Summary
 
 __all__ = ["calibrate", "quantize"]
 
 _QUANTIZABLE = {*toolchain.registry.QLinearOpsRegistry, *toolchain.registry.QDQRegistry}
-_MAX_HAZARDS_SHOWN = 3
 
 
 def calibrate(
@@ -103,8 +101,12 @@ def quantize(
 ) -> None:
     """Write a model that ONNX Runtime has quantized to a calibrator's ranges.
 
-    Nodes that touch a tensor holding NaN, infinities or an attention mask's huge values stay in
-    float, with a warning: no scale would leave anything of its other values.
+    In a model with attention or layer normalization, only weights and what they multiply are
+    quantized. In any model, a node stays in float if it touches a tensor that no one scale suits:
+    one with parts of very different ranges, or with NaN, infinities or an attention mask.
+
+    A warning says what was left. Given `op_types_to_quantize` or `nodes_to_quantize`, all that is
+    listed is quantized, except where it touches NaN, infinities or a mask, which have no scale.
 
     The new model is loaded and run on zeros before it replaces `output`. If that fails where the
     float model does not, a ValueError is raised and `output` stays as it was.
@@ -113,6 +115,7 @@ def quantize(
     ----------
     model : path or onnx.ModelProto
     output : path
+        Not a file that the model is read from.
     calibrator : Calibrator
         From `calibrate`. Unless `op_types_to_quantize` is given, the operators quantized are
         those whose tensors it has all seen.
@@ -139,6 +142,7 @@ def quantize(
     method, percentile = choice(method, "method", METHODS), checked_percentile(percentile)
     settings = Options(options)
     graph = Graph(model, settings.least_opset())
+    output = checked_output(output, graph.files, bool(options.get("use_external_data_format")))
     if options.get("per_channel"):
         graph.untie_square_weights()
     summaries = graph.summaries_from(calibrator._snapshot())
@@ -156,16 +160,17 @@ def quantize(
         "op_types_to_quantize": sorted({node.op_type for node in nodes}),
         "nodes_to_exclude": [
             *(options.get("nodes_to_exclude") or ()),
-            *_nodes_with_hazards(graph, nodes, summaries),
+            *leave_in_float(graph, nodes, summaries, settings),
         ],
     }
     unused = _unknown_nodes(graph, options)
     if method != "percentile" and percentile != DEFAULT_PERCENTILE:
         unused.append('percentile, without method="percentile"')
-    with drafted(checked_output(output)) as (draft,):
+    with drafted(output) as (draft,):
         _quantize_static(graph.with_weights(), draft, ranges, settings.given | selection)
         del graph, nodes  # The check loads the weights again.
         check_runs(draft, model)
+        keep_private(draft, output)
         if unused := unused + settings.unused():
             warnings.warn(f"these options had no effect: {'; '.join(unused)}", stacklevel=2)
 
@@ -229,25 +234,6 @@ def _unknown_nodes(graph: Graph, options: dict[str, Any]) -> list[str]:
         for option in ("nodes_to_quantize", "nodes_to_exclude")
         if (absent := [name for name in options.get(option) or () if name not in present])
     ]
-
-
-def _nodes_with_hazards(graph: Graph, nodes: list[Any], summaries: dict[str, Summary]) -> list[str]:
-    """Return the names of the nodes that touch a tensor which no scale suits, and warn of them."""
-    found = {name: hazards(name, summaries[name]) for name in graph.activations(nodes)}
-    spoiled = {name: causes for name, causes in found.items() if causes}
-    if not spoiled:
-        return []
-    names = [node.name for node in nodes if spoiled.keys() & graph.activations([node])]
-    shown = [f"{name!r} ({'; '.join(causes)})" for name, causes in spoiled.items()]
-    if len(shown) > _MAX_HAZARDS_SHOWN:
-        shown[_MAX_HAZARDS_SHOWN:] = [f"and {len(shown) - _MAX_HAZARDS_SHOWN} more"]
-    warnings.warn(
-        f"{len(names)} {'node stays' if len(names) == 1 else 'nodes stay'} in float, since no "
-        f"scale suits {', '.join(shown)}. "
-        "Leave them out with op_types_to_quantize or nodes_to_exclude",
-        stacklevel=3,
-    )
-    return names
 
 
 def _quantize_static(model: Any, output: Any, ranges: dict[str, Any], options: Any) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from .._checks import checked_percentile, integer_between, mask_for, real
 from .._kvsort import as_array, choice, flag
 from .distribution import Histogram
-from .ranges import DEFAULT_PERCENTILE, METHODS, Range, choose_range, distribution
+from .ranges import DEFAULT_PERCENTILE, METHODS, Range, choose_range, distribution, without_mask
 from .report import SummaryTable, summary_row
 from .scheme import Quantization, Scheme
 from .stored_form import from_document, read_file, to_document, write_file
@@ -163,6 +163,8 @@ class Calibrator(Summaries):
     ) -> Quantization:
         """Return the scale and zero point, by ONNX Runtime's formulas, of a method's range.
 
+        A range that reaches 1e30, as an attention mask's does, is a ValueError.
+
         Parameters
         ----------
         name : str
@@ -179,7 +181,9 @@ class Calibrator(Summaries):
         Quantization(scale=2.0, zero_point=1)
         """
         scheme = Scheme.of_dtype(dtype, symmetric)
-        return scheme.quantization(*self._range(name, method, scheme, percentile))
+        return scheme.quantization(
+            *without_mask(name, self._range(name, method, scheme, percentile))
+        )
 
     def summary(self, dtype: Any = "int8", *, method: str = "mse") -> SummaryTable:
         """Return a `SummaryRow` for each name: how well it will quantize, and what looks wrong.
@@ -241,6 +245,8 @@ class Calibrator(Summaries):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the state as versioned JSON. If that fails, an earlier file stays whole.
+
+        An empty calibrator does not replace a file that holds anything: that is a ValueError.
 
         Parameters
         ----------

@@ -34,12 +34,16 @@ class Graph:
 
     def __init__(self, model: Any, least_opset: int | None = None) -> None:
         """With `least_opset`, the model is converted to an opset that it can be quantized in."""
-        self.folder = ""
+        self.folder, self.files = "", []
         if isinstance(model, str | os.PathLike):
             self.folder = str(Path(model).absolute().parent)
+            self.files.append(Path(model))
             model = onnx.load(model, load_external_data=False)
         elif not isinstance(model, onnx.ModelProto):
             raise TypeError(f"model must be a path or a ModelProto, not {type(model).__name__}")
+        external = onnx.external_data_helper
+        stored = filter(external.uses_external_data, external._get_all_tensors(model))
+        self.files += {Path(self.folder, external.ExternalDataInfo(x).location) for x in stored}
         self._original_tensors = set(_tensors_of(model.graph.node))
         opsets = [each.version for each in model.opset_import if each.domain in _STANDARD_DOMAINS]
         if opsets and least_opset is not None:
@@ -61,6 +65,14 @@ class Graph:
     def activations(self, nodes: Iterable[Any]) -> list[str]:
         """Return the float tensors, other than weights, that `nodes` read or write."""
         return [name for name in _tensors_of(nodes) if name in self.dtypes]
+
+    def constant(self, name: str) -> np.ndarray | None:
+        """Return the values of an initializer or of a Constant node's tensor, if `name` is one."""
+        tensors = [each for each in self.model.graph.initializer if each.name == name]
+        for node in self.nodes:
+            if node.op_type == "Constant" and node.output[0] == name:
+                tensors += [each.t for each in node.attribute if each.name == "value"]
+        return onnx.numpy_helper.to_array(tensors[0], self.folder) if tensors else None
 
     def fused_with_weights(self) -> list[Any]:
         """Return the nodes from outside the ONNX standard that multiply by float weights."""

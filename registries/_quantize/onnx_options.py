@@ -58,6 +58,10 @@ class Options:
                 raise ValueError(f"extra_options[{name!r}] would have no effect here: {remedy}")
         activation_type = options.get("activation_type", toolchain.QuantType.QInt8)
         self._activation_type = _quant_type(activation_type, "activation_type")
+        self.has_wide_activations = self._activation_type in _SIXTEEN_BITS
+        self.lists_operators = bool(
+            options.get("op_types_to_quantize") or options.get("nodes_to_quantize")
+        )
         self._overrides = self._extra.get("TensorQuantOverrides") or {}
         for name, entries in self._overrides.items():
             if not isinstance(entries, list) or not all(isinstance(x, dict) for x in entries):
@@ -73,6 +77,11 @@ class Options:
         symmetric = override.get("symmetric", self._extra.get("ActivationSymmetric"))
         symmetric = bool(symmetric or self._extra.get("CalibTensorRangeSymmetric"))
         return Scheme.of_dtype(onnx.helper.tensor_dtype_to_np_dtype(element), symmetric)
+
+    def leave_results_in_float(self, kinds: list[str]) -> None:
+        """Unless the caller has chosen, or asked for QOperator, whose operators write integers."""
+        if self.given.get("quant_format") != toolchain.QuantFormat.QOperator:
+            self._extra.setdefault("OpTypesToExcludeOutputQuantization", kinds)
 
     def least_opset(self) -> int:
         """Return the oldest opset in which the quantized model can be written."""

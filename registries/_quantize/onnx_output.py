@@ -1,6 +1,7 @@
 """The checks that a quantized model passes before it replaces the output."""
 
 import os
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,29 @@ _TRIAL_LENGTHS = (1, 32)
 _ONLY_FATAL_ERRORS = 4
 
 
-def checked_output(output: Any) -> Path:
+def checked_output(output: Any, sources: list[Path], has_data_file: bool) -> Path:
+    """Refuse an output that, or whose file of weights, is one of `sources` by any name."""
     path = checked_path(output, "output")
     if path.exists() and not path.is_file():
         raise ValueError(f"output must be the path of a regular file, not {str(path)!r}")
+    for written in [path, _data_file(path)] if has_data_file else [path]:
+        for source in sources:
+            if written.exists() and source.exists() and written.samefile(source):
+                raise ValueError(
+                    f"output {str(path)!r} would replace {str(source)!r}, which the float model "
+                    "is read from: give another path"
+                )
     return path
+
+
+def keep_private(draft: Path, output: Path) -> None:
+    """Weights that move from `output` to a file of their own keep the mode that they had."""
+    if output.exists() and _data_file(draft).exists():
+        shutil.copymode(output, _data_file(draft))
+
+
+def _data_file(model: Path) -> Path:
+    return model.with_name(f"{model.name}.data")
 
 
 def check_runs(quantized: Path, original: Any) -> None:

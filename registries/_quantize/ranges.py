@@ -12,6 +12,8 @@ from .summary import Summary
 
 METHODS = ("minmax", "percentile", "mse", "entropy")
 DEFAULT_PERCENTILE = 99.99
+# No activation comes near this. A value beyond it stands for infinity, as float32's least does.
+STAND_IN_FOR_INFINITY = 1e30
 
 Range = tuple[float, float] | tuple[np.ndarray, np.ndarray]
 
@@ -35,6 +37,18 @@ def choose_range(
         high = np.maximum(-low, high)
         low = -high
     return as_range(low, high)
+
+
+def without_mask(name: str, ends: Range) -> Range:
+    """Return a range that is to become a scale, or raise a ValueError if a mask has set it."""
+    extreme = max(np.min(ends[0]), np.max(ends[1]), key=abs)
+    if abs(extreme) >= STAND_IN_FOR_INFINITY:
+        raise ValueError(
+            f"the range of {name!r} reaches {extreme:.3g}, which looks like an attention mask, and "
+            "its scale would round every other value to 0: leave the tensor in float, or leave the "
+            "masked values out with the `where` of Calibrator.observe"
+        )
+    return ends
 
 
 def as_range(low: Any, high: Any) -> Range:

@@ -6,13 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .distribution import Distribution
-from .ranges import choose_range, distribution, missing_range
+from .ranges import STAND_IN_FOR_INFINITY, choose_range, distribution, missing_range
 from .scheme import LEAST_SCALE, Scheme
 from .squared_error import SquaredError
 from .summary import Summary
 
-# No activation comes near this. A value beyond it stands for infinity, as float32's least does.
-_STAND_IN_FOR_INFINITY = 1e30
 # Smaller masks (-1e4, -65504, -1e9) are told from real outliers by their size, and by the factor
 # that parts them from the next magnitude down. Lesser limits would flag the outliers of large
 # transformers, which reach a few thousand.
@@ -87,7 +85,9 @@ def _cells(row: SummaryRow) -> tuple[str, ...]:
     formats = {"low": ".4g", "high": ".4g", "clipped": ".3%", "snr_db": ".1f"}
     figures = ((getattr(row, field), style) for field, style in formats.items())
     shown = ("-" if math.isnan(figure) else format(figure, style) for figure, style in figures)
-    return row.name, *counts, *shown, "; ".join(row.warnings)
+    # A name may come from a model's file, and must not add a line or steer the terminal.
+    name = row.name if row.name.isprintable() else repr(row.name)
+    return name, *counts, *shown, "; ".join(row.warnings)
 
 
 def summary_row(name: str, summary: Summary, method: str, scheme: Scheme) -> SummaryRow:
@@ -120,7 +120,7 @@ def hazards(name: str, summary: Summary) -> list[str]:
         found.append(f"{summary.inf:,} infinite")
     if not missing_range(summary):
         extreme = max(summary.low.min(), summary.high.max(), key=abs)
-        if abs(extreme) >= _STAND_IN_FOR_INFINITY or (
+        if abs(extreme) >= STAND_IN_FOR_INFINITY or (
             summary.bins is not None and _has_gap(distribution(name, summary, "summary()"))
         ):
             found.append(f"{extreme:.3g} looks like a mask, and would swamp the other values")

@@ -93,11 +93,11 @@ class Scheme:
         return Levels(self.qmin, self.qmax, self.steps, int(self.symmetric), self.middle, *spacing)
 
     def scale_and_zero_point(
-        self, low: Any, high: Any, floor: float = 0.0
+        self, low: Any, high: Any, as_float16: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
         """Map finite ranges, element by element, by ONNX Runtime's formulas in float64.
 
-        A scale that would be less than `floor`, but not 0, is raised to it.
+        `as_float16` rounds each scale up to a float16, since one rounded down would clip its range.
         """
         low, high = np.minimum(low, 0.0), np.maximum(high, 0.0)
         with np.errstate(all="ignore"):
@@ -107,16 +107,18 @@ class Scheme:
                 scale = (high - low) / self.steps
                 # The width of a range can overflow float64 where its step does not.
                 scale = np.where(np.isinf(scale), high / self.steps - low / self.steps, scale)
-            if floor:
-                scale = np.where(scale > 0, np.maximum(scale, floor), scale)
+            if as_float16:
+                nearest = np.asarray(scale).astype(np.float16)
+                above = np.nextafter(nearest, np.float16(np.inf))
+                scale = np.where(nearest < scale, above, nearest).astype(np.float64)
             zero_point: Any = self.middle
             if not self.symmetric:
                 zero_point = np.minimum(np.rint(self.qmin - low / scale), self.qmax)
         usable = scale >= LEAST_SCALE
         return np.where(usable, scale, 1.0), np.where(usable, zero_point, 0.0)
 
-    def quantization(self, low: Any, high: Any, floor: float = 0.0) -> Quantization:
-        scale, zero_point = self.scale_and_zero_point(low, high, floor)
+    def quantization(self, low: Any, high: Any, as_float16: bool = False) -> Quantization:
+        scale, zero_point = self.scale_and_zero_point(low, high, as_float16)
         if scale.ndim == 0:
             return Quantization(float(scale), int(zero_point))
         return Quantization(scale, zero_point.astype(self.dtype))

@@ -19,6 +19,7 @@ from .summary import MAX_BINS, MAX_SHIFT, Bins, Summary
 _FORMAT = "kvsort-calibrator"
 _VERSION = 1
 _OPENING = json.dumps({"format": _FORMAT}).encode().removesuffix(b"}")
+_ENDING_WITHOUT_NAMES = b'"names": []}'
 _INT64 = np.iinfo(np.int64)
 
 
@@ -59,7 +60,15 @@ def from_document(document: Any, subject: str) -> tuple[bool, dict[str, Summary]
 def write_file(path: str | os.PathLike[str], document: dict[str, Any]) -> None:
     """Replace the file at `path` in one step, or leave it as it was."""
     text = json.dumps(document, ensure_ascii=False, allow_nan=False) + "\n"
-    with drafted(checked_path(path, "path")) as (draft,):
+    target = checked_path(path, "path")
+    if not document["names"] and target.is_file():
+        earlier = target.read_bytes().strip()
+        if earlier and not earlier.endswith(_ENDING_WITHOUT_NAMES):
+            raise ValueError(
+                f"the calibrator is empty, and would replace {str(target)!r} with nothing: "
+                "observe some values, or delete the file first"
+            )
+    with drafted(target) as (draft,):
         draft.write_bytes(text.encode("utf-8", "surrogatepass"))
 
 

@@ -1,6 +1,7 @@
 """A calibrator in the form that torchao inserts into an exported graph."""
 
 import dataclasses
+import functools
 import warnings
 from typing import Any
 
@@ -8,11 +9,12 @@ from .._checks import integer_between, real
 from .._kvsort import choice
 from .calibrator import Calibrator
 from .extras import require
-from .ranges import DEFAULT_PERCENTILE, METHODS
+from .ranges import DEFAULT_PERCENTILE, METHODS, without_mask
 from .scheme import Scheme
 
 torch = require("torch", "torch")
-_ObserverBase: Any = require("torchao.quantization.pt2e", "torch").ObserverBase
+_observers = require("torchao.quantization.pt2e.observer", "torch")
+_ObserverBase: Any = _observers.ObserverBase
 
 _PER_CHANNEL = (torch.per_channel_affine, torch.per_channel_symmetric)
 _SYMMETRIC = (torch.per_tensor_symmetric, torch.per_channel_symmetric)
@@ -33,8 +35,8 @@ class Observer(_ObserverBase):
         The integers to use, if not all of `dtype`.
     method, percentile
         As in `Calibrator.get_range`.
-    ch_axis : int
-        The axis of the channels. torchao does not pass on the spec's, so use `with_args`.
+    ch_axis : int, optional
+        The axis of the channels: that given to `with_args`, or else the spec's, or else 0.
     eps : float
         The least scale.
     is_dynamic : bool
@@ -59,7 +61,7 @@ class Observer(_ObserverBase):
         *,
         method: str = "mse",
         percentile: float = DEFAULT_PERCENTILE,
-        ch_axis: int = 0,
+        ch_axis: int | None = None,
         eps: float = 0.0,
         is_dynamic: bool = False,
     ) -> None:
@@ -78,8 +80,30 @@ class Observer(_ObserverBase):
         if quant_max is not None and not whole.is_float:
             self.quant_max = integer_between(quant_max, "quant_max", 1, whole.qmax)
         self.method, self.percentile = choice(method, "method", METHODS), percentile
-        self.ch_axis, self.eps = ch_axis, real(eps, "eps")
+        self.ch_axis, self.eps = 0 if ch_axis is None else ch_axis, real(eps, "eps")
         self.calibrator = Calibrator(histogram=method != "minmax")
+
+    @classmethod
+    def with_args(cls, **options: Any) -> Any:
+        """Return a maker of observers with these options, for a QuantizationSpec.
+
+        Parameters
+        ----------
+        **options
+            For `Observer`.
+
+        Examples
+        --------
+        >>> Observer.with_args(method="entropy")().method
+        'entropy'
+        """
+        # torchao would overwrite a given axis with the spec's, even with None, but for the name.
+        make = cls if options.get("ch_axis") is None else cls._with_own_axis
+        return _observers.PartialWrapper(functools.partial(make, **options))
+
+    @classmethod
+    def _with_own_axis(cls, *arguments: Any, **options: Any) -> "Observer":
+        return cls(*arguments, **options)
 
     def forward(self, x: Any) -> Any:
         """Observe a tensor, and return it unchanged.
@@ -114,7 +138,7 @@ class Observer(_ObserverBase):
         else:
             method = "minmax" if self._per_channel else self.method
             ends = self.calibrator._range(_NAME, method, scheme, self.percentile)
-            scale, zero_point = scheme.scale_and_zero_point(*ends)
+            scale, zero_point = scheme.scale_and_zero_point(*without_mask(_NAME, ends))
         scales = torch.tensor(scale.reshape(-1), dtype=torch.float32).clamp(min=self.eps)
         return scales, torch.tensor(zero_point.reshape(-1), dtype=torch.int32)
 
@@ -146,3 +170,8 @@ class Observer(_ObserverBase):
         <All keys matched successfully>
         """
         self.calibrator.__setstate__(state)
+
+
+# torchao passes a spec's `ch_axis` only to a class with "PerChannel" in its `__name__`. Pickles go
+# by `__qualname__`, which stays.
+Observer.__name__ = "PerTensorOrPerChannelObserver"

@@ -13,9 +13,6 @@ from .scheme import LEAST_SCALE, Quantization, Scheme
 from .shrinking import shrink_ranges
 from .summary import as_exact_floats, summarize
 
-# Every float16 is a multiple of this, so a finer scale gains nothing, and would be 0 as a float16.
-_LEAST_FLOAT16 = float(np.finfo(np.float16).smallest_subnormal)
-
 
 def quantization_of(
     array: Any,
@@ -32,6 +29,7 @@ def quantization_of(
     Parameters
     ----------
     array : array of finite numbers
+        For float16, each scale is rounded up to a float16.
     dtype : str, or a NumPy or torch dtype
         int4, uint4, int8, uint8, int16, uint16, float8_e4m3fn or float8_e5m2.
     axis : int, optional
@@ -55,7 +53,7 @@ def quantization_of(
     """
     scheme, method = Scheme.of_dtype(dtype, symmetric), choice(method, "method", ("minmax", "mse"))
     array = as_array(array, "array")
-    floor = _LEAST_FLOAT16 if array.dtype.type is np.float16 else 0.0
+    is_float16 = array.dtype.type is np.float16
     array = as_exact_floats(array)
     if axis is not None:
         axis = normalize_axis_index(integer(axis, "axis"), array.ndim, "axis")
@@ -79,7 +77,7 @@ def quantization_of(
     ends = [end.reshape(shape) for end in (lows, highs)]
     if group_size is not None and axis is not None:
         ends = [np.ascontiguousarray(np.moveaxis(end, -1, axis)) for end in ends]
-    return scheme.quantization(ends[0], ends[1], floor)
+    return scheme.quantization(ends[0], ends[1], is_float16)
 
 
 def _as_rows(

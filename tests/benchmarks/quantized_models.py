@@ -107,20 +107,25 @@ def batches(path, size=8):
 
 
 def outputs(model, folder):
-    """Return a vector for each held-out input: its logits, or the mean of its tokens' vectors."""
+    """Return a vector for each held-out input, and the median milliseconds that a batch takes.
+
+    The vector is the input's logits, or the mean of its tokens' vectors.
+    """
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     # Without this, the int8 kernels of CPUs that lack VNNI saturate, whatever the ranges.
     options.add_session_config_entry("session.x64quantprecision", "1")
-    session, vectors = onnxruntime.InferenceSession(model, options), []
+    session, vectors, times = onnxruntime.InferenceSession(model, options), [], []
     for batch in batches(folder / "held out.npz"):
+        start = time.perf_counter()
         result = session.run(None, batch)[0]
+        times.append(time.perf_counter() - start)
         if "attention_mask" in batch:
             mask = batch["attention_mask"][..., None]
             result = (result * mask).sum(axis=1) / mask.sum(axis=1)
         vectors.append(result)
-    return np.concatenate(vectors)
+    return np.concatenate(vectors), 1000 * np.median(times)
 
 
 def main(folder, method, op_types):
@@ -144,11 +149,9 @@ def main(folder, method, op_types):
 
     # Both tools end in this class, which rewrites the graph once it has the ranges.
     quantization.QDQQuantizer.__init__ = report_then_initialize
-    if method in ("ours", "inputs"):
+    if method == "ours":
         import registries.onnx
 
-        if method == "inputs":
-            options["extra_options"] = {"OpTypesToExcludeOutputQuantization": op_types}
         calibrator = registries.onnx.calibrate(model, inputs, op_types=op_types)
         registries.onnx.quantize(model, output, calibrator, **options)
     else:

@@ -1,9 +1,10 @@
 """Whole models at int8, calibrated by `registries.onnx` and by ONNX Runtime's three methods.
 
-Weights are per channel and all else is ONNX Runtime's default, so only the ranges differ, and
-what `registries.onnx` does about masks. Each run has a fresh process, for its peak memory.
+Weights are per channel and all else is each tool's default. With a list of operators only the
+ranges differ. Each run has a fresh process, for its peak memory.
 """
 
+import functools
 import json
 import subprocess
 import sys
@@ -23,14 +24,14 @@ SENTENCES = "64 sentences of Python's manual to calibrate, 192 others to test"
 CROPS = "32 crops of five scikit-image photographs to calibrate, 96 of six others to test"
 CASES = {
     f"all-MiniLM-L6-v2, MatMul only; {SENTENCES}": ("minilm", ["MatMul"]),
-    "all-MiniLM-L6-v2, every operator; the same sentences": ("minilm", []),
-    f"ResNet-18, every operator; {CROPS}": ("resnet", []),
+    "all-MiniLM-L6-v2, the defaults; the same sentences": ("minilm", []),
+    f"ResNet-18, the defaults; {CROPS}": ("resnet", []),
 }
 
 
 @pytest.fixture(scope="module")
 def prepared(tmp_path_factory):
-    """Return, for a model's name, its folder and its float outputs."""
+    """Return, for a model's name, its folder."""
     Calibrator().observe("compiled before any timing", np.linspace(0, 1, 10**6, dtype=np.float32))
     done = {}
 
@@ -41,43 +42,51 @@ def prepared(tmp_path_factory):
                 getattr(quantized_models, f"write_{name}")(folder)
             except (ImportError, OSError) as error:
                 pytest.skip(f"{name} or its inputs are not to be had: {error}")
-            done[name] = folder, quantized_models.outputs(folder / "float.onnx", folder)
+            done[name] = folder
         return done[name]
 
     return prepare
 
 
-def trial(folder, expected, method, op_types):
+@functools.cache
+def trial(folder, method, *op_types):
     command = [sys.executable, "-m", quantized_models.__name__, folder, method, *op_types]
     run = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
     if run.returncode:
         # ONNX Runtime cannot bin an attention mask. Any other failure is the benchmark's own.
         assert method in PEERS and "Too many bins for data range" in run.stderr, run.stderr
         return None
-    return json.loads(run.stdout.splitlines()[-1]) | fidelity(folder, expected)
+    return json.loads(run.stdout.splitlines()[-1]) | fidelity(folder)
 
 
-def fidelity(folder, expected):
-    found = quantized_models.outputs(folder / "int8.onnx", folder)
+@functools.cache
+def float_outputs(folder):
+    return quantized_models.outputs(folder / "float.onnx", folder)[0]
+
+
+def fidelity(folder, file="int8.onnx"):
+    expected = float_outputs(folder)
+    found, milliseconds = quantized_models.outputs(folder / file, folder)
     lengths = np.linalg.norm(found, axis=1) * np.linalg.norm(expected, axis=1)
     return {
         "cosine": np.mean((found * expected).sum(axis=1) / lengths),
         "snr": 10 * np.log10(np.square(expected).sum() / np.square(found - expected).sum()),
-        "file_megabytes": (folder / "int8.onnx").stat().st_size / 2**20,
+        "file_megabytes": (folder / file).stat().st_size / 2**20,
+        "milliseconds": milliseconds,
     }
 
 
 @pytest.mark.parametrize("case", CASES, ids=["minilm-matmul", "minilm", "resnet"])
 def test_fidelity(measure, prepared, case):
     name, op_types = CASES[case]
-    folder, expected = prepared(name)
+    folder = prepared(name)
     results, style = (
         {},
         "cosine {cosine:.5f}, SNR {snr:.1f} dB; {seconds:.1f} s, {megabytes:,.0f} MB",
     )
 
     def columns():
-        results.update({way: trial(folder, expected, way, op_types) for way in ["ours", *PEERS]})
+        results.update({way: trial(folder, way, *op_types) for way in ["ours", *PEERS]})
         return {
             way.capitalize() if way == "ours" else way: style.format(**found) if found else "fails"
             for way, found in results.items()
@@ -88,19 +97,26 @@ def test_fidelity(measure, prepared, case):
         assert results["ours"][figure] >= max(results[way][figure] for way in PEERS if results[way])
 
 
-def test_beside_dynamic_quantization(measure, prepared):
+@pytest.mark.parametrize(
+    ("name", "case", "least_cosine"),
+    [("minilm", "all-MiniLM-L6-v2, 32 tokens", 0.98), ("resnet", "ResNet-18", 0.9995)],
+    ids=["minilm", "resnet"],
+)
+def test_defaults_beside_float_and_dynamic(measure, prepared, name, case, least_cosine):
     """`quantize_dynamic` finds each activation's range as the model runs."""
-    folder, expected = prepared("minilm")
-    results, style = {}, "cosine {cosine:.3f}, a file of {file_megabytes:.0f} MB"
+    folder, results = prepared(name), {}
+    style = "cosine {cosine:.4f}, {milliseconds:.1f} ms, a file of {file_megabytes:.0f} MB"
 
     def columns():
-        results["Ours, the inputs of MatMul"] = trial(folder, expected, "inputs", ["MatMul"])
+        results["Ours"] = trial(folder, "ours")
+        results["Float"] = fidelity(folder, "float.onnx")
         quantize_dynamic(folder / "float.onnx", folder / "int8.onnx", per_channel=True)
-        results["quantize_dynamic"] = fidelity(folder, expected)
+        results["quantize_dynamic"] = fidelity(folder)
         return {way: style.format(**found) for way, found in results.items()}
 
-    measure("Registries: static beside dynamic int8", f"all-MiniLM-L6-v2; {SENTENCES}", columns)
-    ours, dynamic = results.values()
-    # The manual's advice rests on these.
-    assert dynamic["cosine"] > ours["cosine"] > 0.98
-    assert dynamic["file_megabytes"] < ours["file_megabytes"] / 2
+    measure("Registries: static beside dynamic int8", f"{case}; a batch of 8", columns)
+    ours, exact, dynamic = results.values()
+    # The manual's claims rest on these.
+    assert ours["cosine"] > least_cosine
+    assert ours["file_megabytes"] < 0.3 * exact["file_megabytes"]
+    assert name != "minilm" or dynamic["cosine"] > ours["cosine"]

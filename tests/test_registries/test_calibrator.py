@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
-from registries import Calibrator, default_calibrator
+from registries import Calibrator, default_calibrator, quantization_of
 
 from .support import QUICK, round_trip, state_of
 
@@ -108,7 +108,7 @@ def test_outliers_leave_the_state_small():
     anything = np.random.default_rng(0).integers(0, 2**64, 100_000, np.uint64).view(np.float64)
     for calibrator in observed([0, 1e-9], [0, 1e3], [-3.4e38]), observed(anything):
         assert len(pickle.dumps(calibrator)) < 256 * 1024
-        assert 0 < calibrator.quantization("x", method="mse").scale < np.inf
+        assert 0 < quantization_of(calibrator.get_range("x", "mse")).scale < np.inf
 
 
 @QUICK
@@ -120,7 +120,12 @@ def test_any_finite_values_give_usable_results(values):
     for method in ("percentile", "mse"):
         low, high = calibrator.get_range("x", method)
         assert min(values) <= low <= high <= max(values)
-    scale, zero_point = calibrator.quantization("x")
+    scale, zero_point = quantization_of(values)
+    if max(map(abs, values)) < 1e30:
+        assert calibrator.quantization("x") == (scale, zero_point)
+    else:
+        with pytest.raises(ValueError, match="mask"):
+            calibrator.quantization("x")
     assert 0 < scale < np.inf
     assert -128 <= zero_point <= 127
 
@@ -177,7 +182,6 @@ def test_mse_matches_a_search_on_the_raw_values(shape, bits, symmetric):
         ([-3.5, 251.5], "uint8", False, (1.0, 4)),
         ([-4, 1], "int8", True, (4 / 127, 0)),
         ([0, 0], "int8", False, (1.0, 0)),
-        ([-(2.0**1023), 2.0**1023], "uint8", False, (2.0**1023 / 127.5, 128)),
     ],
 )
 def test_quantization(values, dtype, symmetric, expected):

@@ -146,6 +146,108 @@ def test_a_mask_warns_and_stays_in_float(rng, tmp_path, hidden):
     quantize(model, tmp_path / "out", calibrator, op_types_to_quantize=["MatMul"])
 
 
+def with_any_width(model):
+    model.graph.output[0].type.tensor_type.shape.dim[1].dim_param = "M"
+    return model
+
+
+SCORES = "h = MatMul(x, a) s = Sigmoid(h) k = Constant<value = float {640}>() "
+JOINED = SCORES + "t = Mul(s, k) c = Concat<axis = 1>(t, s) "
+FACTORS = f"f = Constant<value = float[16] {{{', '.join(['640'] * 8 + ['1'] * 8)}}}>() "
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        JOINED + "y = Identity(c)",
+        JOINED + "u = Transpose(c) v = Add(u, u) w = Sub(v, u) y = Transpose(w)",
+        SCORES + FACTORS + "y = Mul(s, f)",
+        SCORES + FACTORS + "t = Mul(s, k) big = Equal(f, k) y = Where(big, t, s)",
+    ],
+    ids=["joined", "passed on", "scaled", "chosen"],
+)
+def test_scores_beside_boxes_stay_in_float(rng, tmp_path, body):
+    model, (batch,) = with_any_width(model_of(body)), batches_of(rng, 1)
+    with pytest.warns(UserWarning, match=r"in float \(.*no scale suits.*differ 6\d\d-fold"):
+        quantize(model, tmp_path / "out", calibrate(model, [batch]), method="minmax")
+    assert abs(run(tmp_path / "out", batch) - run(model, batch))[:, -8:].max() < 0.05
+    assert "a_quantized" in constants(tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    ("body", "options"),
+    [
+        (JOINED, {"op_types_to_quantize": ["Concat"]}),
+        (JOINED, {"activation_type": QuantType.QInt16}),
+        (JOINED.replace("640", "4"), {}),
+    ],
+    ids=["listed", "16 bits", "alike"],
+)
+def test_parts_share_a_scale_if_they_can_or_must(rng, tmp_path, body, options):
+    model = with_any_width(model_of(body + "y = Identity(c)"))
+    quantize(model, tmp_path / "out", calibrate(model, batches_of(rng, 1)), **options)
+    assert "c_scale" in constants(tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    "middle",
+    [
+        "t = Transpose(h) q = MatMul(t, h) n = MatMul(h, q)",
+        "g = Constant<value = float[1] {1}>() n = LayerNormalization(h, g)",
+    ],
+    ids=["attention", "normalization"],
+)
+def test_a_transformer_has_only_its_products_with_weights_quantized(rng, tmp_path, middle):
+    model = model_of(f"h = MatMul(x, a) {middle} p = MatMul(n, b) y = Add(p, x)")
+    calibrator, path = calibrate(model, batches_of(rng, 1)), tmp_path / "out"
+
+    def scaled():
+        return {name[0] for name in constants(path) if name.endswith("_scale")}
+
+    with pytest.warns(UserWarning, match=r"nodes stay in float \(.*1 Add.*transformer"):
+        quantize(model, path, calibrator, per_channel=True)
+    assert scaled() == set("xanb")
+    with pytest.warns(UserWarning, match="transformer"):
+        quantize(
+            model,
+            path,
+            calibrator,
+            quant_format=QuantFormat.QOperator,
+            activation_type=QuantType.QUInt8,
+        )
+    assert scaled() == set("xahnbp")
+    quantize(model, path, calibrator, op_types_to_quantize=["MatMul", "Add"])
+    assert scaled() >= set("xahnbpy")
+
+
+@pytest.mark.parametrize("link", [None, os.symlink, os.link])
+@pytest.mark.parametrize(
+    ("read", "written"),
+    [("model", "out"), ("weights", "out"), ("weights", "out.data"), ("model", "out.data")],
+)
+def test_no_file_of_the_float_model_is_replaced(rng, tmp_path, link, read, written):
+    names = {"model": "model", "weights": "weights"} | ({} if link else {read: written})
+    path, external = tmp_path / names["model"], {"location": names["weights"], "size_threshold": 0}
+    onnx.save(model_of(), path, save_as_external_data=True, **external)
+    calibrator = calibrate(path, batches_of(rng, 1))
+    if link:
+        link(tmp_path / read, tmp_path / written)
+    files = {each: each.read_bytes() for each in tmp_path.iterdir()}
+    with pytest.raises(ValueError, match="float model is read from"):
+        quantize(path, tmp_path / "out", calibrator, use_external_data_format=written != "out")
+    assert {each: each.read_bytes() for each in tmp_path.iterdir()} == files
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o640])
+def test_weights_that_move_to_their_own_file_stay_private(rng, tmp_path, mode):
+    model = with_any_width(model_of())
+    model.graph.initializer[1].CopyFrom(onnx.numpy_helper.from_array(np.ones((16, 99), "f4"), "b"))
+    (tmp_path / "out").touch(mode)
+    calibrator = calibrate(model, batches_of(rng, 1))
+    quantize(model, tmp_path / "out", calibrator, use_external_data_format=True)
+    assert [each.stat().st_mode & 0o777 for each in tmp_path.iterdir()] == [mode, mode]
+
+
 @pytest.mark.parametrize("external", [False, True])
 def test_an_old_model_in_files_gets_channels(rng, tmp_path, external):
     path, (held_out, *batches) = tmp_path / "float" / "model.onnx", batches_of(rng)

@@ -193,3 +193,22 @@ def test_tiny_float16_weights_get_a_scale_that_float16_holds(dtype, symmetric, m
     scale = scale.astype(np.float16).astype(float)
     levels = np.clip(np.rint(weights / scale) + zero, limits.min, limits.max)
     np.testing.assert_array_equal((levels - zero) * scale, weights)
+
+
+@pytest.mark.parametrize("symmetric", [False, True])
+@pytest.mark.parametrize("dtype", ["int4", "int8", "uint8", "int16"])
+def test_a_float16_scale_is_rounded_up_and_clips_nothing(rng, dtype, symmetric):
+    sizes = np.r_[1.12e-5, np.geomspace(1e-6, 6e4, 99)][:, None]
+    weights = np.float16(sizes * np.c_[np.ones(100), rng.uniform(-1, 1, (100, 9))])
+    scale, zero = quantization_of(weights, dtype, axis=0, symmetric=symmetric)
+    exact = quantization_of(np.float64(weights), dtype, axis=0, symmetric=symmetric).scale
+    np.testing.assert_array_equal(scale.astype(np.float16), scale)
+    assert (np.nextafter(np.float16(scale), np.float16(0)) < exact).all()
+    assert (exact <= scale).all()
+    limits, scale, zero = ml_dtypes.iinfo(zero.dtype), scale[:, None], zero.astype(int)[:, None]
+    levels = np.clip(np.rint(weights / scale) + zero, limits.min, limits.max)
+    assert (abs((levels - zero) * scale - weights) <= 0.501 * scale).all()
+
+
+def test_a_range_too_wide_for_float64_has_a_scale():
+    assert quantization_of([-(2.0**1023), 2.0**1023], "uint8") == (2.0**1023 / 127.5, 128)

@@ -154,3 +154,27 @@ def test_summary_takes_every_kind_of_name():
         assert line.startswith(name)
         assert cause in line
     assert Calibrator().summary() == []
+
+
+@pytest.mark.parametrize("name", ["a\nforged", "\x1b[2J", "a\rb", "a\u2028b", "\u202e", "\ud800"])
+def test_summary_shows_any_name_as_text(name):
+    calibrator = Calibrator()
+    calibrator.observe(name, [1, 2])
+    _, line = str(calibrator.summary()).splitlines()
+    assert line.isprintable()
+    assert line.startswith(repr(name))
+    assert calibrator.summary()[0].name == name
+
+
+@pytest.mark.parametrize("hidden", [np.finfo(np.float32).min, 2e30])
+@pytest.mark.parametrize(("method", "axis"), [("minmax", None), ("mse", None), ("minmax", 0)])
+def test_a_mask_gets_no_scale(rng, hidden, method, axis):
+    values, calibrator = rng.standard_normal((2, 500)), Calibrator()
+    values[1, 7] = hidden
+    calibrator.observe("masked", values, axis)
+    with pytest.raises(ValueError, match=r"'masked'.*attention mask.*`where`"):
+        calibrator.quantization("masked", method=method)
+    calibrator.observe("kept", values, axis, where=abs(values) < 9)
+    assert np.all(calibrator.quantization("kept", method=method).scale < 0.05)
+    if axis is None:
+        assert calibrator.quantization("masked", method="percentile", percentile=99).scale < 0.05

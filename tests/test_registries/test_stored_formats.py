@@ -188,10 +188,20 @@ def test_a_failed_save_leaves_the_earlier_file(tmp_path, monkeypatch, step):
 
     sample_calibrator().save(tmp_path / "file")
     monkeypatch.setattr(os, step, fail)
+    other = Calibrator()
+    other.observe("other", [1])
     with pytest.raises(OSError, match="disk full"):
-        Calibrator().save(tmp_path / "file")
+        other.save(tmp_path / "file")
     assert state_of(Calibrator.load(tmp_path / "file")) == state_of(sample_calibrator())
     assert os.listdir(tmp_path) == ["file"]
+
+
+def test_an_empty_calibrator_replaces_only_an_empty_one(tmp_path):
+    for calibrator in Calibrator(), Calibrator(histogram=False), sample_calibrator():
+        calibrator.save(tmp_path / "file")
+    with pytest.raises(ValueError, match=r"is empty, and would replace .*file"):
+        Calibrator().save(tmp_path / "file")
+    assert state_of(Calibrator.load(tmp_path / "file")) == state_of(sample_calibrator())
 
 
 def test_saving_keeps_links_and_permissions_and_names_a_bad_path(tmp_path):

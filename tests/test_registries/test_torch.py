@@ -185,6 +185,39 @@ def test_minmax_agrees_with_torchaos_observers(pt2e, options):
     )
 
 
+@pytest.mark.parametrize(
+    ("in_spec", "options", "axis"),
+    [
+        (1, None, 1),
+        (2, {"method": "minmax"}, 2),
+        (None, None, 0),
+        (None, {"ch_axis": 1}, 1),
+        (0, {"ch_axis": 2}, 2),
+    ],
+)
+def test_the_axis_is_that_of_with_args_or_else_the_specs(pt2e, in_spec, options, axis):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # Of what these import from torch.
+        from torchao.quantization.pt2e import prepare, quantizer
+
+    make = registries.torch.Observer
+    make = round_trip(make if options is None else make.with_args(**options))
+    spec = quantizer.QuantizationSpec(
+        torch.int8, make, qscheme=torch.per_channel_symmetric, ch_axis=in_spec
+    )
+    observer = prepare._create_obs_or_fq_from_qspec(spec, {}, False)
+    batch = observer(torch.ones(2, 3, 4))
+    assert observer.calculate_qparams()[0].shape == (batch.shape[axis],)
+
+
+@pytest.mark.parametrize("qscheme", [torch.per_tensor_affine, torch.per_channel_symmetric])
+def test_an_observer_gives_a_mask_no_scale(pt2e, qscheme):
+    observer = registries.torch.Observer(torch.int8, qscheme)
+    observer(torch.tensor([[0.5, 1], [2, torch.finfo(torch.float32).min]]))
+    with pytest.raises(ValueError, match=r"attention mask.*`where`"):
+        observer.calculate_qparams()
+
+
 def test_an_observer_survives_storage(pt2e):
     observer, fresh, file = registries.torch.Observer(), registries.torch.Observer(), io.BytesIO()
     with pytest.warns(UserWarning, match="seen no finite value"):
