@@ -68,9 +68,10 @@ def fidelity(folder, file="int8.onnx"):
     expected = float_outputs(folder)
     found, milliseconds = quantized_models.outputs(folder / file, folder)
     lengths = np.linalg.norm(found, axis=1) * np.linalg.norm(expected, axis=1)
+    noise = np.square(found - expected).sum()
     return {
         "cosine": np.mean((found * expected).sum(axis=1) / lengths),
-        "snr": 10 * np.log10(np.square(expected).sum() / np.square(found - expected).sum()),
+        "snr": 10 * np.log10(np.square(expected).sum() / noise) if noise else np.inf,
         "file_megabytes": (folder / file).stat().st_size / 2**20,
         "milliseconds": milliseconds,
     }
