@@ -61,19 +61,19 @@ def trial(folder, method, *op_types):
 
 @functools.cache
 def float_outputs(folder):
-    return quantized_models.outputs(folder / "float.onnx", folder)[0]
+    return quantized_models.outputs(folder / "float.onnx", folder)
 
 
 def fidelity(folder, file="int8.onnx"):
     expected = float_outputs(folder)
-    found, milliseconds = quantized_models.outputs(folder / file, folder)
+    found = quantized_models.outputs(folder / file, folder)
     lengths = np.linalg.norm(found, axis=1) * np.linalg.norm(expected, axis=1)
     noise = np.square(found - expected).sum()
     return {
         "cosine": np.mean((found * expected).sum(axis=1) / lengths),
         "snr": 10 * np.log10(np.square(expected).sum() / noise) if noise else np.inf,
         "file_megabytes": (folder / file).stat().st_size / 2**20,
-        "milliseconds": milliseconds,
+        "milliseconds": quantized_models.milliseconds(folder / file, folder),
     }
 
 
@@ -110,14 +110,15 @@ def test_defaults_beside_float_and_dynamic(measure, prepared, name, case, least_
 
     def columns():
         results["Ours"] = trial(folder, "ours")
+        results["Ours, uint8 activations"] = trial(folder, "uint8")
         results["Float"] = fidelity(folder, "float.onnx")
         quantize_dynamic(folder / "float.onnx", folder / "int8.onnx", per_channel=True)
         results["quantize_dynamic"] = fidelity(folder)
         return {way: style.format(**found) for way, found in results.items()}
 
     measure("Registries: static beside dynamic int8", f"{case}; a batch of 8", columns)
-    ours, exact, dynamic = results.values()
+    ours, unsigned, exact, dynamic = results.values()
     # The manual's claims rest on these.
-    assert ours["cosine"] > least_cosine
+    assert min(ours["cosine"], unsigned["cosine"]) > least_cosine
     assert ours["file_megabytes"] < 0.3 * exact["file_megabytes"]
     assert name != "minilm" or dynamic["cosine"] > ours["cosine"]
