@@ -16,6 +16,8 @@ from kvsort._containers import _arrow
 from kvsort._sort.take import items_at
 
 VIEWS = (pa.string_view(), pa.binary_view())
+# Arrow takes this many strings of one chunk in the time that we take to read where they lie.
+_MAX_FEW_STRINGS = 2000
 # Gives one array of a column's rows, or raises `OverflowError` if its type cannot hold so many.
 Taker = Callable[[np.ndarray], Any]
 
@@ -222,7 +224,8 @@ def take_column(column: Any, positions: np.ndarray) -> Any:
     """The rows at positions that all exist. They are chunked if the column is."""
     if not len(column):
         return column
-    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+    is_text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+    if is_text and (positions.size > _MAX_FEW_STRINGS or len(chunks_of(column)) > 1):
         take = _of_text(column)
     elif _suits_arrow(column.type, len(chunks_of(column)) == 1):
         return column.take(positions)

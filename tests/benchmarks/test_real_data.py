@@ -128,7 +128,10 @@ def test_argsort(race_grid, rng, case):
 
 @cases(SOME[1:])  # `argmax` stops at the first NaN.
 def test_the_largest(race_grid, rng, case):
-    arrays, ours = drawn(rng, case), functools.partial(kvsort.top_k, k=1, threads=1)
+    def ours(keys):
+        return kvsort.top_k(keys, 1, threads=1)
+
+    arrays = drawn(rng, case)
     assert ours(arrays[0]).indices[0] == arrays[0].argmax()
     peers = {"NumPy": on_each(np.argmax, arrays)}
     race_grid("`top_k` of one, beside `argmax`", case, arrays, ours, peers, 0.8)

@@ -45,32 +45,42 @@ def unique(
     return (slices, *found[1:]) if type(found) is tuple else slices
 
 
+def _with_nans_apart(keys: ndarray, *extras: bool) -> Any:
+    """Only the usual `equal_nan` enters compiled code at once, and without a NaN it is the same."""
+    if keys.dtype in PLAIN:
+        found = _api.unique(keys, *extras)
+        distinct = found[0] if extras else found
+        if not distinct.size or (last := distinct[-1]) == last:
+            return found
+    return _api.unique(keys, *extras, equal_nan=False)
+
+
 @like_numpys
 def unique_values(x: ArrayLike) -> NDArray[Any]:
     if (keys := served(x)) is None:
         return np.unique_values(x)
-    return _api.unique(keys, equal_nan=False)
+    return _with_nans_apart(keys)
 
 
 @like_numpys
 def unique_counts(x: ArrayLike) -> "UniqueCountsResult[Any]":
     if (keys := served(x)) is None:
         return np.unique_counts(x)
-    return UniqueCountsResult(*_api.unique(keys, False, False, True, equal_nan=False))
+    return UniqueCountsResult(*_with_nans_apart(keys, False, False, True))
 
 
 @like_numpys
 def unique_inverse(x: ArrayLike) -> "UniqueInverseResult[Any]":
     if (keys := served(x)) is None:
         return np.unique_inverse(x)
-    return UniqueInverseResult(*_api.unique(keys, False, True, equal_nan=False))
+    return UniqueInverseResult(*_with_nans_apart(keys, False, True))
 
 
 @like_numpys
 def unique_all(x: ArrayLike) -> "UniqueAllResult[Any]":
     if (keys := served(x)) is None:
         return np.unique_all(x)
-    return UniqueAllResult(*_api.unique(keys, True, True, True, equal_nan=False))
+    return UniqueAllResult(*_with_nans_apart(keys, True, True, True))
 
 
 @like_numpys

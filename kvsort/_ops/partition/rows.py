@@ -48,7 +48,9 @@ from kvsort._sort.cached.parts import scratch_needed
 from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_row
 from kvsort._sort.dispatch import sort_rows
 from kvsort._sort.layout import Outputs, Rows, outputs_at, rows_of_length, slice_outputs
+from kvsort._sort.long.dispatch import sort_presorted
 from kvsort._sort.panels import contiguous_rows, copy_rows
+from kvsort._sort.presorted import FALLING, UNORDERED, whole_trend, write_run
 from kvsort._sort.sampling import draw_into, margin_for
 from kvsort._sort.strategies import suits_bracket
 from kvsort._sort.take import READ_AHEAD_KEYS, prefetch_items
@@ -235,6 +237,10 @@ def _partition_cached_rows(
     for number in range(start, stop):
         row = subspan(keys, number * length, length)
         results = outputs_at(outputs, number * length, length, 0)
+        shape = whole_trend(row, order)
+        if shape != UNORDERED:
+            write_run(0, length, row, shape == FALLING, results)
+            continue
         low, high = _choose_bracket(row, order, first, last)
         if is_present(results.keys):
             _write_sides(0, 1, row, order, _Split(low, high, counts, sliver), results.keys, False)
@@ -312,6 +318,8 @@ def partition_rows(
     """`kth` is rising places, as uint64. One of the outputs is wanted."""
     if not suits_bracket(keys, rows.length, kth):
         sort_rows(keys, order, rows, outputs, threads)
+        return
+    if keys.size == rows.length and sort_presorted(keys, order, outputs, threads):
         return
     threads = threads_for(keys.size, threads)
     if rows.stride == 1:

@@ -283,8 +283,10 @@ def quantiles(
     if out is not None:
         check_out(out, shape)
     for slab in reduction.slabs():
-        part = _of_whole(a[slab], request, axis, None, True, None, None, threads)
+        keys, axes = reduction.for_copying(a[slab])
+        part = _of_whole(keys, request, axes, None, False, None, None, threads)
         if result is None:
             result = np.empty(request.q.shape + reduction.kept(True), part.dtype)
-        result[(..., *slab)] = part
+        target = result[(..., *slab)]
+        target[...] = part.reshape(target.shape)
     return _delivered(np.reshape(result, shape), out)

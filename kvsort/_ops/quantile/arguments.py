@@ -15,6 +15,8 @@ from kvsort._ops.quantile.definition import INVERTED, LINEAR, MEDIAN, METHODS, N
 
 # A larger slab of a view leaves the cache, and a smaller one spends more of its time in Python.
 KEYS_IN_SLAB = 1 << 19
+# NumPy copies longer runs of a view in less time than a transposition takes.
+_MAX_SHORT_RUN = 10
 
 
 class Request(NamedTuple):
@@ -60,6 +62,17 @@ class Reduction(NamedTuple):
             each = [slice(at, at + step) for at in range(0, length, step)]
             cuts.append([slice(None)] if axis in self.axes else each)
         return itertools.product(*cuts[::-1])
+
+    def for_copying(self, view: np.ndarray) -> tuple[np.ndarray, tuple[int, ...]]:
+        """The same keys, and their axes. NumPy copies long runs of neighbours far more quickly.
+
+        So short windows that slide along such a run go to the front, to be transposed by a kernel.
+        """
+        kept = [axis for axis in range(view.ndim) if axis not in self.axes]
+        slides = kept and view.strides[kept[-1]] == view.itemsize
+        if slides and view.shape[-1] <= _MAX_SHORT_RUN < view.shape[kept[-1]]:
+            return view.transpose(*self.axes, *kept), tuple(range(len(self.axes)))
+        return view, self.axes
 
     def flat(self, array: np.ndarray) -> np.ndarray:
         """The items, laid out as `block` says. Adjacent axes need no copy."""

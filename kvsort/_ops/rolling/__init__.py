@@ -121,7 +121,7 @@ class _Plan(NamedTuple):
     windows: Windows
     widest: int  # The most places of a window.
     needed: int  # The fewest keys that give a result.
-    is_timed: bool
+    is_moved: bool  # Whether the places are put in another order, which may leave some out.
     positions: np.ndarray  # As in a `Timeline`.
 
 
@@ -151,7 +151,8 @@ def _by_time(keys: Keys, window: Any, min_count: Any, center: bool, on: Any, clo
     widest, windows = widest_window(timeline), Windows(0, 0, timeline.starts, timeline.ends)
     if widest >= MAX_BLOCK_LENGTH:
         raise ValueError(_TOO_LONG)
-    return _Plan(windows, widest, min(needed, widest + 1), True, timeline.positions)
+    is_moved = timeline.positions.size == timeline.starts.size
+    return _Plan(windows, widest, min(needed, widest + 1), is_moved, timeline.positions)
 
 
 def _plan(keys: Keys, window: Any, min_count: Any, center: bool, on: Any, closed: int) -> _Plan:
@@ -179,9 +180,9 @@ def _in_order(items: np.ndarray, rows: Rows, positions: np.ndarray, threads: int
 def _slid(keys: Keys, variant: int, plan: _Plan, statistic: Statistic, dtype: Any) -> np.ndarray:
     """The statistic's lines, one after another."""
     (whole, decoding), rows, threads = _series_of(keys, variant), rows_of(keys), keys.threads
-    windows, widest, _, is_timed, positions = plan
+    windows, widest, _, is_moved, positions = plan
     out = empty(statistic.lines * keys.size, dtype)
-    if not (is_timed and out.size):
+    if not (is_moved and out.size):
         slide(whole, rows, windows, widest, statistic, decoding, bits_of_array(out), threads)
         return out
     if positions.size < rows.length:

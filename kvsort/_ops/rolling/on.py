@@ -108,7 +108,7 @@ def read_timeline(keys: Keys, on: Any, window: Any, closed: int) -> Timeline:
         values, nulls = groups.gathered(values, 0), nulls[grouped] if nulls.size else nulls
     times = Nullable(values, nulls, key_order(values.dtype, False, "numpy"))
     timeline = timeline_of(times, borders, duration, closed, keys.threads)
-    if groups is None:
+    if groups is None or groups.count == 1:
         return timeline
     return timeline._replace(positions=grouped.take(timeline.positions.view(np.int64)))
 

@@ -8,7 +8,7 @@ from kvsort._encoding.codes import code_at, is_nan_at
 from kvsort._encoding.nulls import Nullable
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import driver, inline, kernel
-from kvsort._jit.dialect.absence import is_present
+from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.floats import float_at
 from kvsort._jit.dialect.scalar import below, least, most, quotient, remainder
@@ -17,6 +17,7 @@ from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import threads_for
 from kvsort._sort.dispatch import sort_rows
 from kvsort._sort.layout import Outputs, Rows, rows_before
+from kvsort._sort.presorted import are_sorted
 from kvsort._sort.take import PREFETCH_DISTANCE
 
 CLOSED = ("right", "left", "both", "neither")
@@ -35,7 +36,7 @@ class Duration(NamedTuple):
 class Timeline(NamedTuple):
     """Each has an item for each place that has a time, in order."""
 
-    positions: Span64  # Along the axis.
+    positions: Span64  # Along the axis. Absent if every place is in order already.
     starts: Span64  # Of the windows, in this order. Neither ever moves back.
     ends: Span64
 
@@ -57,6 +58,11 @@ def _reaches(
     late_part = rounded + early
     lost = (late - late_part) - (early + (rounded - late_part))
     return lost <= error if has_start else lost < error
+
+
+@kernel
+def _ends_in_nan(times: Span, order: KeyOrder) -> bool:
+    return (order.nan_limit != 0) & is_nan_at(times, times.size - 1, order)
 
 
 @kernel
@@ -103,7 +109,7 @@ def _find_windows(
             later = tied + 1
             while later < high and code_at(times, later, order) == code_at(times, tied, order):
                 later += 1
-            while not _reaches(times, order, tied, first, duration, has_start):
+            while first < tied and not _reaches(times, order, tied, first, duration, has_start):
                 first += 1
             for i in range(most(tied, start), least(later, stop)):
                 starts[i], ends[i] = first, later if has_end else tied
@@ -123,10 +129,13 @@ def timeline_of(
     times: Nullable, borders: np.ndarray, duration: Duration, closed: int, threads: int
 ) -> Timeline:
     """The times have 64 bits. `borders` has the offsets of their groups, and is overwritten."""
-    keys, _, order = times
-    done = Outputs(empty(keys.size, np.uint64), empty(keys.size, keys.dtype), 0)
-    sort_rows(keys, order, Rows(keys.size, 1, borders), done, threads)
-    count = _drop_missing(times, done, borders)
+    (keys, nulls, order), count = times, times.keys.size
+    done = Outputs(absent(np.uint64), keys, 0)
+    is_one_series = borders.size == 2 and count > 0 and not is_present(nulls)
+    if not (is_one_series and are_sorted(keys, order, count) and not _ends_in_nan(keys, order)):
+        done = Outputs(empty(count, np.uint64), empty(count, keys.dtype), 0)
+        sort_rows(keys, order, Rows(count, 1, borders), done, threads)
+        count = _drop_missing(times, done, borders)
     timeline = Timeline(done.positions[:count], empty(count, np.uint64), empty(count, np.uint64))
     if count:
         useful, groups = threads_for(count, threads), Rows(count, 1, borders)

@@ -38,6 +38,13 @@ HIGHEST_WORD = (1 << 32) - 1
 _STACK = 4 * (2 * 170 + 64)
 # Words alone are partitioned in half the time that prefixes with indices take.
 MIN_WORDS_FOR_DIGITS = 2 * MIN_LENGTH_FOR_DIGITS
+# Writing a value out takes a mispredicted branch, which costs as much as sorting this many words.
+WORDS_PER_VALUE = 4
+
+
+@inline
+def _are_counted(size: int, low: int, high: int) -> bool:
+    return is_one_digit(size, high - low + 1) & (size >= WORDS_PER_VALUE * (high - low))
 
 
 @routine
@@ -49,7 +56,7 @@ def _sort_by_digits(words: Span, low: int, high: int, spare: Span, target: Span)
     """
     size, digits = words.size, subspan(target, 0, words.size)
     counters = on_stack(DIGITS, 32)
-    if is_one_digit(size, high - low + 1):  # The counts alone say what the sorted words are.
+    if _are_counted(size, low, high):  # The counts alone say what the sorted words are.
         places = subspan(counters, 0, 1 << bit_length(high - low))
         place_digits(words, low, 0, digits, places)
         write_values(subspan(places, 1, high - low), low, digits)
@@ -101,7 +108,7 @@ def sort_words(
             is_even = tries_digits and not bad_pivots and count >= MIN_WORDS_FOR_DIGITS
             is_even = is_even and suits_digits(count, low, pivot, high)
             is_wanted = first <= start and stop <= end
-            if is_wanted and (is_even or is_one_digit(count, high - low + 1)):
+            if is_wanted and (is_even or _are_counted(count, low, high)):
                 if not _sort_by_digits(words, low, high, spare, subspan(target, start, spare.size)):
                     tries_digits = False  # Counting in vain is dear, so it happens once at most.
                     continue

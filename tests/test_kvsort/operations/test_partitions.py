@@ -56,10 +56,10 @@ def test_selection_on_threads(rng, shape, axis, threads):
 
 @pytest.mark.parametrize("length", [2000, THREADED])
 @pytest.mark.parametrize("dtype", ["f8", "i4"])
-def test_a_partition_whose_sample_misleads(length, dtype, threads):
+def test_a_partition_whose_sample_misleads(rng, length, dtype, threads):
     """The sample has fixed positions, and here they hold the lowest keys."""
     keys, sampled = (
-        np.arange(length).astype(dtype),
+        rng.permutation(length).astype(dtype),
         np.empty(1 << 2 * length.bit_length() // 3, int),
     )
     draw_positions(length, 1, sampled)

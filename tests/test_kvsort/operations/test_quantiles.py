@@ -46,9 +46,10 @@ def test_a_long_row_is_not_copied(rng, pattern, size, count):
 
 
 @pytest.mark.parametrize("axis", [(2, 3), (3, 0, 2), 1, None])
-def test_a_view_is_copied_a_slab_at_a_time(rng, axis):
+@pytest.mark.parametrize("sides", [(15, 15), (45, 5)])
+def test_a_view_is_copied_a_slab_at_a_time(rng, axis, sides):
     image = np.where(rng.random((150, 330)) < 0.1, np.nan, rng.random((150, 330))).astype("f4")
-    view, q = np.lib.stride_tricks.sliding_window_view(image, (15, 15)), [0.5, 0.1]
+    view, q = np.lib.stride_tricks.sliding_window_view(image, sides), [0.5, 0.1]
     expected = kvsort.nanquantile(view.copy(), q, axis, keepdims=True)
     tracemalloc.start()
     found = kvsort.nanquantile(view, q, axis, keepdims=True)

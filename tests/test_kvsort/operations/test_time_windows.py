@@ -173,6 +173,14 @@ def test_numbers_are_compared_exactly(rng, case, closed):
     assert_array_equal(kvsort.rolling_median(keys, window, on=on, closed=closed), expected)
 
 
+@pytest.mark.parametrize("last", [1e9, np.nan])
+@pytest.mark.parametrize("by", [None, np.zeros(300)])
+def test_times_that_are_in_order_already(rng, last, by):
+    keys, on = values(rng, 300), np.append(np.sort(bursts(rng, 299)), last)
+    windows = members([time if time == time else None for time in on], 45)
+    assert_array_equal(kvsort.rolling_median(keys, 45, on=on, by=by), medians(keys, windows))
+
+
 def test_infinite_times_share_a_window_only_with_each_other():
     on = [np.inf, 0, np.inf, -np.inf]
     assert_array_equal(kvsort.rolling_median([1, 2, 3, 4], 1e308, on=on), [2, 2, 2, 4])
