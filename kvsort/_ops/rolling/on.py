@@ -45,7 +45,10 @@ def _as_ticks(column: Scalars) -> tuple[np.ndarray, Fraction]:
 
 
 def _times_in(column: Column) -> tuple[np.ndarray, Fraction | int]:
-    """The times, and their unit: in attoseconds, if they are not plain numbers."""
+    """The times, and their unit: in attoseconds, if they are not plain numbers.
+
+    They are a copy, since kernels rely on their order, which another thread could change.
+    """
     if isinstance(column, Decimals):
         column = column.as_scalars()
     if isinstance(column, Scalars) and not any(isinstance(x, TIMES) for x in column.values):
@@ -55,13 +58,13 @@ def _times_in(column: Column) -> tuple[np.ndarray, Fraction | int]:
         raise TypeError(f"on must be times of one unit or real numbers, not {dtype}")
     values = column.native()
     if values.dtype.kind not in "mM":
-        return values.astype({"i": "i8", "u": "u8"}.get(values.dtype.kind, "f8"), copy=False), 1
+        return values.astype({"i": "i8", "u": "u8"}.get(values.dtype.kind, "f8")), 1
     if values.dtype.kind == "M" and np.datetime_data(values.dtype)[0] in "YM":
         values = values.astype("M8[D]")
     kind, unit = exact_time(np.ones(1, values.dtype.str.replace("M8", "m8"))[0])
     if kind == "months" or not unit:
         raise TypeError(f"on must have a unit of fixed length, not {values.dtype}")
-    return values, int(unit)
+    return values.copy(), int(unit)
 
 
 def _length_of(window: Any, is_time: bool) -> Fraction:
