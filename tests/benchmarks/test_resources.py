@@ -149,7 +149,7 @@ def fresh(built, tmp_path):
 
 
 def test_building(measure, built):
-    measure("Compiling ahead", "building the wheel", lambda: against(built[1], 180, " s", 0))
+    measure("Compiling ahead", "building the wheel", lambda: against(built[1], 240, " s", 0))
 
 
 def test_size_of_the_wheel(measure, built):

@@ -103,6 +103,10 @@ def assert_same(found, expected):
         oracle.assert_same_bits(np.asarray(found), np.asarray(expected))
 
 
+# Each width compiles all the entries again.
+NARROWER = [pytest.param(dtype, marks=pytest.mark.builds) for dtype in ("f4", "i4")]
+
+
 def arrays(rng, dtype):
     for shape in (9,), (100,), (1500,), (5, 7), (2, 3, 4, 5), (MAX_ITEMS,):
         yield oracle.awkward(rng, shape, dtype)
@@ -110,7 +114,7 @@ def arrays(rng, dtype):
 
 
 @pytest.mark.parametrize("name", CALLS)
-@pytest.mark.parametrize("dtype", ["f8", "i8", "u8", "M8[s]", "f4", "i4"])
+@pytest.mark.parametrize("dtype", ["f8", "i8", "u8", "M8[s]", *NARROWER])
 def test_any_numbers(rng, name, dtype):
     for keys in arrays(rng, dtype):
         for call in CALLS[name]:
@@ -118,7 +122,7 @@ def test_any_numbers(rng, name, dtype):
 
 
 @pytest.mark.parametrize("name", OF_REAL_NUMBERS)
-@pytest.mark.parametrize("dtype", ["f8", "i8", "u8", "f4", "i4"])
+@pytest.mark.parametrize("dtype", ["f8", "i8", "u8", *NARROWER])
 def test_real_numbers(rng, name, dtype):
     for keys in arrays(rng, dtype):
         for call in OF_REAL_NUMBERS[name]:

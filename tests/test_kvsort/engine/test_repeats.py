@@ -27,11 +27,18 @@ def assert_sorted_and_counted(keys, threads):
 @pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i4", "u8", "M8[s]"])
 @pytest.mark.parametrize("values", [2, 40, 3000])
-def test_zeros_and_nans_keep_their_bits_and_their_order(rng, dtype, values, threads):
+def test_zeros_and_nans_keep_their_bits_and_their_order(rng, monkeypatch, dtype, values, threads):
+    monkeypatch.setattr(repeats, "_plan_table", lambda keys, threads: (threads, 1 << 15))
     lowest = np.arange(2).astype(f"u{np.dtype(dtype).itemsize}").view(dtype)  # In an empty table.
     keys = rng.choice(np.append(oracle.awkward(rng, values, dtype), lowest), SIZE)
     assert repeats.count_repeats(keys, threads).rest.size
     assert_sorted_and_counted(keys, threads)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i8"])
+def test_a_sample_tells_repeats_from_distinct_keys(rng, dtype):
+    assert repeats.count_repeats(rng.integers(-50, 50, SIZE).astype(dtype), 1).rest.size
+    assert not repeats.count_repeats(patterns.random(rng, SIZE, dtype), 1).chunks
 
 
 @pytest.mark.parametrize("threads", [1, 3])
