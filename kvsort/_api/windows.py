@@ -24,7 +24,7 @@ def _warm_up(call: Any, keys: np.ndarray) -> None:
     if keys.ndim == 1 and keys.size < 100:
         for each in keys, keys.view(f"f{keys.itemsize}") if keys.itemsize == 4 else keys:
             call(each, 3), call(each, 3, by=keys % 2)
-            call(each, 3, on=np.arange(keys.size), by=keys & 0)
+            call(each, 3, on=np.arange(keys.size), by=np.zeros(keys.size, int))
             call(np.ma.masked_equal(each, each[0]), 3, on=keys, by=keys % 2)
 
 

@@ -52,7 +52,9 @@ def _ctrl_c_postponed() -> Iterator[None]:
 class Unit(NamedTuple):
     symbol: str
     result: Any  # Numba's CompileResult.
-    needs: list[Reference]  # All that it calls by symbol, directly or not. Callees come first.
+    needs: list[
+        Reference
+    ]  # What it calls by symbol. Their own callees would double a wheel's size.
     machine_code: bytes
 
 
@@ -115,9 +117,8 @@ class Compilations:
         rtsys.initialize(cpu_target.target_context)
         machine_code, needed, details = record
         (name, kind, bitcode), rest, needs = pickle.loads(details)
-        callees = {each: cache.load(each) for each in needed if not linking.is_linked(each)}
-        if all(callees.values()):
-            linking.link({each: callee[0] for each, callee in callees.items()})
+        if (objects := _unlinked_code(needed)) is not None:
+            linking.link(objects)
         else:
             self._units(needs)
         library = name, kind, (machine_code, bitcode)
@@ -127,10 +128,16 @@ class Compilations:
     def _needs_of(self, library: Any) -> list[Reference]:
         """Read off the code, which may have an overload that Numba compiled for another caller."""
         names = [each.name for each in library._final_module.functions if each.is_declaration]
-        callees = [self._called[name] for name in names if name in self._called]
-        return list(
-            dict.fromkeys(n for each in callees for n in (*self.unit_for(each).needs, each))
-        )
+        return [self._called[name] for name in names if name in self._called]
+
+    def _code_of(self, unit: Unit) -> dict[str, bytes]:
+        """Its machine code and that of all that it calls, directly or not, by symbol."""
+        objects, pending = {}, [unit]
+        while pending:
+            if (unit := pending.pop()).symbol not in objects:
+                objects[unit.symbol] = unit.machine_code
+                pending += self._units(unit.needs)
+        return objects
 
     def _compile(self, symbol: str, parameters: Parameters) -> Unit:
         renamed = FunctionType(self.function.__code__, self.function.__globals__, symbol)
@@ -170,13 +177,25 @@ class Compilations:
         arguments = [converted(context, builder, *argument) for argument in each]
         unit = self.get(parameters)
         if not self._in_progress:
-            units = [*self._units(unit.needs), unit]
-            linking.attach(context, builder, unit.symbol, {u.symbol: u.machine_code for u in units})
+            linking.attach(context, builder, unit.symbol, self._code_of(unit))
         elif unit.machine_code:
             self._called[unit.result.fndesc.llvm_func_name] = self.name, parameters
         else:
             context.add_linking_libs([unit.result.library])
         return context.call_internal(builder, unit.result.fndesc, unit.result.signature, arguments)
+
+
+def _unlinked_code(symbols: list[str]) -> dict[str, bytes] | None:
+    """The stored code that these and their callees still need, or None if some is not stored."""
+    objects, pending = {}, list(symbols)
+    while pending:
+        symbol = pending.pop()
+        if symbol not in objects and not linking.is_linked(symbol):
+            if (record := cache.load(symbol)) is None:
+                return None
+            objects[symbol], callees, _ = record
+            pending += callees
+    return objects
 
 
 def _picklable(result: Any) -> tuple[bytes, Any, Any]:

@@ -62,8 +62,8 @@ def _rising_places(kth: Any, length: int, has_keys: bool) -> np.ndarray:
     check(dimensions_of(kth) <= 1, "kth must be an integer or a 1-D sequence of them", "", ())
     given = as_flat(kth)
     for place in given[: given.size * has_keys]:
-        details, values = " ({} to {}), not {}", (-length, length - 1, place)
-        check(-length <= place < length, "kth must be from -length to length - 1", details, values)
+        details, values = ": kth must be from {} to {}, not {}", (-length, length - 1, place)
+        check(-length <= place < length, "kth is out of bounds", details, values)
     places, count = empty(given.size, np.uint64), 0
     for i in range(places.size):
         places[i] = int(given[i]) % max(length, 1)

@@ -33,11 +33,15 @@ SWEEP = """
         for pattern in patterns.random, patterns.few_values:
             keys, kth = pattern(rng, THREADED + 7, dtype), [0, LONG, THREADED]
             assert (kvsort.partition(keys, kth)[kth] == np.sort(keys)[kth]).all()
+            assert kvsort.partition(keys, LONG)[LONG] == np.sort(keys)[LONG]
+            assert kvsort.partition(keys[:999], 9)[9] == np.sort(keys[:999])[9]
+            assert (kvsort.unique(keys) == np.unique(keys)).all()
         test_rank.test_rank_of_every_dtype(rng, np.dtype(dtype))
         test_groups.test_group_of_every_dtype(rng, np.dtype(dtype), "numpy")
         test_searchsorted.test_searchsorted_agrees_with_sort(rng, np.dtype(dtype), "right")
         columns = tuple(oracle.awkward(rng, 1003, dtype) for _ in range(3))
-        assert (kvsort.lexsort(columns) == np.lexsort(list(map(oracle.levels, columns)))).all()
+        expected = np.lexsort(list(map(oracle.levels, columns)))
+        assert (kvsort.lexsort(columns, ordering="total") == expected).all()
     print("right")
 """
 
@@ -52,6 +56,7 @@ def test_a_sweep_of_every_strategy(setting):
 def test_text_sets_weights_groups_and_windows_within_bounds():
     script = """
     from tests.test_kvsort.keys import test_matrix, test_text
+    from tests.test_kvsort.operations import test_time_windows
 
     test_text.test_many_more_rows_than_a_dictionary_has_entries(np.random.default_rng(0), 20, 2)
     for name in "text", "text views", "float32":
@@ -64,6 +69,8 @@ def test_text_sets_weights_groups_and_windows_within_bounds():
     keys, weights = rng.random(200_003, "f4"), rng.random(200_003)
     options = {"weights": weights, "method": "inverted_cdf"}
     assert kvsort.quantile(keys, 0.4, **options) == np.quantile(keys, 0.4, **options)
+    test_time_windows.test_ranks_count_later_places_of_the_same_time(rng, "average", True)
+    test_time_windows.test_several_quantiles_along_any_axis(rng, 1, "C", "f4")
     text = rng.integers(0, 10**9, 20_001).astype("U")
     assert (kvsort.sort(text) == np.sort(text)).all()
     print("right")
