@@ -31,8 +31,7 @@ def writable_directory() -> Path:
 def _compiled_so_far() -> Compiled:
     directory = writable_directory()
     for unit in [unit for each in Compilations.declared() for unit in each.units.values()]:
-        for reference in unit.needs:  # What was found in the cache has only been linked.
-            Compilations.unit_for(reference)
+        Compilations.code_of(unit)  # It loads the callees, which the cache has only linked.
     return {
         (function.name, parameters): directory / unit.symbol
         for function in Compilations.declared()

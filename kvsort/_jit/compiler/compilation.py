@@ -130,13 +130,14 @@ class Compilations:
         names = [each.name for each in library._final_module.functions if each.is_declaration]
         return [self._called[name] for name in names if name in self._called]
 
-    def _code_of(self, unit: Unit) -> dict[str, bytes]:
+    @classmethod
+    def code_of(cls, unit: Unit) -> dict[str, bytes]:
         """Its machine code and that of all that it calls, directly or not, by symbol."""
         objects, pending = {}, [unit]
         while pending:
             if (unit := pending.pop()).symbol not in objects:
                 objects[unit.symbol] = unit.machine_code
-                pending += self._units(unit.needs)
+                pending += map(cls.unit_for, unit.needs)
         return objects
 
     def _compile(self, symbol: str, parameters: Parameters) -> Unit:
@@ -177,7 +178,7 @@ class Compilations:
         arguments = [converted(context, builder, *argument) for argument in each]
         unit = self.get(parameters)
         if not self._in_progress:
-            linking.attach(context, builder, unit.symbol, self._code_of(unit))
+            linking.attach(context, builder, unit.symbol, self.code_of(unit))
         elif unit.machine_code:
             self._called[unit.result.fndesc.llvm_func_name] = self.name, parameters
         else:
