@@ -82,7 +82,7 @@ def race_numpy(race_grid, rng, without_avx512):
         ours = functools.partial(getattr(kvsort, name), threads=1, **options, **ordering)
         same = same or (lambda keys, result: result)
         assert_equal(*(same(arrays[0], each(arrays[0])) for each in (ours, theirs)))
-        peers = {"NumPy": on_each(theirs, arrays), "on AVX2": without_avx512(theirs, arrays)}
+        peers = {"NumPy": on_each(theirs, arrays), "NumPy on AVX2": without_avx512(theirs, arrays)}
         race_grid(table or f"`{name}`", case, arrays, ours, peers, *targets, call=call)
 
     return run
