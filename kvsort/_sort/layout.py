@@ -15,7 +15,6 @@ from kvsort._jit.parallel import parallel
 
 NO_OFFSETS = np.empty(0, np.uint64)
 NO_POSITIONS = np.empty(0, np.int64)
-NO_KEYS = {size: np.empty(0, f"u{size}") for size in (1, 2, 4, 8)}  # By the size of a key.
 # Hardware does not foresee strides longer than a page.
 _STEPS_AHEAD = 8
 # Strided rows are copied to a contiguous *panel*, a few at a time. Memory is quick in stretches of
