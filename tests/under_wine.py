@@ -5,7 +5,8 @@ import re
 import pytest
 
 # Polars does not load under Wine, and the others are not installed.
-_MISSING = re.compile(r"(No module named '|needs )(distributed|nbclient|onnx|polars|sklearn)\b")
+_LIBRARIES = "astropy|distributed|duckdb|narwhals|nbclient|onnx|pint|polars|sklearn|xarray"
+_MISSING = re.compile(rf"(No module named '|needs )({_LIBRARIES})\b")
 
 
 def _excused(report):

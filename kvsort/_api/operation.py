@@ -107,13 +107,15 @@ def operation(
     compiled: Callable[[Kinds], Callable[..., Any]] | None = None,
     warm_up: Callable[[Any, np.ndarray], object] | None = None,
     gives_float32: bool = False,
+    selects: bool = False,
 ) -> Callable[[Function], Function]:
     """`compiled` picks the front end for arguments of some types, or raises `TypeError`. That takes
     the arguments that it names. It serves `@njit` callers, and small calls from Python.
 
     `warm_up(function, keys)` makes each kind of call, along the first axis, for `--compile`. An
     operation that has no kernels of its own needs none. With `gives_float32`, keys of that dtype
-    have a result of their own type, and so an entry of their own.
+    have a result of their own type, and so an entry of their own. One that `selects` a few keys
+    takes longer rows in its entries.
     """
 
     def declare(function: Any) -> Any:
@@ -125,7 +127,7 @@ def operation(
         function.__doc__ = text.substitute(_PARAMETERS)
         declared = function
         if compiled:
-            declared = with_entries(function, Entries(function, resolve, gives_float32))
+            declared = with_entries(function, Entries(function, resolve, gives_float32), selects)
             admit_compiled_callers(declared, resolve)
         if warm_up:
             WARM_UPS[function.__name__] = functools.partial(warm_up, declared)

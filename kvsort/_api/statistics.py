@@ -32,6 +32,7 @@ def _warm_up_quantile(call: Any, keys: np.ndarray) -> None:
 @operation(
     compiled=arrays.form_of(skips_nan=False),
     gives_float32=True,
+    selects=True,
     warm_up=lambda call, keys: call(keys, 0),
 )
 def median(
@@ -73,6 +74,7 @@ def median(
 @operation(
     compiled=arrays.form_of(skips_nan=True),
     gives_float32=True,
+    selects=True,
     warm_up=lambda call, keys: call(keys, 0),
 )
 def nanmedian(
@@ -109,7 +111,12 @@ def nanmedian(
 
 
 @typed_as(Quantile)
-@operation(compiled=arrays.form_of(skips_nan=False), gives_float32=True, warm_up=_warm_up_quantile)
+@operation(
+    compiled=arrays.form_of(skips_nan=False),
+    gives_float32=True,
+    selects=True,
+    warm_up=_warm_up_quantile,
+)
 def quantile(
     a: ArrayLike | Lazy,
     q: ArrayLike,
@@ -156,6 +163,7 @@ def quantile(
 @operation(
     compiled=arrays.form_of(skips_nan=True),
     gives_float32=True,
+    selects=True,
     warm_up=lambda call, keys: call(keys, 0.5, 0),
 )
 def nanquantile(

@@ -20,7 +20,7 @@ def _warm_up(call: Any, keys: np.ndarray) -> None:
     call(keys.ravel(), 2, offsets=[0, 1, keys.size])
 
 
-@operation(compiled=selection.form_for, warm_up=_warm_up)
+@operation(compiled=selection.form_for, selects=True, warm_up=_warm_up)
 def top_k(
     keys: AnyKeys | Lazy,
     k: int,

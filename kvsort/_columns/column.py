@@ -85,7 +85,7 @@ class Numbers(Column):
         return values.view(f"u{values.itemsize}").byteswap().view(values.dtype.newbyteorder())
 
     def _items(self, positions: Positions) -> np.ndarray:
-        return nulls_as_nan(masked(self.values[positions], self.nulls_at(positions)))
+        return with_gaps(self.values[positions], self.nulls_at(positions))
 
     def _take(self, positions: np.ndarray) -> Self:
         return self.replace(values=self.values[positions])
@@ -160,7 +160,7 @@ class Categories(Column):
         are_few = entries.size < dictionary.size
         found = dictionary.items(entries) if are_few else dictionary.items()[entries]
         if holds_numbers(dictionary):
-            return nulls_as_nan(masked(np.ma.getdata(found), self.nulls_at(positions)))
+            return with_gaps(np.ma.getdata(found), self.nulls_at(positions))
         return put_nulls(found, self.nulls_at(positions), self.null_item)
 
     def _take(self, positions: np.ndarray) -> Self:
@@ -339,13 +339,12 @@ def masked(array: np.ndarray, nulls: np.ndarray | None) -> np.ndarray:
     return array if nulls is None else np.ma.array(array, mask=nulls)
 
 
-def nulls_as_nan(array: np.ndarray) -> np.ndarray:
-    """A plain array, if the dtype has a NaN or a NaT for the nulls."""
-    if not is_masked(array) or array.dtype.kind not in "fmM":
-        return array
+def with_gaps(array: np.ndarray, nulls: np.ndarray | None) -> np.ndarray:
+    """With NaN or NaT at the nulls, or masked if the dtype has neither."""
+    if nulls is None or array.dtype.kind not in "fmM":
+        return masked(array, nulls)
     nan = np.array(np.nan if array.dtype.kind == "f" else "NaT", array.dtype)
-    filled = np.where(np.ma.getmaskarray(array), nan, np.ma.getdata(array))
-    return filled.astype(array.dtype, copy=False)
+    return np.where(nulls, nan, array).astype(array.dtype, copy=False)
 
 
 def put_nulls(items: np.ndarray, nulls: np.ndarray | None, null_item: object = None) -> np.ndarray:

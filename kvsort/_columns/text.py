@@ -16,7 +16,7 @@ from kvsort._sort.sampling import sample_positions
 from kvsort._sort.take import items_at
 from kvsort._text import extents as layouts
 from kvsort._text.extents import Stored, Strings, copy_strings, locate_all, locate_at
-from kvsort._text.hashing import LENGTH_FIELD, hash_strings, table_of
+from kvsort._text.hashing import hash_strings, table_of
 from kvsort._text.sorting import MAX_STRINGS_IN_ONE_CALL, Located, number_strings
 
 _ENCODINGS = {1: "utf-8", 4: "utf-32-le"}
@@ -113,11 +113,12 @@ class Text(Column):
         self.check()
         if counts.min() < 0:
             return None
-        words = np.empty((counts.sum(), 2), np.int64)
-        hashing.list_keys(tables, counts, LENGTH_FIELD, words)
-        kept = self._at_extents(pointing_into(self.pieces, words[:, ::-1].flatten()))
+        extents = np.empty(2 * counts.sum(), np.int64)
+        hashing.list_extents(tables, counts, extents)
+        kept = self._at_extents(pointing_into(self.pieces, extents))
         lookup, count = kept._sorted_numbers(threads)
         numbers = np.empty(self.size, np.uint8) if count < 255 else own
+        lookup = np.append(lookup[:1], lookup)  # A table's numbers start from 1.
         hashing.renumber.in_parallel(chunks, chunks, own, counts, lookup, numbers)
         return numbers, count
 

@@ -37,14 +37,21 @@ class Adapter(Protocol):
         """None if results are NumPy's. Only the `_FRAME_LIBRARIES` have this."""
 
 
-def exports_arrow(kind: type) -> bool:
-    return hasattr(kind, "__arrow_c_array__") or hasattr(kind, "__arrow_c_stream__")
+@functools.lru_cache(_CACHED_TYPES)
+def _offers(kind: Any, *names: str) -> bool:
+    """Objects of pandas, and classes of Polars, take microseconds to find that they lack a name."""
+    return any(hasattr(kind, name) for name in names)
 
 
-def is_array_class(kind: type) -> bool:
+def exports_arrow(kind: Any) -> bool:
+    return _offers(kind, "__arrow_c_array__", "__arrow_c_stream__")
+
+
+def is_array_class(kind: Any) -> bool:
     """Whether its objects offer their items to NumPy or to Arrow."""
-    protocols = "__array__", "__array_interface__", "__array_struct__"
-    return exports_arrow(kind) or any(hasattr(kind, name) for name in protocols)
+    return exports_arrow(kind) or _offers(
+        kind, "__array__", "__array_interface__", "__array_struct__"
+    )
 
 
 @functools.lru_cache(_CACHED_TYPES)
@@ -71,8 +78,7 @@ def _name_for(value: Any) -> str:
 
 
 def adapter_for(value: Any, name: str) -> Adapter:
-    # The class is asked, since a pandas object takes microseconds to find that it lacks a name.
-    if hasattr(type(value), "__dask_graph__") and value.__dask_graph__() is not None:
+    if _offers(value.__class__, "__dask_graph__") and value.__dask_graph__() is not None:
         if hasattr(value, "to_dask_array"):
             raise TypeError(
                 f"{name} is a Dask {type(value).__name__}, which kvsort cannot read: pass "
@@ -131,8 +137,8 @@ def is_of_frame_library(value: object) -> bool:
 
 def is_frame(value: object) -> bool:
     """Whether it has named columns, and would be read as a matrix."""
-    kind = type(value)
-    return hasattr(kind, "columns") and hasattr(kind, "__array__") and is_of_frame_library(value)
+    kind: Any = type(value)
+    return _offers(kind, "columns") and _offers(kind, "__array__") and is_of_frame_library(value)
 
 
 def counts_nan_as_null(value: object) -> bool:

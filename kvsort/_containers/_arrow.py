@@ -1,7 +1,7 @@
 """Any column that exports Arrow's C interface. Its buffers are read where they lie."""
 
 import json
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import nanoarrow  # type: ignore[import-untyped]
 import numpy as np
@@ -60,30 +60,33 @@ class Exported:
         raise NotImplementedError("this only marks the class as one for this adapter")
 
 
-class _Slice(NamedTuple):
+class _Slice:
     """Some rows of a chunk, or of one of its children. Only `_buffer` reads their addresses."""
 
-    chunk: Any  # It owns all its children's buffers, and frees them when it is released.
-    array: Any
-    offset: int
-    length: int
+    def __init__(self, chunk: Any, array: Any, offset: int, length: int) -> None:
+        self.chunk = (
+            chunk  # It owns all its children's buffers, and frees them when it is released.
+        )
+        self.array, self.addresses = array, array.buffers
+        self.offset, self.length = offset, length
 
     def _buffer(self, number: int, dtype: Any, start: int, count: int) -> np.ndarray:
-        address = self.array.buffers[number] + start * np.dtype(dtype).itemsize
-        return borrowed(self.chunk, address, dtype, count)
+        skipped = start and start * np.dtype(dtype).itemsize
+        return borrowed(self.chunk, self.addresses[number] + skipped, dtype, count)
 
     def items(self, dtype: Any) -> np.ndarray:
         return self._buffer(1, dtype, self.offset, self.length)
 
-    def bits(self, buffer: int, flip: int = 0) -> np.ndarray:
+    def bits(self, buffer: int, inverted: bool = False) -> np.ndarray:
         first, skipped = divmod(self.offset, 8)
         count = skipped + self.length
-        packed = self._buffer(buffer, np.uint8, first, (count + 7) // 8) ^ np.uint8(flip)
-        return np.unpackbits(packed, count=count, bitorder="little")[skipped:].view(np.bool_)
+        packed = self._buffer(buffer, np.uint8, first, (count + 7) // 8)
+        bits = np.unpackbits(~packed if inverted else packed, None, count, "little")
+        return bits[skipped:].view(np.bool_)
 
     def nulls(self) -> np.ndarray | None:
-        has_mask = self.array.null_count and self.array.n_buffers and self.array.buffers[0]
-        return if_any(self.bits(0, 0xFF)) if has_mask else None
+        has_mask = self.array.null_count and self.addresses and self.addresses[0]
+        return if_any(self.bits(0, inverted=True)) if has_mask else None
 
     def strings(self, form: str) -> Stored:
         if form.startswith("w:"):
@@ -95,10 +98,9 @@ class _Slice(NamedTuple):
             offsets = self._buffer(1, np.int32 if form.islower() else np.int64, 0, end + 1)
             data = self._buffer(2, np.uint8, 0, int(offsets[end]))
             return at_offsets(offsets[self.offset :][: self.length + 1], data)
-        table = np.empty((self.array.n_buffers - 3, 2), np.int64)
-        table[:, 0] = self.array.buffers[2:-1]
-        table[:, 1] = self._buffer(-1, np.int64, 0, len(table))
-        return self.length, VIEWS, self.items("V16"), pointing_into(self.chunk, table), len(table)
+        starts = self.addresses[2:-1]
+        table = np.array([starts, self._buffer(-1, np.int64, 0, len(starts))], np.int64).T.ravel()
+        return self.length, VIEWS, self.items("V16"), pointing_into(self.chunk, table), len(starts)
 
     def whole(self, array: Any) -> "_Slice":
         return _Slice(self.chunk, array, array.offset, array.length)
@@ -145,7 +147,8 @@ def _categories(schema: Any, slices: list[_Slice], name: str) -> Column:
         indices, dictionary = rows.items(_NUMBERS[schema.format]), rows.whole(rows.array.dictionary)
         # As unsigned numbers, negative indices are higher than any that a dictionary could have.
         limit = min(dictionary.length, 1 << 8 * indices.itemsize - (indices.dtype.kind == "i"))
-        if rows.length and indices.view(f"u{indices.itemsize}").max() >= limit:
+        unsigned = indices.view(f"u{indices.itemsize}")
+        if rows.length and unsigned[unsigned.argmax()] >= limit:
             outside, own = (indices < 0) | (indices >= dictionary.length), rows.nulls()
             if own is None or (outside > own).any():
                 raise ValueError(f"{name} is damaged: its codes point outside its dictionary")
@@ -174,7 +177,7 @@ def _runs(schema: Any, slices: list[_Slice], name: str) -> Column:
         if not first <= last < min(ends.size, own.length) or lengths.min() < 0:
             raise ValueError(f"{name} is damaged: its runs do not cover its rows")
         runs.append(np.repeat(np.arange(before, before + count), lengths))
-        values.append(own._replace(offset=own.offset + int(first), length=count))
+        values.append(_Slice(own.chunk, own.array, own.offset + int(first), count))
         before += count
     return _column(schema.child(1), values, name).take(_joined(runs, np.int64))
 
@@ -219,8 +222,8 @@ def _column(schema: Any, slices: list[_Slice], name: str) -> Column:
     """An extension type's storage says what it holds only if the type is known."""
     if schema.dictionary is None:  # Even an empty chunk declares an order.
         slices = [rows for rows in slices if rows.length]
-    column, tags = _stored(schema, slices, name), dict((schema.metadata or {}).items())
-    if _EXTENSION_NAME not in tags:
+    column, metadata = _stored(schema, slices, name), schema.metadata
+    if metadata is None or _EXTENSION_NAME not in (tags := dict(metadata.items())):
         return column
     extension, details = tags[_EXTENSION_NAME].decode(), tags.get(_EXTENSION_METADATA, b"")
     if extension == "arrow.opaque" and (opaque := json.loads(details))["vendor_name"] == "DuckDB":
@@ -260,7 +263,7 @@ def _check_type(schema: Any, name: str) -> None:
         raise TypeError(
             f"{name} must be a column of numbers, times, text or structs, not {schema._to_string()}"
         )
-    for child in schema.children:
+    for child in schema.children if form[0] == "+" else ():
         _check_type(child, f"field {child.name!r} of {name}")
     if schema.dictionary is not None:
         _check_type(schema.dictionary, name)

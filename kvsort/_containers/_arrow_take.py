@@ -224,10 +224,11 @@ def take_column(column: Any, positions: np.ndarray) -> Any:
     """The rows at positions that all exist. They are chunked if the column is."""
     if not len(column):
         return column
-    is_text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
-    if is_text and (positions.size > _MAX_FEW_STRINGS or len(chunks_of(column)) > 1):
+    kind, is_one_chunk = column.type, isinstance(column, pa.Array) or column.num_chunks == 1
+    is_text = pa.types.is_string(kind) or pa.types.is_large_string(kind)
+    if is_text and (positions.size > _MAX_FEW_STRINGS or not is_one_chunk):
         take = _of_text(column)
-    elif _suits_arrow(column.type, len(chunks_of(column)) == 1):
+    elif is_text or pa.types.is_primitive(kind) or _suits_arrow(kind, is_one_chunk):
         return column.take(positions)
     else:
         take = _taker(chunks_of(column))

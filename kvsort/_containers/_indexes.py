@@ -8,11 +8,12 @@ def check_indexes(paired: dict[str, Any], axis: Any = 0) -> None:
     """`paired` has arguments by name, some perhaps tuples. A series runs along a frame's `axis`."""
     if (pandas := sys.modules.get("pandas")) is None:
         return
+    labelled = pandas.Series, pandas.DataFrame
     found = [
         (f"{name}[{number}]" if isinstance(given, tuple) else name, each)
         for name, given in paired.items()
         for number, each in enumerate(given if isinstance(given, tuple) else [given])
-        if isinstance(each, pandas.Series | pandas.DataFrame)
+        if isinstance(each, labelled)
     ]
     for name, other in found[1:]:
         first_name, first = found[0]

@@ -1,5 +1,6 @@
 """Polars' series and frames."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,9 @@ from kvsort._columns.column import (
     is_masked,
     masked,
     null_column,
-    nulls_as_nan,
     numbers,
     struct,
+    with_gaps,
 )
 from kvsort._containers import _arrow, as_values
 from kvsort._containers._matrix import as_matrix, as_matrix_of_keys
@@ -24,6 +25,8 @@ from kvsort._containers._table import Table
 _NUMBERS = {pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.Float32, pl.Float64}
 _NUMBERS |= {pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
 _BARE = _NUMBERS | {pl.Boolean, pl.Date, pl.Datetime, pl.Duration, pl.Time}
+# Before 1.36, Polars can export dates, decimals and categories only as part of a frame.
+_EXPORTED_ALONE = _NUMBERS | {pl.Boolean, pl.String}
 
 
 def _check(value: Any, name: str) -> None:
@@ -33,10 +36,17 @@ def _check(value: Any, name: str) -> None:
         raise TypeError(f"{name} has 128-bit integers, which NumPy lacks: cast them to Decimal")
 
 
+def _take(value: Any, positions: np.ndarray) -> Any:
+    """`gather` runs a query, and positions of any other type are first checked and converted."""
+    return value[pl.Series(positions.astype(np.uint32)) if len(value) >> 32 == 0 else positions]
+
+
 def read_table(value: Any) -> Table | None:
     _check(value, "table")
     is_table = isinstance(value, pl.DataFrame)
-    return Table(value.columns, value.to_series, value.__getitem__) if is_table else None
+    return (
+        Table(value.columns, value.to_series, functools.partial(_take, value)) if is_table else None
+    )
 
 
 def origin_of(value: Any) -> Origin | None:
@@ -48,9 +58,9 @@ def origin_of(value: Any) -> Origin | None:
             return pl.Series(value.name, items)
         return pl.Series(value.name, items.view(np.int64)).cast(value.dtype)
 
-    is_bare = type(value.dtype) in _BARE and not value.has_nulls()
+    is_bare = not value.has_nulls() and type(value.dtype) in _BARE
     return Origin(
-        value.__getitem__,  # `gather` runs a query, which takes a hundred microseconds.
+        functools.partial(_take, value),
         wrap if is_bare else None,
         lambda floats: pl.Series(value.name, floats, nan_to_null=True),
     )
@@ -65,10 +75,13 @@ def _nulls(series: pl.Series) -> np.ndarray | None:
 
 
 def _column(series: pl.Series, name: str) -> Column:
-    dtype, shape = series.dtype, (len(series),)
+    dtype = series.dtype
     if type(dtype) in _NUMBERS and not series.has_nulls():
         return numbers(series.to_numpy())  # In a tenth of the time that an export to Arrow takes.
+    if type(dtype) in _EXPORTED_ALONE:
+        return _arrow.read_column(series, name)
     _check(series, name)
+    shape = (len(series),)
     if isinstance(dtype, pl.Null):
         return null_column(shape)
     if isinstance(dtype, pl.Object):
@@ -79,9 +92,8 @@ def _column(series: pl.Series, name: str) -> Column:
             for at, field in enumerate(dtype.fields)
         }
         return struct(shape, fields, _nulls(series))
-    if isinstance(dtype, pl.Enum | pl.Categorical):  # An export makes a dictionary for each chunk.
-        series = series.rechunk()
-    # Before 1.36, Polars can export dates, decimals and categories only as part of a frame.
+    if series.n_chunks() > 1 and isinstance(dtype, pl.Enum | pl.Categorical):
+        series = series.rechunk()  # An export makes a dictionary for each chunk.
     column = _arrow.read_field(series.to_frame(), 0, name)
     if isinstance(dtype, pl.Enum) and isinstance(column, Categories):
         # Before 1.41, Polars does not tell Arrow that the order is declared.
@@ -141,7 +153,9 @@ def read_values(value: Any, name: str) -> np.ndarray:
     _check(value, name)
     dtype = value.dtype if isinstance(value, pl.Series) else None
     if isinstance(dtype, pl.Array):
-        return nulls_as_nan(_matrix(value, dtype.shape, name))
+        matrix = _matrix(value, dtype.shape, name)
+        nulls = np.ma.getmaskarray(matrix) if is_masked(matrix) else None
+        return with_gaps(np.ma.getdata(matrix), nulls)
     if isinstance(dtype, pl.List) and _loses_integers(value):
         return _objects(value)
     # NumPy's own reading would drop the final NULs of text, and give every string the longest's

@@ -32,7 +32,7 @@ def _read(
     check_same_shapes([arrays[name] for name in each_key])
     shape = next(iter(arrays.values())).shape
     for name in each_value:
-        check_value_shape(arrays[name], name, shape)
+        check_value_shape(arrays[name].shape, name, shape)
     along = layout_of(shape, False, axis).axis
     checked = flattened([*arrays.values()]) if axis is None else [*arrays.values()]
     return checked, along, order

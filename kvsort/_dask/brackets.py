@@ -23,7 +23,7 @@ from kvsort._ops.quantile.arguments import Request
 from kvsort._ops.quantile.results import question_for, results_of, warn_of_nan_rows
 from kvsort._ops.quantile.rows import Around, count_present, mark_missing_rows, places_for
 from kvsort._ops.selection.brackets import MAX_BOUNDS, Brackets
-from kvsort._ops.selection.sliver import keep_sliver
+from kvsort._ops.selection.sliver import Targets, keep_sliver
 from kvsort._sort.dispatch import sort_rows
 from kvsort._sort.layout import NO_POSITIONS, Outputs, rows_of_length
 from kvsort._sort.sampling import margin_for
@@ -67,7 +67,9 @@ def _count_and_keep(
         return counts, codes[np.repeat(is_kept, counts)]
     kept = sum(1 << number for number in np.flatnonzero(is_kept).tolist())
     brackets, sliver = Brackets(bounds, kept, np.zeros(bounds.size, np.int64)), np.empty_like(keys)
-    keep_sliver(0, keys.size, without_nulls(keys, order), brackets, sliver, NO_POSITIONS)
+    keep_sliver(
+        0, keys.size, without_nulls(keys, order), brackets, Targets(sliver, sliver[:0], 0, False)
+    )
     counts = -np.diff(brackets.above[:-1], prepend=keys.size, append=0)
     return counts, codes_of(sliver[: brackets.above[-1]], order)
 

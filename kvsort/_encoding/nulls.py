@@ -10,7 +10,7 @@ from kvsort._jit.declare import driver, inline, kernel
 from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.loads_and_stores import load, store
 from kvsort._jit.dialect.simd import LANES, Vector, as_lanes, lane, select
-from kvsort._jit.dialect.span import Bytes, Span, subspan
+from kvsort._jit.dialect.span import Bytes, Span, as_items, subspan
 from kvsort._jit.parallel import parallel
 
 # The mask of keys that have no nulls.
@@ -28,6 +28,12 @@ class Nullable(NamedTuple):
 @driver
 def without_nulls(keys: np.ndarray, order: KeyOrder) -> Nullable:
     return Nullable(keys, absent(np.bool_), order)
+
+
+@inline
+def as_nullable(keys: Span, order: KeyOrder) -> Nullable:
+    """`without_nulls`, for kernels."""
+    return Nullable(keys, absent(as_items(keys, 8)), order)
 
 
 @inline

@@ -97,7 +97,7 @@ def sort_into(
     order = read_order(keys, [column.dtype for column in columns], *settings)
     check_same_shapes(columns)
     for name, array in each_value.items():
-        check_value_shape(array, name, columns[0].shape)
+        check_value_shape(array.shape, name, columns[0].shape)
     shape, ndim = columns[0].shape, columns[0].ndim
     layout = layout_of(shape, ndim > 1 and columns[0].flags.fnc, options["axis"])
     sources, positions = [*map(np.asarray, inputs.values())], "index_dtype" in options

@@ -1,23 +1,14 @@
 """The distinct keys: where each first occurs, how often, and which of them each key is.
 
-Keys of a small range are tallied. Other keys with many repeats are hashed to numbers, which are
-then tallied, and so are several arrays whose ranges multiply to little. The rest are sorted.
+Keys of a small range are tallied. Other keys with many repeats are labelled with numbers, which
+are then tallied, and so are several arrays whose ranges multiply to little. The rest are sorted.
 """
 
 import numpy as np
 
 from kvsort._encoding.packing import code_range, pack_columns
 from kvsort._encoding.rules import UNSIGNED, KeyArrays, KeyOrder
-from kvsort._grouping.hashing import (
-    MIN_LENGTH_TO_HASH,
-    estimate_distinct,
-    hash_codes,
-    list_keys,
-    new_tables,
-    renumber,
-    sample_length,
-    tables_worth_filling,
-)
+from kvsort._grouping.hashing import renumber
 from kvsort._grouping.runs import (
     describe_runs,
     first_of_runs,
@@ -35,10 +26,11 @@ from kvsort._sort.dispatch import sort_rows
 from kvsort._sort.layout import Outputs, rows_of_length
 from kvsort._sort.long.dispatch import repeated_keys
 from kvsort._sort.long.repeats import count_repeats
-from kvsort._sort.sampling import sample_positions
 
 # If the first few keys are too far apart for a tally, the range of all is not worth a pass.
 _FEW = 256
+# A shorter row is simply sorted.
+MIN_LENGTH_TO_TALLY = 1 << 11
 
 
 @driver
@@ -68,7 +60,7 @@ def _without_positions(
     keys: np.ndarray, order: KeyOrder, wants_counts: bool, threads: int
 ) -> Distinct:
     """Keys alone are quicker to count and to sort than to number. There is at least one."""
-    counted = count_repeats(keys, threads)
+    counted = count_repeats(keys, order, False, threads)
     if is_present(counted.rest):
         distinct, starts = repeated_keys(counted, order, threads)
         lengths_of_runs(starts)
@@ -86,29 +78,20 @@ def _without_positions(
 
 
 @driver
-def _by_hashing(keys: np.ndarray, order: KeyOrder, inverse: np.ndarray, threads: int) -> Distinct:
-    sample = keys[sample_positions(keys.size, sample_length(keys.size))]
-    numbers = empty(sample.size, np.uint32)
-    hash_codes(0, 1, sample, order, new_tables(1, sample.size), empty(1, np.int64), numbers)
-    chunks, capacity = tables_worth_filling(keys.size, estimate_distinct(numbers), threads)
-    if not chunks:
+def _by_labels(keys: np.ndarray, order: KeyOrder, inverse: np.ndarray, threads: int) -> Distinct:
+    rest, _, used, numbers = count_repeats(keys, order, True, threads)
+    if not is_present(rest):
         return _no_answer(keys)
-    tables, counts = new_tables(chunks, capacity), empty(chunks, np.int64)
-    numbers = empty(keys.size, np.uint32)
-    hash_codes.in_parallel(chunks, chunks, keys, order, tables, counts, numbers)
-    if counts.min() < 0:
-        return _no_answer(keys)
-    words, lookup = empty(2 * counts.sum(), np.uint64), empty(counts.sum(), np.uint32)
-    list_keys(tables, counts, 0, words)
-    _by_sorting(words[::2].copy(), UNSIGNED, False, lookup, threads)
-    renumber.in_parallel(chunks, chunks, numbers, counts, lookup, numbers)
+    lookup = empty(rest.size, np.uint32)
+    _by_sorting(rest, order, False, lookup, threads)
+    renumber.in_parallel(used.size, used.size, numbers, used, lookup, numbers)
     found = tally(numbers, UNSIGNED, 0, code_range(lookup, UNSIGNED, 1)[1], inverse, threads)
     return Distinct(keys[found.firsts], found.firsts, found.counts)
 
 
 @driver
 def _by_tally(keys: np.ndarray, order: KeyOrder, inverse: np.ndarray, threads: int) -> Distinct:
-    if keys.size >= MIN_LENGTH_TO_HASH and suits_tally(
+    if keys.size >= MIN_LENGTH_TO_TALLY and suits_tally(
         keys.size, code_range(keys[:_FEW], order, 1)[1]
     ):
         low, bits = code_range(keys, order, threads_for(keys.size, threads))
@@ -122,9 +105,7 @@ def _without_sorting(
     keys: np.ndarray, order: KeyOrder, inverse: np.ndarray, threads: int
 ) -> Distinct:
     found = _by_tally(keys, order, inverse, threads)
-    if found.counts.size or keys.size < MIN_LENGTH_TO_HASH:
-        return found
-    return _by_hashing(keys, order, inverse, threads)
+    return found if found.counts.size else _by_labels(keys, order, inverse, threads)
 
 
 @driver
@@ -137,6 +118,8 @@ def distinct_keys(
     """
     if keys.size and not (wanted[0] or is_present(inverse)):
         return _without_positions(keys, order, wanted[1], threads)
+    if keys.size < MIN_LENGTH_TO_TALLY:
+        return _by_sorting(keys, order, wanted[1], inverse, threads)
     found = _without_sorting(keys, order, inverse, threads)
     return found if found.counts.size else _by_sorting(keys, order, wanted[1], inverse, threads)
 

@@ -1,8 +1,8 @@
-"""A hash table that numbers keys from 1, in the order in which it first meets them.
+"""A hash table that numbers strings from 1, in the order in which it first meets them.
 
-It takes a key as a *record* of four 64-bit words. The first two hold a number's code or a short
-string's bytes, and the last two a string's length and address. A string that is too long for two
-words has its first bytes and its hash there, and is compared in full only where those match.
+It takes a key as a *record* of four 64-bit words. The first two hold a short string's bytes, and
+the last two its length and address. A string that is too long for two words has its first bytes
+and its hash there, and is compared in full only where those match.
 
 The seed comes from an address, which varies from run to run, so keys cannot be chosen to collide.
 """
@@ -11,9 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kvsort._encoding.codes import code_at
-from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import driver, inline, kernel, routine, unrolled
+from kvsort._jit.declare import inline, kernel, routine, unrolled
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.foreign import address_of, word_at
 from kvsort._jit.dialect.scalar import (
@@ -40,10 +38,9 @@ GOLDEN_RATIO = -0x61C8864680B583EB  # 2**64 over the golden ratio, whose multipl
 # A second probe is a mispredicted branch, so a table is sparse for as long as it stays in cache.
 _SPARSE_SLOTS_PER_KEY, MAX_SPARSE_SLOTS, _MIN_SLOTS_PER_KEY = 64, 1 << 15, 3
 
-# A sample of this size estimates how many keys are distinct. Shorter rows are simply sorted.
+# A sample of this size estimates how many keys are distinct.
 MAX_SAMPLE_LENGTH = 1 << 12
 assert MAX_SAMPLE_LENGTH < 1 << 16  # A hard limit: its keys are counted in 16 bits.
-MIN_LENGTH_TO_HASH = 1 << 11
 # Each thread's distinct keys must still be sorted, so hashing pays only while they are this rare.
 MIN_KEYS_PER_DISTINCT = 8
 # A larger table leaves the last cache, and is then slower than a sort.
@@ -64,7 +61,6 @@ def slots_for(count: int) -> int:
     return 1 << bit_length(most(count * _MIN_SLOTS_PER_KEY, sparse) - 1)
 
 
-@driver
 def new_tables(count: int, capacity: int) -> HashTable:
     """Room for `count` tables of `capacity` keys each. Its pages are touched only as needed."""
     room = capacity + BLOCK + 1
@@ -189,12 +185,10 @@ def estimate_distinct(sample_numbers: Span) -> int:
     return chao_estimate(distinct, once, twice)
 
 
-@driver
 def sample_length(key_count: int) -> int:
     return min(key_count // 16, MAX_SAMPLE_LENGTH)
 
 
-@driver
 def tables_worth_filling(key_count: int, distinct: int, threads: int) -> tuple[int, int]:
     """How many tables should share the keys, or 0, and the keys at which one should give up."""
     if distinct > MAX_HASHED_KEYS:
@@ -204,51 +198,23 @@ def tables_worth_filling(key_count: int, distinct: int, threads: int) -> tuple[i
     return count, min(2 * key_count // (max(count, 1) * MIN_KEYS_PER_DISTINCT), MAX_HASHED_KEYS)
 
 
-@parallel
 @kernel
-def hash_codes(
-    first: int,
-    end: int,
-    keys: Span,
-    order: KeyOrder,
-    tables: HashTable,
-    counts: Span64,
-    numbers: Span,
-) -> None:
-    """Each chunk numbers its keys in a table of its own, and counts them, or gives up with -1."""
-    block = on_stack(BLOCK_WORDS, 64)
-    clear(block)
-    for chunk in range(first, end):
-        start, stop = chunk_range(chunk, counts.size, keys.size)
-        table, has_room = one_table(tables, chunk, counts.size), True
-        start_table(table)
-        while start < stop and has_room:
-            size = least(BLOCK, stop - start)
-            for i in range(size):
-                block[i * RECORD_WORDS] = code_at(keys, start + i, order)
-            has_room = look_up(block, table, True, subspan(numbers, start, size))
-            start += size
-        counts[chunk] = keys_in(table) if has_room else -1
-
-
-@kernel
-def list_keys(tables: HashTable, counts: Span64, field: int, words: Span64) -> None:
-    """Write two words, from `field` on, of each key of each table in turn."""
+def list_extents(tables: HashTable, counts: Span64, extents: Span64) -> None:
+    """Write the address and the length of each string of each table in turn."""
     at = 0
     for chunk in range(counts.size):
         records = one_table(tables, chunk, counts.size).records
-        for number in range(1, counts[chunk] + 1):
-            copy(subspan(records, number * RECORD_WORDS + field, 2), subspan(words, at, 2))
-            at += 2
+        for record in range(RECORD_WORDS, (counts[chunk] + 1) * RECORD_WORDS, RECORD_WORDS):
+            extents[at], extents[at + 1], at = records[record + 3], records[record + 2], at + 2
 
 
 @parallel
 @kernel
 def renumber(first: int, end: int, old: Span, counts: Span64, lookup: Span, new: Span) -> None:
-    """Replace each chunk's own numbers by those that `lookup` has, in the order of `list_keys`."""
+    """Replace each chunk's own numbers by those that `lookup` has, for one chunk after another."""
     before = 0
     for chunk in range(end):
         start, stop = chunk_range(chunk, counts.size, old.size)
         for i in range(start, stop if chunk >= first else start):
-            new[i] = lookup[before + old[i] - 1]
+            new[i] = lookup[before + old[i]]
         before += counts[chunk]

@@ -146,7 +146,7 @@ def _describe_runs(
 
 
 @kernel
-def _total(counts: Span) -> int:
+def total_of(counts: Span) -> int:
     total = 0
     for i in range(counts.size):
         total += counts[i]
@@ -161,7 +161,7 @@ def describe_runs(
     threads = threads_for(marks.size, threads)
     totals = empty(1 if threads == 1 else threads * CHUNKS_PER_THREAD, np.int64)
     _count_marks.in_parallel(threads, totals.size, marks, totals)
-    count = _total(totals)
+    count = total_of(totals)
     result = Distinct(
         empty(min(count, done.keys.size), done.keys.dtype),
         empty(min(count, done.positions.size), np.int64),

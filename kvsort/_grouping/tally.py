@@ -76,12 +76,13 @@ def _join_tallies(keys: Span, tallies: Span64, numbers: Span, result: Distinct) 
 
 @parallel
 @kernel
-def _look_up_codes(
+def look_up_codes(
     start: int, stop: int, keys: Span, order: KeyOrder, low: int, table: Span, target: Span
 ) -> None:
+    """`target[i] = table[code - low]`. A code outside the table gets the last item."""
     own = subspan(target, start, stop - start)
     for i in range(start, stop, LANES):
-        place = as_lanes(code_of(load(keys, i), order) - low, 32)
+        place = as_lanes(code_of(load(keys, i), order) - low, 64)
         store(own, i - start, gather(table, minimum(place, table.size - 1)))
 
 
@@ -115,7 +116,7 @@ def tally(
     found = Distinct(empty(size, keys.dtype), empty(size, np.int64), empty(size, np.int64))
     count = _join_tallies(keys, tallies, numbers, found)
     if is_present(inverse):
-        _look_up_codes.in_parallel(threads, keys.size, keys, order, low, numbers, inverse)
+        look_up_codes.in_parallel(threads, keys.size, keys, order, low, numbers, inverse)
     return Distinct(
         found.keys[:count].copy(), found.firsts[:count].copy(), found.counts[:count].copy()
     )

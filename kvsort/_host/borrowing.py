@@ -26,12 +26,17 @@ def borrowed(owner: object, address: int, dtype: Any, count: int) -> np.ndarray:
     return np.frombuffer(memory, dtype, count)
 
 
+def _address_of(array: np.ndarray) -> int:
+    """As `array.ctypes.data`, which takes five times as long. It follows the object's header."""
+    return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
+
+
 def pointing_into(owner: object, words: np.ndarray) -> np.ndarray:
     """Contiguous 64-bit `words`, some of which are addresses of memory that `owner` keeps alive."""
-    return borrowed((owner, words), words.ctypes.data, np.int64, words.size)
+    return borrowed((owner, words), _address_of(words), np.int64, words.size)
 
 
 def with_addresses(items: Sequence[np.ndarray | int]) -> np.ndarray:
     """A word for each item: a number as it is, and an array as its address."""
-    words = [item if type(item) is int else item.ctypes.data for item in items]  # type: ignore[union-attr]
+    words = [_address_of(item) if isinstance(item, np.ndarray) else item for item in items]
     return pointing_into(items, np.array(words, np.int64))

@@ -8,7 +8,9 @@ import numpy as np
 from kvsort._containers import as_columns
 from kvsort._containers._indexes import check_indexes
 from kvsort._encoding.nulls import NO_NULLS
+from kvsort._encoding.rules import UNSIGNED
 from kvsort._grouping.labels import first_positions, labels_of
+from kvsort._grouping.runs import first_of_runs
 from kvsort._grouping.scatter import (
     GATHER_ITEMS,
     SCATTER_ITEMS,
@@ -19,7 +21,7 @@ from kvsort._grouping.scatter import (
 from kvsort._jit.dialect.absence import is_present
 from kvsort._keys.forms import is_several
 from kvsort._keys.keys import Keys
-from kvsort._sort.layout import Rows
+from kvsort._sort.layout import NO_POSITIONS, Rows
 
 
 class Grouping:
@@ -46,7 +48,7 @@ class Grouping:
     def _places(self) -> tuple[np.ndarray, np.ndarray]:
         """The cursors of a scatter, and the offsets of the groups that have any rows."""
         cursors, offsets = cursors_for(self.labels, self.bound, self._threads)
-        return cursors, offsets[np.append(offsets[:-1] < offsets[1:], True)]
+        return cursors, offsets[: first_of_runs(offsets, UNSIGNED, NO_POSITIONS)]
 
     @property
     def count(self) -> int:
@@ -73,9 +75,10 @@ class Grouping:
 
     def rows(self, size: int) -> Rows:
         """The segments of a grouped array of that size."""
-        length = self.labels.size
-        starts = self._places[1][:-1] + np.arange(0, size, length or 1)[:, None]
-        return Rows(size, 1, np.append(starts, size).view(np.uint64))
+        length, offsets = self.labels.size, self._places[1]
+        if size != length:
+            offsets = np.append(offsets[:-1] + np.arange(0, size, length or 1)[:, None], size)
+        return Rows(size, 1, offsets.view(np.uint64))
 
     def _move(self, move: int, rows: np.ndarray, grouped: np.ndarray) -> None:
         cursors = self._places[0].copy()

@@ -99,10 +99,10 @@ def check_same_shapes(arrays: Sequence[Any], name: str = "keys") -> None:
             raise ValueError(f"the arrays in {name} must all have one shape, not {shapes}")
 
 
-def check_value_shape(values: Any, name: str, shape: tuple[int, ...]) -> None:
-    if values.shape[: len(shape)] != shape:
+def check_value_shape(given: tuple[int, ...], name: str, shape: tuple[int, ...]) -> None:
+    if given[: len(shape)] != shape:
         raise ValueError(
-            f"the shape of {name} must begin with that of the keys, {shape}, but is {values.shape}"
+            f"the shape of {name} must begin with that of the keys, {shape}, but is {given}"
         )
 
 
@@ -110,9 +110,9 @@ def read_values(values: Any, name: str, shape: tuple[int, ...]) -> tuple[Any, Or
     """An array for kernels to move, or None if its library takes the rows. And its origin."""
     origin = None if type(values) is ndarray else origin_of(values, name)
     if origin is None or len(shape) != 1:
-        check_value_shape(array := as_values(values, name), name, shape)
+        check_value_shape((array := as_values(values, name)).shape, name, shape)
         return array, None
-    check_value_shape(np.broadcast_to(0, len(values)), name, shape)
+    check_value_shape((len(values),), name, shape)
     return (as_values(as_keys(values, name), name) if origin.wrap else None), origin
 
 

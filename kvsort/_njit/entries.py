@@ -23,7 +23,15 @@ from kvsort._jit.compiler.callers import (
     type_of_constant,
 )
 from kvsort._jit.compiler.compilation import Compilations
-from kvsort._jit.compiler.operands import AnyItems, AnyNumbers, InPlace, Operand, operand_type
+from kvsort._jit.compiler.operands import (
+    MAX_ITEMS,
+    MAX_ITEMS_TO_SELECT,
+    AnyItems,
+    AnyNumbers,
+    InPlace,
+    Operand,
+    operand_type,
+)
 from kvsort._jit.dialect.intrinsic import literal_intrinsic
 from kvsort._njit.forms import DTYPES
 
@@ -126,12 +134,25 @@ class Entries(dict[Any, Any]):
         return self.setdefault(key, unit and unit.result.entry_point)
 
 
-def with_entries(function: Callable[..., Any], entries: Entries) -> Callable[..., Any]:
+def _suits_entry(entries: Entries, selects: bool) -> str:
+    """The condition on the keys. An entry that would refuse them is not even loaded."""
+    keys = entries.keys_name
+    if entries.is_compound:
+        is_array = f"type({keys}) is tuple and {keys} and type({keys}[0]) is _ndarray"
+        return f"{is_array} and {keys}[0].size <= {MAX_ITEMS}"
+    one_row = f" or {keys}.ndim == 1 and {keys}.size <= {MAX_ITEMS_TO_SELECT}" * selects
+    is_small = "True" if keys == "sorted_keys" else f"{keys}.size <= {MAX_ITEMS}{one_row}"
+    return f"type({keys}) is _ndarray and ({is_small})"
+
+
+def with_entries(
+    function: Callable[..., Any], entries: Entries, selects: bool
+) -> Callable[..., Any]:
     """The same function, written out: passing `*arguments` on would double a small call's time."""
     declared, keys = inspect.signature(function), entries.keys_name
     scope = {"_entries": entries, "_interpreted": function, "_converted": _converted}
     scope |= {"_ndarray": np.ndarray, "_as_they_are": {np.ndarray, float, int}}
-    conditions, arguments, forwarded, bare = [], [], [], []
+    conditions, arguments, forwarded, bare = [_suits_entry(entries, selects)], [], [], []
     key = [f"{keys}[0].dtype.num, len({keys})" if entries.is_compound else f"{keys}.dtype.num"]
     for name, each in declared.parameters.items():
         scope[f"_{name}"] = each.default
@@ -148,7 +169,6 @@ def with_entries(function: Callable[..., Any], entries: Entries) -> Callable[...
             key += [name] if name in _CONSTANTS else []
         elif name != "threads":
             conditions.append(f"{name} is _{name}")
-    conditions.insert(0, f"type({keys}) is {'tuple' if entries.is_compound else '_ndarray'}")
     source = _CALLER.format(
         name=function.__name__,
         signature=inspect.Signature(bare),

@@ -11,7 +11,8 @@ from kvsort._containers import adapter_for, as_keys, exports_arrow
 from kvsort._containers._table import Table
 from kvsort._encoding.rules import KeyArray, mirrored_order
 from kvsort._jit.dialect.absence import absent
-from kvsort._keys.options import choice, directions, index_type, thread_limit
+from kvsort._keys.keys import threads_for_keys
+from kvsort._keys.options import choice, directions, index_type
 from kvsort._sort.compound import sort_columns
 from kvsort._sort.layout import Outputs, rows_of_length
 
@@ -52,11 +53,12 @@ def _nulls_first(nulls: Any, count: int) -> list[bool]:
 
 
 def _encode(
-    keys: object, name: str, descending: bool, nulls_first: bool, threads: int
+    keys: object, name: str, descending: bool, nulls_first: bool, threads: int | None
 ) -> list[KeyArray]:
     column = column_of(as_keys(keys, name), name)
     if len(column.shape) != 1:
         raise ValueError(f"{name} must be 1-D, not of shape {column.shape}")
+    threads = threads_for_keys(threads, column.size)
     # Nulls first is the mirror image of the other direction with nulls last.
     arrays = encode(column, Direction(descending != nulls_first, "numpy", True), threads)
     if nulls_first:
@@ -67,16 +69,16 @@ def _encode(
 def table_order(
     table: Table, by: Any, descending: Any, nulls: Any, index_dtype: Any, threads: int | None
 ) -> np.ndarray:
-    names, limit = by if isinstance(by, list) else [by], thread_limit(threads)
+    names = by if isinstance(by, list) else [by]
     if not names:
         raise ValueError("by must name at least one column, but is empty")
     options = zip(directions(descending, len(names)), _nulls_first(nulls, len(names)), strict=True)
     numbers = [_number_of(name, table, names[:at]) for at, name in enumerate(names)]
     arrays: list[KeyArray] = []
     for name, number, option in zip(names, numbers, options, strict=True):
-        arrays += _encode(table.column(number), f"column {name!r}", *option, limit)
+        arrays += _encode(table.column(number), f"column {name!r}", *option, threads)
     bits = arrays[0][0]
     positions = np.empty(bits.size, index_type(index_dtype, bits.size))
-    rows = rows_of_length(bits.size)
+    rows, limit = rows_of_length(bits.size), threads_for_keys(threads, bits.size)
     sort_columns(tuple(arrays), rows, Outputs(positions, absent(bits), 0), limit)
     return positions

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from kvsort._encoding.nulls import Nullable, fill_nulls, find_last_key
-from kvsort._encoding.rules import KeyOrder
-from kvsort._jit.declare import driver, inline, kernel, routine
-from kvsort._jit.dialect.absence import absent, is_present
+from kvsort._encoding.nulls import Nullable, key_at, last_key
+from kvsort._jit.declare import driver, inline, kernel
+from kvsort._jit.dialect.absence import absent
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.foreign import address_of
 from kvsort._jit.dialect.scalar import quotient, shift_right, sqrt
@@ -26,14 +25,15 @@ def draw_positions(length: int, seed: int, positions: Span) -> None:
         positions[i] = i * stretch + shift_right(shift_right(state, 32) * stretch, 32)
 
 
-@routine
-def draw_into(keys: Span, order: KeyOrder, seed: int, sample: Span) -> None:
-    """Fill `sample` with random keys, in order."""
-    positions, drawn = allocate(sample.size, 64), allocate(sample.size, keys)
-    draw_positions(keys.size, seed, positions)
+@kernel
+def draw_into(row: Nullable, seed: int, sample: Span) -> None:
+    """Fill `sample` with random keys, in order. A null is the last key that there can be."""
+    positions, drawn = allocate(sample.size, 64), allocate(sample.size, sample)
+    fill = last_key(row.keys, row.order)
+    draw_positions(row.keys.size, seed, positions)
     for i in range(sample.size):
-        drawn[i] = keys[positions[i]]
-    sort_in_cache(drawn, order, Outputs(absent(positions), sample, 0))
+        drawn[i] = key_at(row, positions[i], fill)
+    sort_in_cache(drawn, row.order, Outputs(absent(positions), sample, 0))
     release(drawn)
     release(positions)
 
@@ -53,13 +53,9 @@ def sample_positions(length: int, size: int) -> np.ndarray:
 
 @driver
 def draw_sorted(row: Nullable, size: int) -> np.ndarray:
-    """A null is drawn as the last key that there can be."""
-    (keys, nulls, order), positions = row, sample_positions(row.keys.size, size)
-    drawn, in_order = keys[positions], empty(size, keys.dtype)
-    if is_present(nulls):
-        fill_nulls(0, size, drawn, nulls[positions], find_last_key(keys, order), drawn)
-    sort_in_cache(drawn, order, Outputs(absent(np.uint64), in_order, 0))
-    return in_order
+    sample = empty(size, row.keys.dtype)
+    draw_into(row, 0, sample)
+    return sample
 
 
 @kernel

@@ -10,7 +10,7 @@ from kvsort._jit.dialect.loads_and_stores import gather, load, load_whole, store
 from kvsort._jit.dialect.moves import strided_item
 from kvsort._jit.dialect.scalar import below
 from kvsort._jit.dialect.simd import LANES, as_lanes, lane, select
-from kvsort._jit.dialect.span import Span, clear, on_stack, subspan
+from kvsort._jit.dialect.span import Span, as_items, clear, on_stack, prefetch, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._sort.long.scatter import BLOCK, code_block
 
@@ -74,6 +74,9 @@ def _bisect(
     keys, stride, swapped, sorter = among
     while low < high:
         middle = low + ((high - low) >> 1)
+        # The next step has no branch to speculate on, so both its keys are fetched ahead.
+        prefetch(as_items(keys, 8), ((low + middle) >> 1) * stride)
+        prefetch(as_items(keys, 8), ((middle + high) >> 1) * stride)
         position = sorter[middle] if is_present(sorter) else middle
         if not below(position, keys.size):
             return -1

@@ -140,7 +140,7 @@ def top_k_strategy(row_count: int, length: int, k: int, threads: int) -> int:
     return BY_THRESHOLD if suits_threshold(length, k) else BY_QUICKSELECT
 
 
-# From here on, a sample and one pass cost less than quickselect's partitions.
+# A longer row is worth threads of its own, and brackets that keep its scratch small.
 MAX_QUICKSELECT_LENGTH = MAX_CACHED_LENGTH
 # Segments this short on average cost less sorted eight at a time than each by a call of its own.
 MAX_MEAN_SEGMENT_SORTED_WHOLE = 16
@@ -150,8 +150,9 @@ PLACES_OF_A_QUANTILE, KEYS_PER_PLACE, MAX_PLACES_IN_PASS = 3, 25_000, 16
 # A sort copies the row. One longer than this is spared that for up to this many places, although
 # the last of those take several times as long as the sort would.
 MAX_LENGTH_TO_COPY, MAX_PLACES_SELECTED = 1 << 23, 256
-# In cache, merging a nearly sorted row's strays is quicker than any selection.
-MAX_LENGTH_TO_MERGE = 1 << 20
+# In a shorter row, quickselect's partitions take no longer than a sample and a pass. They also do
+# where the stretch from the first wanted place to the last is over this part of the row.
+MIN_LENGTH_TO_BRACKET, KEYS_PER_BRACKETED_PLACE = 1 << 11, 4
 
 
 @driver
@@ -171,8 +172,6 @@ def selection_strategy(whole: Nullable, rows: Rows, places: int) -> int:
 
 # A row this short is sorted in the time that a sample, a pass and a sliver take.
 MAX_LENGTH_TO_SORT = 1 << 9
-# A hard limit: a partition's sliver has 32-bit positions.
-MAX_LENGTH_TO_PARTITION = (1 << 32) - 1
 # Each weighted quantile takes passes of its own, so more than this are read off a sort.
 MAX_WEIGHTED_SELECTED = 2
 
@@ -186,4 +185,4 @@ def suits_bracket(keys: np.ndarray, length: int, kth: np.ndarray) -> bool:
     if not (keys.size and kth.size and keys.itemsize > 1):
         return False
     are_close = 2 * (int(kth[kth.size - 1]) - int(kth[0])) < length
-    return are_close and MAX_LENGTH_TO_SORT < length <= MAX_LENGTH_TO_PARTITION
+    return are_close and length > MAX_LENGTH_TO_SORT

@@ -27,7 +27,6 @@ from kvsort._jit.thread_counts import threads_for
 from kvsort._text.extents import Strings, locate
 
 _EXTENT_WORDS, _MASK_WORDS = 2 * BLOCK, 2 * MAX_BYTES_IN_RECORD + 2
-LENGTH_FIELD = 2  # Of a record. The address follows.
 
 
 @inline
@@ -68,7 +67,7 @@ def _read_records(strings: Strings, first: int, count: int, seed: int, records: 
 def hash_strings(
     first: int, end: int, strings: Strings, tables: HashTable, counts: Span64, numbers: Span
 ) -> None:
-    """As `hash_codes`."""
+    """Each chunk numbers its strings in its own table, and counts them, or gives up with -1."""
     block = on_stack(BLOCK_WORDS, 64)
     for chunk in range(first, end):
         start, stop = chunk_range(chunk, counts.size, numbers.size)

@@ -35,6 +35,10 @@ def never_selected(way):
     return instead(way, strategies.BY_SORTING, strategies.selection_strategy)
 
 
+def words(rng, length, dtype):
+    return rng.integers(0, 10_000, length).astype(dtype)
+
+
 def case(name, shape, dtype, *arguments, pattern=patterns.random, **options):
     def prepare():
         rng = np.random.default_rng(0)
@@ -73,9 +77,9 @@ IN_DRIVERS = {
         {"MIN_LENGTH_TO_COUNT_REPEATS": NEVER},
         case("sort", M, "f8", pattern=real_data.delays),
     ),
-    "merging strays to select": (
-        {"MAX_LENGTH_TO_MERGE": 0},
-        case("median", 200_000, "f8", pattern=patterns.few_swaps),
+    "labelling repeats": (
+        {"MIN_BITS_TO_LABEL": NEVER},
+        case("argsort", M, "f8", pattern=real_data.delays),
     ),
     "chunks": ({"MAX_CHUNKED_LENGTH": 0}, case("sort", 200_000, "f4")),
     "prefixes paired with positions": ({"MAX_LENGTH_FOR_PAIRS": 0}, case("argsort", 4 * M, "f4")),
@@ -115,9 +119,26 @@ IN_DRIVERS = {
         {"MIN_KEYS_PER_CODE": NEVER},
         case("factorize", 4 * M, "u1"),
     ),
-    "the hash table": (
-        {"MAX_HASHED_KEYS": 0},
+    "labels for distinct keys": (
+        {"MIN_LENGTH_TO_COUNT_REPEATS": NEVER},
         case("factorize", 4 * M, "f8", pattern=patterns.few_values),
+    ),
+    "hashing strings": ({"MAX_HASHED_KEYS": 0}, case("argsort", M, "U9", pattern=words)),
+    "a threshold among strings": (
+        {"MIN_STRINGS_FOR_THRESHOLD": NEVER},
+        case("top_k", M, "U9", 10, pattern=words),
+    ),
+    "a list for each group": (
+        {"MAX_LIST_LENGTH": 0},
+        case("top_k", M, "f8", 2, by=np.arange(M) * 7919 % 10_000),
+    ),
+    "a flag for each code": (
+        {"FLAGS_PER_SLOT_BYTE": 0},
+        case("isin", M, "i8", np.arange(0, 10_000, 2), pattern=real_data.prices),
+    ),
+    "searching in step": (
+        {"MIN_QUERIES_IN_STEP": NEVER},
+        case("searchsorted", M, "i8", np.arange(100_000) * 7919 % M, pattern=patterns.ascending),
     ),
     "picking from sorted rows": (
         instead(strategies.AS_THEY_ARE, strategies.BY_BRACKETS, strategies.selection_strategy),
@@ -129,6 +150,7 @@ IN_DRIVERS = {
     ),
 }
 IN_KERNELS = {
+    "a sliver in cache": ({"MIN_LENGTH_TO_BRACKET": NEVER}, case("median", (50, 20_000), "f8", 1)),
     "a pass by digits": ({"MAX_LENGTH_FOR_DIGITS": 0}, case("argsort", (64, 16_000), "i4")),
     "counting few values": ({"MIN_LENGTH_TO_COUNT": NEVER}, case("argsort", (64, 16_000), "u1")),
     "closing gaps among floats": (

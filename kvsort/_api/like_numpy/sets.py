@@ -143,5 +143,11 @@ def setxor1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> NDA
     if not (pair := comparable(ar1, ar2)):
         return pass_on(setxor1d, locals())
     first, second = pair
+    if first.dtype == second.dtype and first.dtype in PLAIN and not assume_unique:
+        # Merged, the keys that both have are neighbours. That is quicker than two searches.
+        both = np.concatenate((_api.unique(first), _api.unique(second)))
+        both, differs = _api.sort(both, ordering="numpy"), np.ones(both.size + 1, np.bool_)
+        np.not_equal(both[1:], both[:-1], differs[1:-1])
+        return both[differs[1:] & differs[:-1]]
     sides = _without(first, second, assume_unique), _without(second, first, assume_unique)
     return _api.sort(np.concatenate(sides), ordering="numpy")

@@ -22,6 +22,8 @@ MAX_DIMENSIONS = 4
 NO_DIMENSION = -1  # Fills a shape up. As a length it counts for 1, and a result leaves it out.
 # On fewer items, a second thread gains less than interpreting the driver loses.
 MAX_ITEMS = 1 << 16
+# The same for one row that a selection only reads, which takes a small part of a sort's time.
+MAX_ITEMS_TO_SELECT = 1 << 18
 NO_RESULT = -1  # As a result's `dtype`.
 
 
@@ -160,10 +162,11 @@ class _Unboxing:
         order = builder.and_(_field(builder, array, _FLAGS, _INT32), INT64(_C_ORDER | _F_ORDER))
         objects = builder.and_(_field(builder, dtype, _DTYPE_FLAGS), INT64(_HAS_OBJECTS))
         last = builder.sub(self["size"], INT64(1))
+        limit = MAX_ITEMS_TO_SELECT if _are_keys(self.kind) else MAX_ITEMS
         conditions = (
             builder.icmp_unsigned("<=", ndim, INT64(MAX_DIMENSIONS)),
             builder.icmp_unsigned(">=", ndim, INT64(int(_are_keys(self.kind)))),
-            builder.icmp_unsigned("<", last, INT64(2**63 - 1 if is_in_place else MAX_ITEMS)),
+            builder.icmp_unsigned("<", last, INT64(2**63 - 1 if is_in_place else limit)),
             builder.icmp_signed("!=", order, INT64(_F_ORDER)),  # Its results would have that order.
             builder.icmp_signed("==", objects, INT64(0)),
             builder.icmp_signed("!=", _field(builder, dtype, _BYTE_ORDER, _BYTE), INT64(ord(">"))),

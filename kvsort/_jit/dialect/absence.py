@@ -1,5 +1,6 @@
 """Optional arguments. Compiled code has no None, so an array or span with no items is *absent*."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,14 @@ from numba.extending import lower_builtin, type_callable
 from kvsort._jit.dialect.span import INT64, SpanType
 
 
+@functools.cache
+def _no_items(dtype: Any) -> np.ndarray:
+    return np.empty(0, dtype)
+
+
 def absent(like: Any) -> np.ndarray:
     """What to pass for an argument that is left out. It is like an array, a span or a dtype."""
-    return like[:0] if isinstance(like, np.ndarray) else np.empty(0, like)
+    return like[:0] if isinstance(like, np.ndarray) else _no_items(like)
 
 
 def is_present(items: np.ndarray) -> bool:

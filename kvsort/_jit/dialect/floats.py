@@ -15,14 +15,14 @@ from kvsort._jit.dialect.simd import LANES, VectorType, llvm_vector, shuffle
 from kvsort._jit.dialect.span import INT64, address, call_llvm
 
 
-def _floats(bits: int) -> Any:
-    return ir.VectorType(ir.FloatType() if bits == 32 else ir.DoubleType(), LANES)
+def _floats(bits: int, lanes: int = LANES) -> Any:
+    return ir.VectorType(ir.FloatType() if bits == 32 else ir.DoubleType(), lanes)
 
 
 def _as_floats(builder: Any, value: Any, bits: int) -> Any:
-    kind = _floats(bits)
     if isinstance(value.type, ir.VectorType):
-        return builder.bitcast(value, kind)
+        return builder.bitcast(value, _floats(bits, value.type.count))
+    kind = _floats(bits)
     number = builder.fptrunc(value, kind.element) if bits == 32 else value
     first = builder.insert_element(kind(ir.Undefined), number, INT64(0))
     return shuffle(builder, first, first, [0] * LANES)
@@ -81,7 +81,7 @@ def float_above(typing: Any, left: Any, right: Any) -> Any:
     """All ones where `left > right`, or either is NaN."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = llvm_vector(left.bits)
+        kind = llvm_vector(left.bits, left.lanes)
         if left.bits < 32:  # Kernels are compiled for such keys too, but never get here.
             return kind(None)
         both = (_as_floats(builder, each, left.bits) for each in arguments)

@@ -8,6 +8,7 @@ from numba import types
 from kvsort._jit.dialect.intrinsic import intrinsic
 from kvsort._jit.dialect.simd import (
     LANES,
+    MASK_LANES,
     WIDE,
     VectorType,
     build_lanes,
@@ -94,6 +95,7 @@ def _loader(lanes: int) -> Any:
 
 load, load_whole = _loader(LANES), _whole_loader(LANES)
 load_wide, load_whole_wide = _loader(WIDE), _whole_loader(WIDE)
+load_for_mask = _whole_loader(MASK_LANES)
 
 
 @intrinsic

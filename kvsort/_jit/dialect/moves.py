@@ -28,11 +28,19 @@ def _chosen_line(builder: Any, mask: Any) -> Any:
 
 @intrinsic
 def compress(typing: Any, vector: Any, mask: Any) -> Any:
-    """The lanes whose bits are set in `mask`, in order, followed by the others."""
+    """The lanes whose bits are set in `mask`, in order, followed by any."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        given = arguments[0]
-        sources = builder.zext(builder.load(_chosen_line(builder, arguments[1])), llvm_vector(32))
+        given, lanes = arguments[0], vector.lanes
+        if REGISTER_LANES == 16:
+            bits, flags = max(vector.bits, 32), builder.trunc(arguments[1], ir.IntType(lanes))
+            words = resize(builder, given, llvm_vector(bits, lanes))
+            name = f"llvm.experimental.vector.compress.v{lanes}i{bits}"
+            chosen = builder.bitcast(flags, llvm_vector(1, lanes))
+            words = call_llvm(builder, name, words.type, words, chosen, words)
+            return resize(builder, words, given.type)
+        line = _chosen_line(builder, arguments[1])
+        sources = builder.zext(builder.load(line), llvm_vector(32))
         if REGISTER_LANES >= 8 and vector.bits <= 32:
             words = resize(builder, given, sources.type)
             words = call_llvm(builder, "llvm.x86.avx2.permd", words.type, words, sources)

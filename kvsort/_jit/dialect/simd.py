@@ -34,6 +34,8 @@ LANES = 8
 # The sort in cache, where the time goes, fills AVX-512's too. Only functions with `wide` in their
 # names make such vectors, and lane-wise ones, reductions and stores follow what they are given.
 WIDE = max(LANES, REGISTER_LANES)
+# A comparison of so many lanes, in several registers, gives one int64 of `lane_bits`.
+MASK_LANES = 64
 _INT32 = ir.IntType(32)
 
 

@@ -9,15 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from kvsort._encoding.codes import code_at, code_of
+from kvsort._encoding.packing import code_range
 from kvsort._encoding.rules import KeyOrder
 from kvsort._grouping.hashing import GOLDEN_RATIO, MAX_SPARSE_SLOTS, slots_for
+from kvsort._grouping.tally import look_up_codes
 from kvsort._jit.declare import driver, inline, kernel
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.foreign import address_of
 from kvsort._jit.dialect.loads_and_stores import gather, load, load_whole, store, store_whole
 from kvsort._jit.dialect.scalar import bit_length, least, trailing_zeros
 from kvsort._jit.dialect.simd import LANES, as_lanes, lane_bits, select
-from kvsort._jit.dialect.span import Bytes, Span, on_stack, prefetch, subspan
+from kvsort._jit.dialect.span import Bytes, Span, clear, on_stack, prefetch, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import threads_for
 from kvsort._sort.take import READ_AHEAD_KEYS
@@ -27,6 +29,8 @@ _BLOCK = 64
 assert _BLOCK <= 64 and _BLOCK % LANES == 0  # A hard limit: its vectors share a 64-bit mask.
 # Comparing a key with each of this many members takes no longer than hashing it.
 MAX_MEMBERS_COMPARED = 16
+# Members of a small range get a byte for each code instead, while that takes no more of the cache.
+FLAGS_PER_SLOT_BYTE = 1
 
 
 class CodeSet(NamedTuple):
@@ -106,6 +110,14 @@ def _compare_with_each(
         store(own, i - start, matches & 1)
 
 
+@kernel
+def _flag_each(members: Span, order: KeyOrder, low: int, flags: Bytes) -> None:
+    """The members are our own copy, so all are in the range that was found for them."""
+    clear(flags)
+    for i in range(members.size):
+        flags[code_at(members, i, order) - low] = 1
+
+
 @driver
 def mark_codes(
     keys: np.ndarray, members: np.ndarray, order: KeyOrder, found: np.ndarray, threads: int
@@ -115,6 +127,12 @@ def mark_codes(
     if members.size <= MAX_MEMBERS_COMPARED:
         _compare_with_each.in_parallel(threads, keys.size, keys, members, order, found)
         return
-    slots = empty(slots_for(members.size), keys.dtype)
+    (low, bits), size = code_range(members, order, 1), slots_for(members.size)
+    if bits < 32 and 1 << bits <= FLAGS_PER_SLOT_BYTE * size * keys.itemsize:
+        flags = empty((1 << bits) + 1, np.uint8)
+        _flag_each(members, order, low, flags)
+        look_up_codes.in_parallel(threads, keys.size, keys, order, low, flags, found)
+        return
+    slots = empty(size, keys.dtype)
     table = CodeSet(slots, _fill(members, order, slots))
     _look_up.in_parallel(threads, keys.size, keys, order, table, found)

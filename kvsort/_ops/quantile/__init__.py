@@ -72,15 +72,19 @@ def _by_axes(reduction: Reduction, keepdims: bool, threads: int) -> _Arrangement
     return _Arrangement(flatten, rows_of_length(length), sizes, reduction.kept(keepdims))
 
 
+def _sizes_of(segments: Rows) -> np.ndarray:
+    return (segments.offsets[1:] - segments.offsets[:-1]).view(np.int64)
+
+
 def _by_segments(shape: tuple[int, ...], axis: Any, offsets: object) -> _Arrangement:
     rows = with_offsets(layout_of(shape, False, axis), offsets, shape).rows
-    sizes = np.diff(rows.offsets.view(np.int64))
+    sizes = _sizes_of(rows)
     return _Arrangement(np.ravel, rows, sizes, sizes.shape, "segment {}".format)
 
 
 def _by_groups(groups: Grouping, reduction: Reduction, size: int) -> _Arrangement:
     rows, shape = groups.rows(size), (*reduction.kept(), groups.count)
-    sizes = np.diff(rows.offsets.view(np.int64))
+    sizes = _sizes_of(rows)
     flatten = functools.partial(groups.gathered, axis=reduction.axes[0])
     return _Arrangement(flatten, rows, sizes, shape, lambda row: groups.name(row % groups.count))
 
@@ -161,7 +165,9 @@ def _of_numbers(
     nulls = None if column.nulls is None else column.nulls.reshape(column.shape)
     around = _around(column.native().reshape(column.shape), nulls, arranged, request, threads)
     result = results_of(around, request, threads)
-    if request.picks_a_key() and nulls is not None and is_masked(column.items(NO_POSITIONS)):
+    # A single result is a scalar, which needs a mask only if it is missing.
+    may_need_mask = nulls is not None and (arranged.shape or request.q.ndim or not around.counts[0])
+    if may_need_mask and request.picks_a_key() and is_masked(column.items(NO_POSITIONS)):
         return masked(result, np.broadcast_to(around.counts == 0, result.shape).copy())
     return result
 
@@ -215,7 +221,7 @@ def _of_whole(
     if type(a) is not np.ndarray:
         refuse_losses(a, "a")
         keys = read_keys(unnested(a, "a"), "a")
-        request = request._replace(nan_is_null=counts_nan_as_null(a))
+        request = request._replace(nan_is_null=True) if counts_nan_as_null(a) else request
     if by is not None or request.weights is not None:
         check_indexes({"a": a, "weights": request.weights, "by": by}, axis)
     column = column_of(keys, "a")
@@ -250,7 +256,9 @@ def _of_whole(
         result = with_nan(result, arranged.sizes == 0)
     result = result.reshape(shape)
     if by is not None:
-        return ByGroup(groups.keys(), np.moveaxis(result, -1, request.q.ndim + reduction.axes[0]))
+        if (place := request.q.ndim + reduction.axes[0]) < result.ndim - 1:
+            result = np.moveaxis(result, -1, place)
+        return ByGroup(groups.keys(), result)
     return _delivered(result, out)
 
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from kvsort._encoding.codes import code_at, code_of
 from kvsort._encoding.nulls import without_nulls
-from kvsort._encoding.packing import codes_of
 from kvsort._encoding.rules import KeyOrder, key_order
 from kvsort._jit.declare import inline, kernel
 from kvsort._jit.dialect.absence import absent
@@ -21,9 +20,9 @@ from kvsort._jit.dialect.simd import LANES, Vector, lane, select
 from kvsort._jit.dialect.span import Span, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import threads_for
-from kvsort._ops.selection.brackets import Brackets
+from kvsort._ops.selection.brackets import Brackets, bracket_between
 from kvsort._ops.selection.places import DEVIATIONS, sample_stretch
-from kvsort._ops.selection.sliver import keep_sliver
+from kvsort._ops.selection.sliver import Targets, keep_sliver
 from kvsort._sort.dispatch import sort_rows
 from kvsort._sort.layout import (
     NO_POSITIONS,
@@ -80,10 +79,9 @@ def _sum_of(floats: Vector) -> float:
 @parallel
 @kernel
 def _weigh_below(
-    first: int, end: int, keys: Span, order: KeyOrder, weights: Span, bounds: Span, sums: Span
+    first: int, end: int, keys: Span, order: KeyOrder, weights: Span, code: int, sums: Span
 ) -> None:
-    """Each chunk sums all its weights, and those of its keys in the first range, side by side."""
-    code = bounds[0] + 1
+    """Each chunk sums all its weights, and those of its keys below the code, side by side."""
     for chunk in range(first, end):
         start, stop = chunk_range(chunk, sums.size >> 1, keys.size)
         whole, lower, tail = 0.0, 0.0, stop - ((stop - start) & (LANES - 1))
@@ -118,25 +116,20 @@ def _select_weighted(
     # Uneven weights make the sample worth fewer keys. The heavy ones may lie anywhere, so each
     # bracket has the widest margin, which is the median's.
     worth, running = 1 / (shares * shares).sum(), shares.cumsum()
-    reach, highest = margin_for(0.5, worth, DEVIATIONS) / worth, 256**keys.itemsize - 1
-    codes = codes_of(sample, order)
+    reach, bounds = margin_for(0.5, worth, DEVIATIONS) / worth, np.empty(3, np.uint64)
     found, sums, doubt = np.empty(q.size, keys.dtype), np.empty(2 * threads), keys.size * 2.0**-51
     for number, share in enumerate(q.tolist()):
         first, last = (int((running < each).sum()) for each in (share - reach, share + reach))
-        if not first or not codes[first - 1]:
-            return None
-        # Unlike `choose_brackets`, this keeps the keys at both ends, since their weights count.
-        low, high = int(codes[first - 1]), int(codes[last]) if last < size else highest
-        bounds = np.array([low - 1, high, highest], np.uint64)
-        brackets = Brackets(bounds, 0b010, np.zeros(3, np.uint64))
+        count, kept = bracket_between(sample, order, first - 1, last, bounds)
+        brackets = Brackets(bounds[:count], kept, np.zeros(count, np.uint64))
         at = np.empty(2 * (last - first + 2) * (keys.size // size), np.int64)
-        keep_sliver.in_parallel(
-            threads, keys.size, without_nulls(keys, order), brackets, absent(keys), at
-        )
-        if not 0 < brackets.above[2] <= at.size:
+        targets = Targets(at, absent(at), 0, True)
+        keep_sliver.in_parallel(threads, keys.size, without_nulls(keys, order), brackets, targets)
+        if not 0 < brackets.above[-1] <= at.size:
             return None
-        _weigh_below.in_parallel(threads, threads, keys, order, weights, bounds, sums)
-        at = at[: brackets.above[2]]
+        lowest = 0 if kept & 1 else (bounds[:1] + 1).view(np.int64).item()
+        _weigh_below.in_parallel(threads, threads, keys, order, weights, lowest, sums)
+        at = at[: brackets.above[-1]]
         inside, own = _in_order(keys[at], order, weights[at], threads)
         reached = np.append(sums[1::2].sum(), own).cumsum() / sums[::2].sum()
         before, after = (reached < share - doubt).sum(), (reached <= share + doubt).sum()

@@ -23,7 +23,7 @@ from kvsort._ops.selection.brackets import (
     choose_brackets,
     place_in_sliver,
 )
-from kvsort._ops.selection.sliver import keep_sliver
+from kvsort._ops.selection.sliver import Targets, keep_sliver, split_row
 from kvsort._sort.cached.output_range import output_range
 from kvsort._sort.cached.parts import scratch_needed
 from kvsort._sort.cached.rows import sort_in_cache, sort_row
@@ -34,22 +34,18 @@ from kvsort._sort.layout import (
     contiguous_row,
     long_rows,
     rows_before,
-    rows_of_length,
 )
-from kvsort._sort.long.dispatch import sort_presorted
 from kvsort._sort.sampling import draw_sorted
 from kvsort._sort.strategies import (
     AS_THEY_ARE,
     BY_BRACKETS,
     BY_SORTING,
-    MAX_LENGTH_TO_MERGE,
+    KEYS_PER_BRACKETED_PLACE,
     MAX_QUICKSELECT_LENGTH,
-    MIN_LENGTH_TO_EXAMINE,
+    MIN_LENGTH_TO_BRACKET,
     selection_strategy,
 )
 
-# A sliver is filtered again while it is longer than this.
-MAX_FINAL_LENGTH = 1 << 15
 # A sampled key is a cache miss and must be sorted, which costs as much as this many in a sliver.
 COST_OF_SAMPLING = 12
 # A bracket reaches this many standard deviations each way, and misses about once in 2,000 times.
@@ -69,23 +65,32 @@ class Wanted(NamedTuple):
 def _quickselect_rows(
     start: int, stop: int, keys: Span, order: KeyOrder, rows: Rows, wanted: Wanted, longest: int
 ) -> None:
-    """Sort the stretch from each row's lowest wanted place to its highest."""
+    """Sort the stretch from each row's lowest wanted place to its highest.
+
+    If those are close, only a sliver around them is partitioned for that.
+    """
     places, found, count = wanted
     room = least(rows.length, longest)
-    scratch, stretch = allocate(scratch_needed(room), 32), allocate(room, keys)
+    scratch, spare = allocate(scratch_needed(room), 32), allocate(2 * room, keys)
+    stretch, sliver = subspan(spare, 0, room), subspan(spare, room, room)
     for row in range(rows_before(start, rows), rows_before(stop, rows)):
         first, size = contiguous_row(row, rows)
         if not 0 < size <= longest:
             continue
         own = subspan(places, row * count if places.size > count else 0, count)
-        given, low, high = subspan(keys, first, size), size, 0
+        given, low, high, lower = subspan(keys, first, size), size, 0, 0
         for i in range(count):
             low, high = least(low, own[i]), most(high, own[i])
+        if size >= most(MIN_LENGTH_TO_BRACKET, (high - low) * KEYS_PER_BRACKETED_PLACE):
+            lower, within = split_row(
+                given, order, low, high, Targets(sliver, absent(keys), 0, False)
+            )
+            given = subspan(sliver, 0, within) if within else given
         outputs = Outputs(absent(places), subspan(stretch, 0, high - low + 1), 0)
-        sort_row(given, order, output_range(outputs, low), scratch)
+        sort_row(given, order, output_range(outputs, low - lower), scratch)
         for i in range(count):
             found[row * count + i] = stretch[own[i] - low]
-    release(stretch)
+    release(spare)
     release(scratch)
 
 
@@ -101,10 +106,20 @@ def _pick(start: int, stop: int, sorted_keys: Span, rows: Rows, wanted: Wanted) 
 
 
 @kernel
-def _hand_out(keys: Span, order: KeyOrder, slots: Span, target: Span) -> None:
+def _select_in_sliver(sliver: Span, order: KeyOrder, pending: Pending, found: Span) -> None:
     """Of keys that tie, give the usual one, so that the result does not depend on the sample."""
-    for i in range(slots.size):
-        target[slots[i]] = lane(key_of(code_of(as_lanes(keys[i], keys), order), order), 0)
+    (places, slots), first, size = pending, 0, sliver.size
+    keys, rows = allocate(places.size, sliver), Rows(size, 1, absent(places))
+    for end in range(1, places.size + 1):
+        # Places that are far apart each get a bracket of their own.
+        if end == places.size or (places[end] - places[first]) * KEYS_PER_SLIVER_KEY > size:
+            count = end - first
+            wanted = Wanted(subspan(places, first, count), subspan(keys, first, count), count)
+            _quickselect_rows(0, size, sliver, order, rows, wanted, size)
+            first = end
+    for i in range(places.size):
+        found[slots[i]] = lane(key_of(code_of(as_lanes(keys[i], keys), order), order), 0)
+    release(keys)
 
 
 @driver
@@ -116,53 +131,24 @@ def sample_stretch(key_count: int, places: int) -> int:
 
 
 @driver
-def _filter_once(
-    row: Nullable, pending: Pending, found: np.ndarray, limit: int, threads: int
-) -> tuple[int, Pending, np.ndarray]:
-    """One pass, for the first few places. Returns how many, those left to find, and the sliver."""
+def _select_some(row: Nullable, pending: Pending, found: np.ndarray, threads: int) -> int:
+    """Find the keys at as many of the first places as one pass serves, and return how many."""
     (places, slots), (keys, _, order), deviations = pending, row, DEVIATIONS
     size, useful = keys.size, threads_in_row(keys.size, threads)
     stretch, bounds = sample_stretch(size, places.size), empty(MAX_BOUNDS, np.uint64)
     while True:
-        sample = draw_sorted(row, size // stretch)
+        sample, limit = draw_sorted(row, size // stretch), size // KEYS_PER_SLIVER_KEY
         plan = Plan(*choose_brackets(sample, order, stretch, places, deviations, limit, bounds))
         brackets = Brackets(bounds[: plan.bounds], plan.kept, np.zeros(plan.bounds, np.uint64))
         sliver = empty(plan.room, keys.dtype)
-        keep_sliver.in_parallel(useful, size, row, brackets, sliver, absent(places))
+        keep_sliver.in_parallel(useful, size, row, brackets, Targets(sliver, sliver[:0], 0, False))
         served = Pending(places[: plan.places], slots[: plan.places])
         left, used = place_in_sliver(brackets, order, size, plan.room, served, found)
         if left >= 0:
-            return plan.places, Pending(places[:left], slots[:left]), sliver[:used]
+            _select_in_sliver(sliver[:used], order, Pending(places[:left], slots[:left]), found)
+            return plan.places
         sample = sliver = empty(0, keys.dtype)  # Or the next try would need room beside these.
         deviations *= 4  # In the end a bracket holds every code.
-
-
-@driver
-def _select_in_sliver(
-    sliver: np.ndarray, order: KeyOrder, pending: Pending, found: np.ndarray
-) -> None:
-    if pending.places.size:
-        count, size = pending.places.size, sliver.size
-        wanted = Wanted(pending.places, empty(count, sliver.dtype), count)
-        _quickselect_rows(0, size, sliver, order, rows_of_length(size), wanted, size)
-        _hand_out(wanted.found, order, pending.slots, found)
-
-
-@driver
-def _select_some(row: Nullable, rest: Pending, found: np.ndarray, threads: int) -> int:
-    """Find the keys at as many of the first places as one pass serves, and return how many."""
-    size, order = row.keys.size, row.order
-    count, pending, sliver = _filter_once(row, rest, found, size // KEYS_PER_SLIVER_KEY, threads)
-    # With many places a sliver stops shrinking, and a sort is then the quickest way.
-    while pending.places.size and MAX_FINAL_LENGTH < sliver.size < size // 2:
-        rest, size = pending, sliver.size
-        taken, pending, thinner = _filter_once(
-            Nullable(sliver, absent(row.nulls), order), rest, found, size // 2, threads
-        )
-        _select_in_sliver(sliver, order, Pending(rest.places[taken:], rest.slots[taken:]), found)
-        sliver = thinner
-    _select_in_sliver(sliver, order, pending, found)
-    return count
 
 
 @driver
@@ -207,12 +193,6 @@ def select_places(whole: Nullable, rows: Rows, wanted: Wanted, threads: int) -> 
     if strategy == AS_THEY_ARE:
         _pick(0, size, keys, rows, wanted)
         return
-    is_one_row = size == length and not (is_present(rows.offsets) or is_present(nulls))
-    if is_one_row and MIN_LENGTH_TO_EXAMINE <= size <= MAX_LENGTH_TO_MERGE:
-        merged = Outputs(absent(wanted.places), empty(size, keys.dtype), 0)
-        if sort_presorted(keys, order, merged, threads):
-            _pick(0, size, merged.keys, rows, wanted)
-            return
     if strategy == BY_BRACKETS:
         _select_in_rows_over(whole, rows, wanted, threads)
         return

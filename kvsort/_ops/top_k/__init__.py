@@ -28,13 +28,18 @@ from kvsort._ops.top_k.columns import select_encoded, without_encoding
 from kvsort._ops.top_k.groups import first_by_lists
 from kvsort._ops.top_k.rows import select_in_segments, select_rows
 from kvsort._sort.layout import Outputs
+from kvsort._sort.strategies import MIN_LENGTH_FOR_THRESHOLD
 
 LARGEST = 0  # Among the `MODES`.
 
 
 def _selected(keys: Keys, k: int, dtype: Any) -> tuple[np.ndarray, Outputs]:
     """The first `k` positions of each row, and the outputs that hold them."""
-    found = None if keys.is_plain else without_encoding(keys, k)
+    found = (
+        None
+        if keys.is_plain or keys.length < MIN_LENGTH_FOR_THRESHOLD
+        else without_encoding(keys, k)
+    )
     if found is None:
         outputs = select_encoded(keys.encoded, keys.layout.rows, k, dtype, keys.threads)
     else:

@@ -19,13 +19,13 @@ from kvsort._jit.dialect.loads_and_stores import (
 )
 from kvsort._jit.dialect.scalar import below, least, quotient, remainder, trailing_zeros
 from kvsort._jit.dialect.simd import LANES, WIDE, as_lanes, lane_bits, lowest_lane, minimum, select
-from kvsort._jit.dialect.span import Span, allocate, prefetch, release, subspan
+from kvsort._jit.dialect.span import Span, allocate, bits_of, prefetch, release, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._sort.cached.output_range import output_range
 from kvsort._sort.cached.parts import scratch_needed
 from kvsort._sort.cached.rows import sort_row
 from kvsort._sort.layout import Outputs
-from kvsort._sort.take import READ_AHEAD_KEYS
+from kvsort._sort.take import READ_AHEAD_KEYS, prefetch_items
 
 # The first pass leaves a vector of minima for each block, and the second reads only the blocks that
 # those let through. Larger blocks leave fewer minima, but cost more to read for one candidate.
@@ -156,6 +156,7 @@ def select_best(
                     lows = minimum(lows, code_of(load_wide(row, i), order))
             else:
                 for i in range(first + WIDE, first + _STRETCH, WIDE):
+                    prefetch_items(row, i + READ_AHEAD_KEYS, WIDE, bits_of(row) >> 3)
                     lows = minimum(lows, code_of(load_whole_wide(row, i), order))
             if below(lowest_lane(lows), lowest):
                 lowest, best = lowest_lane(lows), first

@@ -3,6 +3,7 @@
 import numpy as np
 
 from kvsort._encoding.codes import decodes_exactly, restore_tied_keys
+from kvsort._encoding.packing import code_range
 from kvsort._encoding.rules import KeyOrder
 from kvsort._jit.declare import driver
 from kvsort._jit.dialect.absence import absent, is_present
@@ -12,7 +13,7 @@ from kvsort._sort.cached.rows import sort_in_cache
 from kvsort._sort.layout import Outputs, places_wanted, slice_outputs
 from kvsort._sort.long.chunks import sort_by_chunks
 from kvsort._sort.long.counting import repeat_keys, sort_by_counting
-from kvsort._sort.long.repeats import Counted, add_counts, count_repeats
+from kvsort._sort.long.repeats import Counted, count_repeats, place_rest, scatter_repeats
 from kvsort._sort.long.sample_sort import sample_sort
 from kvsort._sort.presorted import (
     KEYS_PER_STRAY,
@@ -33,6 +34,9 @@ from kvsort._sort.strategies import CHUNKS, COUNTING, IN_CACHE, strategy_for_row
 
 # Counting or merging this many keys takes as long as sorting one.
 LIGHT_KEYS = 4
+# Codes of a smaller range fit a word beside an index, so their ties cost an argsort nothing, and
+# counting them would be slower. The first few keys tell.
+MIN_BITS_TO_LABEL, _FEW = 23, 64
 
 
 @driver
@@ -97,26 +101,33 @@ def sort_presorted(keys: np.ndarray, order: KeyOrder, outputs: Outputs, threads:
 @driver
 def repeated_keys(counted: Counted, order: KeyOrder, threads: int) -> tuple[np.ndarray, np.ndarray]:
     """The first key of each run of ties in the sort, and where each run starts, and the end."""
-    rest = counted.rest
-    in_order, starts = empty(rest.size, rest.dtype), empty(rest.size + 1, np.int64)
-    _sort_unordered(rest, order, Outputs(absent(np.uint64), in_order, 0), threads)
-    count = add_counts(counted, order, in_order, starts)
-    return in_order[:count], starts[: count + 1]
+    size = counted.rest.size
+    done = Outputs(empty(size, np.uint64), empty(size, counted.rest.dtype), 0)
+    _sort_unordered(counted.rest, order, done, threads)
+    starts = empty(size + 1, np.int64)
+    count = place_rest(counted.counts, order, done, starts)
+    return done.keys[:count], starts[: count + 1]
 
 
 @driver
 def sort_repeats(keys: np.ndarray, order: KeyOrder, outputs: Outputs, threads: int) -> bool:
-    """Sort keys alone by counting them, if they repeat enough. Says whether they did."""
-    if is_present(outputs.positions):
+    """Sort keys by counting them, if they repeat enough. Says whether they did."""
+    (positions, sorted_keys, origin), has_positions = outputs, is_present(outputs.positions)
+    if has_positions and (
+        positions.size < keys.size or code_range(keys[:_FEW], order, 1)[1] < MIN_BITS_TO_LABEL
+    ):
         return False
-    counted = count_repeats(keys, threads)
+    counted = count_repeats(keys, order, has_positions, threads)
     if not is_present(counted.rest):
         return False
-    distinct, starts = repeated_keys(counted, order, threads)
-    useful = threads_in_row(keys.size // LIGHT_KEYS, threads)
-    repeat_keys.in_parallel(useful, outputs.keys.size, distinct, starts, outputs.keys)
-    if order.nan_mask and not decodes_exactly(counted.rest, order):
-        restore_tied_keys(keys, order, outputs.keys)
+    (distinct, starts), chunks = repeated_keys(counted, order, threads), counted.used.size
+    if has_positions:
+        scatter_repeats.in_parallel(chunks, chunks, counted, origin, positions)
+    if is_present(sorted_keys):
+        useful = threads_in_row(keys.size // LIGHT_KEYS, threads)
+        repeat_keys.in_parallel(useful, sorted_keys.size, distinct, starts, sorted_keys)
+        if order.nan_mask and not decodes_exactly(keys if has_positions else counted.rest, order):
+            restore_tied_keys(keys, order, sorted_keys)
     return True
 
 

@@ -177,6 +177,20 @@ def _scatter_block(
         counting_scatter(items, 1, labels, cursors, target, WRITE_AHEAD_BYTES)
 
 
+@inline
+def scatter_positions(
+    first: int, labels: Span, cursors: Span, item_bytes: int, target: Bytes
+) -> None:
+    """Move the positions from `first` on, of 4 or 8 bytes, for a block of labels."""
+    positions = on_stack(BLOCK, 64)
+    for i in range(0, labels.size, LANES):
+        if item_bytes == 8:
+            store_whole(positions, i, lane_numbers() + (first + i))
+        else:
+            store_whole(as_items(positions, 32), i, lane_numbers() + (first + i))
+    _scatter_block(positions, labels, cursors, item_bytes, target)
+
+
 @parallel
 @kernel
 def scatter_items(
@@ -189,23 +203,17 @@ def scatter_items(
 ) -> None:
     """Move `items` to their buckets. If there are none, move positions, counted from `origin`."""
     _, labels, places, starts = classified
-    cursors, positions = on_stack(MAX_BUCKETS, 64), on_stack(BLOCK, 64)
-    item_bytes = quotient(target.size, labels.size)
+    cursors, item_bytes = on_stack(MAX_BUCKETS, 64), quotient(target.size, labels.size)
     for chunk in range(first_chunk, end_chunk):
         first, end, line = chunk_of(chunk, labels.size, places, starts.size - 1)
         copy(line, cursors)
         for start in range(first, end, BLOCK):
-            count, block = least(BLOCK, end - start), as_items(positions, 8)
+            block = subspan(labels, start, least(BLOCK, end - start))
             if is_present(items):
-                block = subspan(items, start * item_bytes, count * item_bytes)
+                some = subspan(items, start * item_bytes, block.size * item_bytes)
+                _scatter_block(some, block, cursors, item_bytes, target)
             else:
-                for i in range(0, count, LANES):
-                    numbers = lane_numbers() + (origin + start + i)
-                    if item_bytes == 8:
-                        store_whole(positions, i, numbers)
-                    else:
-                        store_whole(as_items(positions, 32), i, numbers)
-            _scatter_block(block, subspan(labels, start, count), cursors, item_bytes, target)
+                scatter_positions(origin + start, block, cursors, item_bytes, target)
 
 
 @parallel

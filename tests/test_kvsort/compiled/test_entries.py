@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import kvsort
-from kvsort._jit.compiler.operands import MAX_ITEMS
+from kvsort._jit.compiler.operands import MAX_ITEMS, MAX_ITEMS_TO_SELECT
 from kvsort._njit.entries import Entries
 from tests.test_kvsort import oracle
 from tests.test_kvsort.support import run_script
@@ -240,3 +240,11 @@ def test_compiled_code_frees_what_it_allocates():
         print(counts.alloc > 0, counts.alloc - counts.free)
     """
     assert run_script(script, NUMBA_NRT_STATS=1) == ["True 0"]
+
+
+@pytest.mark.parametrize("name", ["top_k", "median", "nanquantile"])
+def test_a_selection_takes_one_longer_row(rng, name):
+    keys, call = rng.random(MAX_ITEMS_TO_SELECT), (CALLS | OF_REAL_NUMBERS)[name][0]
+    assert_same(call(entry_of(name), keys), call(getattr(kvsort, name).__wrapped__, keys))
+    with pytest.raises(AssertionError, match="interpreted"):
+        call(entry_of(name), keys.reshape(4, -1))

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import kvsort
-from kvsort._grouping.hashing import MIN_LENGTH_TO_HASH
+from kvsort._grouping.distinct import MIN_LENGTH_TO_TALLY
 from kvsort._ops.quantile.definition import METHODS
 from tests.test_kvsort.matrix.kinds import items_of
 from tests.test_kvsort.support import LONG
@@ -42,7 +42,7 @@ def frame(rng, labels, size):
 
 @pytest.mark.parametrize("labels", LABELS)
 def test_as_pandas_groups_a_shuffled_frame(rng, labels, threads):
-    for size in 1, 60, MIN_LENGTH_TO_HASH, LONG:
+    for size in 1, 60, MIN_LENGTH_TO_TALLY, LONG:
         table = frame(rng, labels, size)
         by, values, options = table["label"], table["value"], {"threads": threads}
         groups = table.groupby("label", dropna=False)["value"]

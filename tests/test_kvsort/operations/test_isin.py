@@ -28,3 +28,21 @@ def test_members_may_be_any_collection():
     days = {dt.date(2024, 1, 2): "b"}
     for members in days, days.keys(), {0: dt.date(2024, 1, 2)}.values():
         assert kvsort.isin([dt.date(2024, 1, 1), *days], members).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u2", "i4", "i8", "u8"])
+def test_members_in_a_small_range_at_either_end(rng, dtype):
+    """Keys far outside it share their low bits with members."""
+    limits, bits = np.iinfo(dtype), f"u{np.dtype(dtype).itemsize}"
+    for end in limits.min, limits.max - 99:
+        members = np.array(end, dtype) + rng.integers(0, 100, 40).astype(dtype)
+        shifts = rng.integers(0, limits.bits, 500).astype(bits)
+        keys = np.append(members, (rng.choice(members, 500).view(bits) ^ 1 << shifts).view(dtype))
+        assert kvsort.isin(keys, members).tolist() == [
+            key in {*members.tolist()} for key in keys.tolist()
+        ]
+
+
+def test_floats_in_a_small_range_of_codes():
+    members = np.arange(-20, 20) * 5e-324
+    assert kvsort.isin([-0.0, np.nan, 1e-322, 9.5e-323, 1], members).tolist() == [1, 0, 0, 1, 0]

@@ -54,17 +54,16 @@ def test_selection_on_threads(rng, shape, axis, threads):
     assert_same(kvsort.nanquantile(keys, Q, axis, threads=threads), np.nanquantile(keys, Q, axis))
 
 
-@pytest.mark.parametrize("length", [2000, THREADED])
+@pytest.mark.parametrize("length", [3000, THREADED])
 @pytest.mark.parametrize("dtype", ["f8", "i4"])
 def test_a_partition_whose_sample_misleads(rng, length, dtype, threads):
     """The sample has fixed positions, and here they hold the lowest keys."""
-    keys, sampled = (
-        rng.permutation(length).astype(dtype),
-        np.empty(1 << 2 * length.bit_length() // 3, int),
-    )
+    keys = rng.permutation(length).astype(dtype)
+    sampled = np.empty(length >> (length.bit_length() + 1) // 3, int)
     draw_positions(length, 1, sampled)
     keys[sampled] = -sampled
     check_partition(keys, length // 2, threads=threads)
+    assert kvsort.median(keys, threads=threads) == np.median(keys)
 
 
 @pytest.mark.parametrize("dtype", ["i1", "u2", "f2", "f4", "u4", "f8", "i8", "m8[s]"])

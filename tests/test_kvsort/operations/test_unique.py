@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import kvsort
-from kvsort._grouping.hashing import MIN_LENGTH_TO_HASH
+from kvsort._grouping.distinct import MIN_LENGTH_TO_TALLY
 from tests import patterns
 from tests.test_kvsort import oracle
 from tests.test_kvsort.oracle import DTYPES, assert_same_bits
@@ -23,7 +23,7 @@ def check_unique(keys, **options):
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_unique_of_every_dtype(rng, dtype):
-    for size in 0, 1, 500, 16 * MIN_LENGTH_TO_HASH:
+    for size in 0, 1, 500, 16 * MIN_LENGTH_TO_TALLY:
         keys = rng.choice(oracle.awkward(rng, 200, dtype), size)
         _, *expected = np.unique(oracle.levels(keys, ordering="numpy"), True, True, True)
         distinct, *found = kvsort.unique(keys, True, True, True)
