@@ -25,8 +25,7 @@ from kvsort._sort.presorted import UNORDERED, are_sorted, trend
 
 SEGMENTS, SINGLE_KEYS, ACROSS_LANES, PANELS, SHEETS, CACHED, ONE_BY_ONE = range(7)
 # Sorting across lanes takes quadratic time, and passes the cost of two transposes at this length.
-# Up to this many keys in all, it still saves more in Python than it loses.
-MAX_STRIDED_LANE_LENGTH, MAX_KEYS_IN_LONGER_LANES = 12, 1 << 12
+MAX_STRIDED_LANE_LENGTH = 12
 assert MAX_STRIDED_LANE_LENGTH <= MAX_LANE_LENGTH  # A hard limit: lanes skip longer rows.
 # From Python, looking for order in a row costs a microsecond, and using it about ten.
 MIN_LENGTH_TO_EXAMINE = 1 << 13
@@ -41,9 +40,7 @@ def strategy_for(key_count: int, rows: Rows) -> int:
         return SINGLE_KEYS
     if stride > 1:
         # Eight short rows share each step, wherever they lie. Others are copied to be contiguous.
-        are_few = key_count <= MAX_KEYS_IN_LONGER_LANES
-        longest = MAX_LANE_LENGTH if are_few else MAX_STRIDED_LANE_LENGTH
-        return ACROSS_LANES if length <= longest else PANELS
+        return ACROSS_LANES if length <= MAX_STRIDED_LANE_LENGTH else PANELS
     if length <= MAX_PACKED_LENGTH:
         return SHEETS  # A key and its index fit one word, and neighbouring rows share each step.
     if length > MAX_CACHED_LENGTH or key_count == length >= MIN_LENGTH_TO_EXAMINE:

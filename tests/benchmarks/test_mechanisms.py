@@ -39,14 +39,14 @@ def words(rng, length, dtype):
     return rng.integers(0, 10_000, length).astype(dtype)
 
 
-def case(name, shape, dtype, *arguments, pattern=patterns.random, **options):
+def case(name, shape, dtype, *arguments, pattern=patterns.random, payloads=1, **options):
     def prepare():
         rng = np.random.default_rng(0)
         rows = [
             pattern(rng, np.atleast_1d(shape)[-1], dtype) for _ in range(np.ndim(shape) * 63 + 1)
         ]
         keys = np.resize(rows, shape)
-        values = [np.zeros(shape, np.int32)] * (name == "sort_by_key")
+        values = [(np.zeros(shape, np.int32),) * payloads] * (name == "sort_by_key")
         extra = {"weights": rng.random(shape)} if "method" in options else {}
         # Interpreted, since a compiled entry has its choices built in.
         return functools.partial(
@@ -55,6 +55,7 @@ def case(name, shape, dtype, *arguments, pattern=patterns.random, **options):
 
     size = " x ".join(f"{length:,}" for length in np.atleast_1d(shape))
     kind = "" if pattern is patterns.random else f", {pattern.__name__.replace('_', ' ')}"
+    kind += f", with {payloads} payloads" if payloads > 1 else ""
     return f"`{name}`, {size} {dtype}{kind}", prepare
 
 
@@ -62,7 +63,7 @@ IN_DRIVERS = {
     "sheets": (instead(strategies.SHEETS, strategies.CACHED), case("argsort", (60_000, 16), "f4")),
     "sorting across lanes": (
         instead(strategies.ACROSS_LANES, strategies.PANELS),
-        case("argsort", (20, 5), "f4", 0),
+        case("argsort", (5, 200_000), "f4", 0),
     ),
     "rows of one key": (
         instead(strategies.SINGLE_KEYS, strategies.SHEETS),
@@ -77,6 +78,10 @@ IN_DRIVERS = {
         {"MIN_LENGTH_TO_COUNT_REPEATS": NEVER},
         case("sort", M, "f8", pattern=real_data.delays),
     ),
+    "counting a dense range": (
+        {"dense_range": lambda *_: (0, 0)},
+        case("sort", M, "i4", pattern=patterns.zipf),
+    ),
     "labelling repeats": (
         {"MIN_BITS_TO_LABEL": NEVER},
         case("argsort", M, "f8", pattern=real_data.delays),
@@ -90,15 +95,15 @@ IN_DRIVERS = {
     "carried payloads": (never_moved(strategies.CARRIED), case("sort_by_key", 8 * M, "f8")),
     "payloads in batches": (
         never_moved(strategies.BATCHED),
-        case("sort_by_key", (2000, 2000), "f4"),
+        case("sort_by_key", (60_000, 64), "f4", payloads=2),
     ),
     "payloads in panels": (
         never_moved(strategies.IN_PANELS),
         case("sort_by_key", (2000, 2000), "f4", 0),
     ),
     "payloads in sheets": (
-        never_moved(strategies.IN_SHEETS),
-        case("sort_by_key", (60_000, 64), "f4"),
+        instead(strategies.IN_SHEETS, strategies.BATCHED, strategies.movement_for),
+        case("sort_by_key", (250_000, 8), "f4"),
     ),
     "the minimum": (
         instead(strategies.BY_MINIMUM, strategies.BY_THRESHOLD, strategies.top_k_strategy),

@@ -28,7 +28,10 @@ def _chosen_line(builder: Any, mask: Any) -> Any:
 
 @intrinsic
 def compress(typing: Any, vector: Any, mask: Any) -> Any:
-    """The lanes whose bits are set in `mask`, in order, followed by any."""
+    """The lanes whose bits are set in `mask`, in order, followed by any.
+
+    A `WIDE` vector may have lanes of up to 32 bits, which is one register.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         given, lanes = arguments[0], vector.lanes

@@ -12,7 +12,13 @@ from kvsort._jit.thread_counts import threads_in_row
 from kvsort._sort.cached.rows import sort_in_cache
 from kvsort._sort.layout import Outputs, places_wanted, slice_outputs
 from kvsort._sort.long.chunks import sort_by_chunks
-from kvsort._sort.long.counting import repeat_keys, sort_by_counting
+from kvsort._sort.long.counting import (
+    count_range,
+    dense_range,
+    repeat_keys,
+    sort_by_counting,
+    write_range,
+)
 from kvsort._sort.long.repeats import Counted, count_repeats, place_rest, scatter_repeats
 from kvsort._sort.long.sample_sort import sample_sort
 from kvsort._sort.presorted import (
@@ -132,8 +138,30 @@ def sort_repeats(keys: np.ndarray, order: KeyOrder, outputs: Outputs, threads: i
 
 
 @driver
+def _sort_dense(keys: np.ndarray, order: KeyOrder, outputs: Outputs, threads: int) -> bool:
+    """Sort integers alone by counting a range that has most of them. Says whether one has."""
+    positions, sorted_keys, _ = outputs
+    if order.flip or is_present(positions) or keys.itemsize < 4 or sorted_keys.size < keys.size:
+        return False
+    low, size = dense_range(keys, order)
+    if not size:
+        return False
+    useful = threads_in_row(keys.size // LIGHT_KEYS, threads)
+    starts, rest = count_range(keys, order, low, size, useful)
+    if rest.size:
+        _sort_unordered(
+            rest, order, slice_outputs(outputs, keys.size - rest.size, keys.size, 0), threads
+        )
+    write_range(order, low, starts, sorted_keys, useful)
+    return True
+
+
+@driver
 def sort_long_row(keys: np.ndarray, order: KeyOrder, outputs: Outputs, threads: int) -> None:
     """The outputs may be shorter than the row: then they get the start of its result."""
-    is_sorted = sort_presorted(keys, order, outputs, threads)
-    if not (is_sorted or sort_repeats(keys, order, outputs, threads)):
+    if not (
+        sort_presorted(keys, order, outputs, threads)
+        or _sort_dense(keys, order, outputs, threads)
+        or sort_repeats(keys, order, outputs, threads)
+    ):
         _sort_unordered(keys, order, outputs, threads)

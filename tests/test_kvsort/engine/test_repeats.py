@@ -78,3 +78,22 @@ def test_long_segments_count_their_positions_in_the_whole_array(rng, threads):
     keys, offsets = rng.integers(0, 50, 400_000) / 7, [0, 150_001, 400_000]
     expected = np.lexsort((keys, np.arange(keys.size) >= offsets[1]))
     assert_equal(kvsort.argsort(keys, offsets=offsets, threads=threads), expected)
+
+
+@pytest.mark.parametrize("dtype", ["i4", "u4", "i8", "u8", "m8[s]"])
+@pytest.mark.parametrize("outside", [0, 0.25])
+def test_a_dense_range_anywhere_among_the_codes(rng, dtype, outside, threads):
+    """Around zero and around the sign bit, it lies at an end of the codes or wraps round one."""
+    bits = np.dtype(f"u{np.dtype(dtype).itemsize}")
+    for middle in 0, 150, -150, 1 << 8 * bits.itemsize - 1:
+        start = np.array(middle % 256**bits.itemsize, bits)
+        keys = rng.binomial(400, 0.5, 2 * SIZE).astype(bits) + start - bits.type(200)
+        keys = np.where(
+            rng.random(keys.size) < outside, patterns.any_bits(rng, keys.size, bits), keys
+        )
+        for descending in False, True:
+            options = {"ordering": "numpy", "descending": descending}
+            expected = keys[oracle.argsort(keys.view(dtype), **options)].view(dtype)
+            oracle.assert_same_bits(
+                kvsort.sort(keys.view(dtype), threads=threads, **options), expected
+            )
