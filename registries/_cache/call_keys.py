@@ -51,8 +51,7 @@ def call_key(
 
     Unless `own`, the key may borrow memory: it can then find an entry, but not be stored.
     """
-    is_lone = len(arguments) == 1 and not keywords
-    if is_lone and type(arguments[0]) in _OWN_KEYS:
+    if not keywords and _OWN_KEYS.issuperset(map(type, arguments)):
         return arguments
     parts = _Parts(own, max_bytes)
     try:
@@ -63,7 +62,7 @@ def call_key(
         raise Uncacheable from None
     if parts.positions:
         key += _PARTS, *parts.positions
-    elif is_lone and type(arguments[0]) is np.ndarray:
+    elif len(arguments) == 1 and not keywords and type(arguments[0]) is np.ndarray:
         return key[0]  # So that `small_array_key` alone can find it.
     return tuple(key)
 

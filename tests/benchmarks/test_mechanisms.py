@@ -79,7 +79,7 @@ IN_DRIVERS = {
         case("sort", M, "f8", pattern=real_data.delays),
     ),
     "counting a dense range": (
-        {"dense_range": lambda *_: (0, 0)},
+        {"dense_range": lambda *_: (0, 0, 0)},
         case("sort", M, "i4", pattern=patterns.zipf),
     ),
     "labelling repeats": (

@@ -24,7 +24,9 @@ from kvsort._sort.cached.parts import scratch_needed
 from kvsort._sort.cached.rows import MAX_CACHED_LENGTH, sort_row
 from kvsort._sort.dispatch import sort_rows
 from kvsort._sort.layout import Outputs, Rows, outputs_at, rows_of_length, slice_outputs
+from kvsort._sort.long.dispatch import sort_presorted
 from kvsort._sort.panels import contiguous_rows, copy_rows
+from kvsort._sort.presorted import FALLING, UNORDERED, whole_trend, write_run
 from kvsort._sort.strategies import suits_bracket
 
 
@@ -46,6 +48,10 @@ def _partition_cached_rows(
     for number in range(start, stop):
         row = subspan(keys, number * length, length)
         results = outputs_at(outputs, number * length, length, 0)
+        shape = whole_trend(row, order)
+        if shape != UNORDERED:
+            write_run(0, length, row, shape == FALLING, results)
+            continue
         if is_present(results.keys):
             lower, within = split_row(
                 row, order, first, last, Targets(chosen, results.keys, 0, False)
@@ -130,6 +136,8 @@ def _partition_long_rows(
     origins = empty(min(length, outputs.positions.size), outputs.positions.dtype)
     for at in range(start * length, stop * length, length):
         row, results = keys[at : at + length], slice_outputs(outputs, at, at + length, 0)
+        if sort_presorted(row, order, results, threads):
+            continue
         if is_present(results.keys):
             targets = Targets(chosen, results.keys, 0, False)
             lower, within = _split_in_chunks(row, order, kth, targets, threads)

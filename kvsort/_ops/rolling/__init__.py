@@ -23,7 +23,7 @@ from kvsort._jit.dialect.checks import check
 from kvsort._jit.thread_counts import threads_for
 from kvsort._keys.keys import Keys, as_real
 from kvsort._keys.options import integer
-from kvsort._keys.rounding import reading_for, reading_of
+from kvsort._keys.rounding import AS_OTHER, reading_for, reading_of
 from kvsort._njit.checks import is_entry, require, require_numbers, require_real
 from kvsort._njit.forms import (
     FOR_QUANTILES,
@@ -75,13 +75,11 @@ def read_series(a: object, axis: Any, by_order: bool, threads: Any) -> tuple[Key
 
 @functools.cache
 def _decoding_of(dtype: np.dtype) -> Decoding:
-    if dtype.itemsize > 2:
+    if reading_of(dtype) != AS_OTHER:
         return Decoding(reading_of(dtype), np.empty(0))
     every = np.arange(256**dtype.itemsize).astype(f"u{dtype.itemsize}")
     with np.errstate(invalid="ignore"):
-        return Decoding(
-            0, (every != 0 if dtype.kind == "b" else every.view(dtype)).astype(np.float64)
-        )
+        return Decoding(AS_OTHER, every.view(dtype).astype(np.float64))
 
 
 def _decoding_for(a: Any) -> Any:
@@ -288,9 +286,7 @@ def rolling_rank(
 
 def form_for(kinds: Kinds) -> Callable[..., Any]:
     require_real(kinds, "a")
-    if is_entry(kinds):  # Each narrower dtype needs a table of its values.
-        require(kinds["a"][0].dtype.bitwidth >= 32, "a", "of 32 bits or more", kinds["a"])
-    else:
+    if not is_entry(kinds):
         require(kinds["axis"] != types.none, "axis", "an integer", kinds["axis"])
     if kinds["on"] == types.none:
         require(isinstance(kinds["window"], types.Integer), "window", "an integer", kinds["window"])

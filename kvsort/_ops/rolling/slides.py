@@ -15,7 +15,7 @@ from kvsort._jit.dialect.moves import as_float, nth_set_bit
 from kvsort._jit.dialect.scalar import bit_count, float_bits, least, most, trailing_zeros
 from kvsort._jit.dialect.simd import WIDE, as_lanes, wide_numbers
 from kvsort._jit.dialect.span import Span, Span64, as_items, bits_of, clear, on_stack, subspan
-from kvsort._keys.rounding import AS_FLOAT, AS_SIGNED, halves
+from kvsort._keys.rounding import AS_BOOL, AS_FLOAT, AS_SIGNED, halves
 from kvsort._ops.quantile.definition import NAN, Blending, blend
 from kvsort._ops.rolling.bit_set import first_leaf, next_leaf, previous_leaf, toggle, words_needed
 
@@ -74,14 +74,16 @@ def places_among(statistic: Statistic, count: int, line: int) -> tuple[int, int,
 
 
 class Decoding(NamedTuple):
-    reading: int  # Of keys of 32 or 64 bits.
-    table: Span64  # For narrower keys: each one's value as a float64.
+    reading: int
+    table: Span64  # For floats of under 32 bits: each one's value as a float64. Otherwise absent.
 
 
 @inline
 def value_at(keys: Span, index: int, decoding: Decoding) -> float:
-    if bits_of(keys) <= 16:
+    if bits_of(keys) <= 16 and is_present(decoding.table):
         return as_float(decoding.table[keys[index]])
+    if bits_of(keys) == 8 and decoding.reading == AS_BOOL:
+        return 1.0 if keys[index] else 0.0
     if decoding.reading == AS_FLOAT:
         return float_at(keys, index)
     spare = 64 - bits_of(keys) if decoding.reading == AS_SIGNED else 0

@@ -1,5 +1,7 @@
 """Counting sorts: of keys so narrow that each code is a bucket, and of a range of integers."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from kvsort._encoding.codes import code_at, code_of, key_of
@@ -76,9 +78,17 @@ def sort_by_counting(keys: np.ndarray, order: KeyOrder, outputs: Outputs, thread
         repeat_keys.in_parallel(threads, keys.size, distinct, classified.starts, sorted_keys)
 
 
+class Range(NamedTuple):
+    """Of codes, with most of the keys."""
+
+    low: int
+    size: int  # 0 if there is no such range.
+    common: int  # The excess over `low` of the commonest code in a sample.
+
+
 @kernel
-def dense_range(keys: Span, order: KeyOrder) -> tuple[int, int]:
-    """The lowest code and the count of codes, or 0, of a range that has most of the keys."""
+def dense_range(keys: Span, order: KeyOrder) -> tuple[int, int, int]:
+    """Returns the fields of a `Range`."""
     sample, size = (
         on_stack(_SAMPLE_LENGTH, keys),
         least(quotient(keys.size, KEYS_PER_DENSE_CODE), MAX_DENSE_CODES),
@@ -91,11 +101,20 @@ def dense_range(keys: Span, order: KeyOrder) -> tuple[int, int]:
         if last - first >= best:
             best, low = last - first + 1, code_at(sample, first, order)
             extent = code_at(sample, last, order) - low
+    common, repeats = low, 0
+    for last in range(sample.size):
+        code = code_at(sample, last, order)
+        if (
+            last > repeats
+            and sample[last] == sample[last - repeats - 1]
+            and not below(extent, code - low)
+        ):
+            common, repeats = code, repeats + 1
     # The keys reach further than a sample shows.
     size = least(size, 4 * extent + LANES)
     low -= least_unsigned(low, (size - 1 - extent) >> 1)
     low = least_unsigned(low, shift_right(-1, 64 - bits_of(keys)) - (size - 1))
-    return low, size if best >= _MIN_DENSE_SAMPLES else 0
+    return low, size if best >= _MIN_DENSE_SAMPLES else 0, common - low
 
 
 @parallel
@@ -106,17 +125,13 @@ def _count_range(
     end: int,
     keys: Span,
     order: KeyOrder,
-    low: int,
+    dense: Range,
     counts: Span64,
     rest: Span,
     used: Span64,
 ) -> None:
     """Each chunk has a line of counts. Its other keys go to its own stretch of `rest`."""
-    size, digits, others = (
-        quotient(counts.size, used.size),
-        on_stack(_ROOM, 32),
-        on_stack(_ROOM, keys),
-    )
+    (low, size, common), digits, others = dense, on_stack(_ROOM, 32), on_stack(_ROOM, keys)
     for chunk in range(first, end):
         start, stop = chunk_range(chunk, used.size, keys.size)
         line, place = subspan(counts, chunk * size, size), start
@@ -126,20 +141,26 @@ def _count_range(
                 prefetch(block, i + READ_AHEAD_KEYS)
                 bits, due = load(block, i), (1 << least(block.size - i, LANES)) - 1
                 excess = code_of(bits, order) - low
-                counted = lane_bits(excess < size) & due
+                beyond = ~lane_bits(excess < size) & due
+                counted = lane_bits(excess != common) & due ^ beyond
                 store_whole(digits, inside, compress(as_lanes(excess, 32), counted))
-                store_whole(others, outside, compress(bits, counted ^ due))
-                inside, outside = inside + bit_count(counted), outside + bit_count(counted ^ due)
+                store_whole(others, outside, compress(bits, beyond))
+                inside, outside = inside + bit_count(counted), outside + bit_count(beyond)
             histogram(subspan(digits, 0, inside), line)
+            # One at a time, each count of the common code would wait for the one before.
+            line[common] += block.size - inside - outside
             copy(subspan(others, 0, outside), subspan(rest, place, outside))
             place += outside
         used[chunk] = place - start
 
 
 @kernel
-def _join_rest(rest: Span, used: Span64) -> int:
+def join_shares(rest: Span, used: Span64) -> int:
+    """Close the gaps between chunks' equal shares. Returns the length, or 0 if one has used -1."""
     size = 0
     for chunk in range(used.size):
+        if used[chunk] < 0:
+            return 0
         start = chunk_range(chunk, used.size, rest.size)[0]
         copy(subspan(rest, start, used[chunk]), subspan(rest, size, used[chunk]))
         size += used[chunk]
@@ -148,15 +169,16 @@ def _join_rest(rest: Span, used: Span64) -> int:
 
 @driver
 def count_range(
-    keys: np.ndarray, order: KeyOrder, low: int, size: int, threads: int
+    keys: np.ndarray, order: KeyOrder, dense: Range, threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Where each code of the range starts among those in it, and the end. And the other keys."""
+    size = dense.size
     chunks = max(1, min(threads, keys.size // (MIN_KEYS_PER_OWN_COUNTER * size)))
     counts, used = np.zeros(chunks * size, np.int64), empty(chunks, np.int64)
     rest, starts = empty(keys.size, keys.dtype), empty(size + 1, np.int64)
-    _count_range.in_parallel(chunks, chunks, keys, order, low, counts, rest, used)
+    _count_range.in_parallel(chunks, chunks, keys, order, dense, counts, rest, used)
     counts_to_places(counts, starts)
-    return starts, rest[: _join_rest(rest, used)]
+    return starts, rest[: join_shares(rest, used)]
 
 
 @kernel

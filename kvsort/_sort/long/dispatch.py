@@ -13,6 +13,7 @@ from kvsort._sort.cached.rows import sort_in_cache
 from kvsort._sort.layout import Outputs, places_wanted, slice_outputs
 from kvsort._sort.long.chunks import sort_by_chunks
 from kvsort._sort.long.counting import (
+    Range,
     count_range,
     dense_range,
     repeat_keys,
@@ -36,7 +37,13 @@ from kvsort._sort.presorted import (
     write_merged,
     write_run,
 )
-from kvsort._sort.strategies import CHUNKS, COUNTING, IN_CACHE, strategy_for_row
+from kvsort._sort.strategies import (
+    CHUNKS,
+    COUNTING,
+    IN_CACHE,
+    MAX_CHUNKED_BYTES_WITH_INDICES,
+    strategy_for_row,
+)
 
 # Counting or merging this many keys takes as long as sorting one.
 LIGHT_KEYS = 4
@@ -116,12 +123,18 @@ def repeated_keys(counted: Counted, order: KeyOrder, threads: int) -> tuple[np.n
 
 
 @driver
+def _suits_labels(keys: np.ndarray, order: KeyOrder) -> bool:
+    """Keys of 32 bits are whole prefixes, so only the scatter of a sample sort is slower."""
+    if keys.itemsize <= 4 and keys.nbytes <= MAX_CHUNKED_BYTES_WITH_INDICES:
+        return False
+    return code_range(keys[:_FEW], order, 1)[1] >= MIN_BITS_TO_LABEL
+
+
+@driver
 def sort_repeats(keys: np.ndarray, order: KeyOrder, outputs: Outputs, threads: int) -> bool:
     """Sort keys by counting them, if they repeat enough. Says whether they did."""
     (positions, sorted_keys, origin), has_positions = outputs, is_present(outputs.positions)
-    if has_positions and (
-        positions.size < keys.size or code_range(keys[:_FEW], order, 1)[1] < MIN_BITS_TO_LABEL
-    ):
+    if has_positions and not (positions.size == keys.size and _suits_labels(keys, order)):
         return False
     counted = count_repeats(keys, order, has_positions, threads)
     if not is_present(counted.rest):
@@ -141,18 +154,18 @@ def sort_repeats(keys: np.ndarray, order: KeyOrder, outputs: Outputs, threads: i
 def _sort_dense(keys: np.ndarray, order: KeyOrder, outputs: Outputs, threads: int) -> bool:
     """Sort integers alone by counting a range that has most of them. Says whether one has."""
     positions, sorted_keys, _ = outputs
-    if order.flip or is_present(positions) or keys.itemsize < 4 or sorted_keys.size < keys.size:
+    if order.flip or is_present(positions) or keys.itemsize == 1 or sorted_keys.size < keys.size:
         return False
-    low, size = dense_range(keys, order)
-    if not size:
+    dense = Range(*dense_range(keys, order))
+    if not dense.size:
         return False
     useful = threads_in_row(keys.size // LIGHT_KEYS, threads)
-    starts, rest = count_range(keys, order, low, size, useful)
+    starts, rest = count_range(keys, order, dense, useful)
     if rest.size:
         _sort_unordered(
             rest, order, slice_outputs(outputs, keys.size - rest.size, keys.size, 0), threads
         )
-    write_range(order, low, starts, sorted_keys, useful)
+    write_range(order, dense.low, starts, sorted_keys, useful)
     return True
 
 

@@ -36,7 +36,6 @@ from kvsort._jit.dialect.span import (
     allocate,
     bits_of,
     clear,
-    copy,
     on_stack,
     prefetch,
     release,
@@ -45,6 +44,7 @@ from kvsort._jit.dialect.span import (
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import threads_for
 from kvsort._sort.layout import Outputs
+from kvsort._sort.long.counting import join_shares
 from kvsort._sort.long.scatter import BLOCK, scatter_positions
 from kvsort._sort.sampling import chao_estimate, draw_into
 from kvsort._sort.take import READ_AHEAD_KEYS
@@ -58,6 +58,8 @@ _MAX_LENGTH = (1 << 32) - 1
 MIN_REPEATS, MIN_REPEATS_OF_WORDS = 12, 32
 # The count gives way once the rest is this part of the keys, and has then cost a third of a sort.
 KEYS_PER_REST = 3
+# One thread counts about as fast as this many sort.
+_THREADS_PER_CHUNK = 3
 # More slots mean fewer collisions, until the table leaves the second-level cache.
 _SLOTS_PER_KEY, _MIN_SLOTS, _MAX_SLOTS = 16, 1 << 11, 1 << 17
 # The table changes only between blocks, so that the lookups of one need not wait for each other.
@@ -79,23 +81,25 @@ def _plan_table(keys: Span, repeats: int, threads: int) -> tuple[int, int]:
     """How many chunks a sample shows to be worth a table of their own, and the slots of each."""
     # If keys repeat just enough, this holds about two dozen equal pairs, whatever the length.
     size = truncate(2.0 * sqrt(1.0 * keys.size))
-    sample, distinct, once, twice, first = allocate(size, keys), 0, 0, 0, 0
+    sample, distinct, once, twice, first, longest = allocate(size, keys), 0, 0, 0, 0, 0
     draw_into(as_nullable(keys, UNSIGNED), 0, sample)
     for end in range(1, size + 1):
         if end == size or sample[end] != sample[first]:
             once, twice = once + (end - first == 1), twice + (end - first == 2)
-            distinct, first = distinct + 1, end
+            distinct, first, longest = distinct + 1, end, most(longest, end - first)
     release(sample)
-    estimate = chao_estimate(distinct, once, twice)
+    distinct = chao_estimate(distinct, once, twice)
     if 4 * (once + 2 * twice) < 3 * size and 2 * twice < once:
         # Rare keys beside common ones are a heavy tail, for which Chao's estimate is far too low.
         # Their count grows as a power of the length, and the exponent is `1 - 2 * twice / once`.
         doublings = quotient((once - 2 * twice) * bit_length(quotient(keys.size, size)), once)
-        estimate = most(estimate, once << doublings)
-    distinct = estimate
+        distinct = most(distinct, once << doublings)
     chunks = least(threads, quotient(keys.size, distinct * repeats))
     slots = least(least(distinct * _SLOTS_PER_KEY, _MAX_SLOTS), quotient(keys.size, 4 * threads))
-    return chunks if 2 * distinct <= _MAX_SLOTS else 0, 1 << bit_length(most(slots, _MIN_SLOTS) - 1)
+    # Each count of a dominant key would wait for the one before, and a sort sets it apart at once.
+    pays = 2 * distinct <= _MAX_SLOTS and 3 * longest < 2 * size
+    pays = pays and chunks * _THREADS_PER_CHUNK >= threads
+    return chunks if pays else 0, 1 << bit_length(most(slots, _MIN_SLOTS) - 1)
 
 
 @inline
@@ -144,7 +148,8 @@ def _count_chunks(
     )
     for chunk in range(first, end):
         start, stop = chunk_range(chunk, used.size, keys.size)
-        own, homes = subspan(rest, chunk * room, room), subspan(counts, chunk * room, room)
+        share = chunk_range(chunk, used.size, rest.size)[0]
+        own, homes = subspan(rest, share, room), subspan(counts, share, room)
         clear(table)
         table[0], count = 1, 0  # Now no key finds its code, not even 0.
         while start + _BLOCK <= stop and count + _BLOCK <= room:
@@ -174,20 +179,6 @@ def _count_chunks(
     release(table)
 
 
-@kernel
-def _join_rest(counted: Counted) -> int:
-    """Close the gaps between the chunks' shares. Returns the length, or 0 if one gave way."""
-    rest, counts, used, _ = counted
-    size, room = 0, quotient(rest.size, used.size)
-    for chunk in range(used.size):
-        if used[chunk] < 0:
-            return 0
-        copy(subspan(rest, chunk * room, used[chunk]), subspan(rest, size, used[chunk]))
-        copy(subspan(counts, chunk * room, used[chunk]), subspan(counts, size, used[chunk]))
-        size += used[chunk]
-    return size
-
-
 @driver
 def count_repeats(keys: np.ndarray, order: KeyOrder, wants_labels: bool, threads: int) -> Counted:
     """With labels, keys that tie are counted together. Without, the rest has every bit pattern."""
@@ -204,7 +195,7 @@ def count_repeats(keys: np.ndarray, order: KeyOrder, wants_labels: bool, threads
     _count_chunks.in_parallel(
         chunks, chunks, keys, order if wants_labels else UNSIGNED, slots, found
     )
-    size = _join_rest(found)
+    size = min(join_shares(found.rest, found.used), join_shares(found.counts, found.used))
     return Counted(found.rest[:size], found.counts[:size], found.used, labels)
 
 

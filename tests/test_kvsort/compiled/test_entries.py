@@ -129,11 +129,13 @@ def test_real_numbers(rng, name, dtype):
             assert_same(call(entry_of(name), keys), call(getattr(kvsort, name).__wrapped__, keys))
 
 
-@pytest.mark.parametrize("name", ["sort", "searchsorted"])
+@pytest.mark.parametrize(
+    "name", ["sort", "searchsorted", pytest.param("rolling_median", marks=pytest.mark.builds)]
+)
 @pytest.mark.parametrize("dtype", ["?", "i1", "u1"])
 def test_narrow_numbers(rng, name, dtype):
     for keys in arrays(rng, dtype):
-        for call in CALLS[name] + OF_REAL_NUMBERS.get(name, []):
+        for call in CALLS.get(name, []) + OF_REAL_NUMBERS.get(name, []):
             assert_same(call(entry_of(name), keys), call(getattr(kvsort, name).__wrapped__, keys))
 
 

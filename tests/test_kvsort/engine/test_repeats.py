@@ -80,7 +80,7 @@ def test_long_segments_count_their_positions_in_the_whole_array(rng, threads):
     assert_equal(kvsort.argsort(keys, offsets=offsets, threads=threads), expected)
 
 
-@pytest.mark.parametrize("dtype", ["i4", "u4", "i8", "u8", "m8[s]"])
+@pytest.mark.parametrize("dtype", ["i2", "i4", "u4", "i8", "u8", "m8[s]"])
 @pytest.mark.parametrize("outside", [0, 0.25])
 def test_a_dense_range_anywhere_among_the_codes(rng, dtype, outside, threads):
     """Around zero and around the sign bit, it lies at an end of the codes or wraps round one."""
