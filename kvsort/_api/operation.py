@@ -114,8 +114,8 @@ def operation(
 
     `warm_up(function, keys)` makes each kind of call, along the first axis, for `--compile`. An
     operation that has no kernels of its own needs none. With `gives_float32`, keys of that dtype
-    have a result of their own type, and so an entry of their own. One that `selects` a few keys
-    takes longer rows in its entries.
+    have a result of their own type, and so an entry of their own. One that `selects` is too light
+    for threads up to a longer row, and its entries take those.
     """
 
     def declare(function: Any) -> Any:

@@ -16,7 +16,7 @@ def _warm_up(call: Any, keys: np.ndarray) -> None:
     call(keys, 1, 0), call(keys, [0, 1], 0)
 
 
-@operation(compiled=partitions.form_of(partitions.partition), warm_up=_warm_up)
+@operation(compiled=partitions.form_of(partitions.partition), selects=True, warm_up=_warm_up)
 def partition(
     a: ArrayLike,
     kth: ArrayLike,
@@ -44,7 +44,7 @@ def partition(
     return partitions.partition(*partitions.read(a, kth, axis, order, threads), axis)
 
 
-@operation(compiled=partitions.form_of(partitions.argpartition), warm_up=_warm_up)
+@operation(compiled=partitions.form_of(partitions.argpartition), selects=True, warm_up=_warm_up)
 def argpartition(
     a: ArrayLike,
     kth: ArrayLike,

@@ -22,7 +22,7 @@ MAX_DIMENSIONS = 4
 NO_DIMENSION = -1  # Fills a shape up. As a length it counts for 1, and a result leaves it out.
 # On fewer items, a second thread gains less than interpreting the driver loses.
 MAX_ITEMS = 1 << 16
-# The same for one row that a selection only reads, which takes a small part of a sort's time.
+# The same for a selection in one row, which takes a small part of a sort's time.
 MAX_ITEMS_TO_SELECT = 1 << 18
 NO_RESULT = -1  # As a result's `dtype`.
 

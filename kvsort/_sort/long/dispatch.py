@@ -20,7 +20,13 @@ from kvsort._sort.long.counting import (
     sort_by_counting,
     write_range,
 )
-from kvsort._sort.long.repeats import Counted, count_repeats, place_rest, scatter_repeats
+from kvsort._sort.long.repeats import (
+    MIN_LENGTH_TO_COUNT_REPEATS,
+    Counted,
+    count_repeats,
+    place_rest,
+    scatter_repeats,
+)
 from kvsort._sort.long.sample_sort import sample_sort
 from kvsort._sort.presorted import (
     KEYS_PER_STRAY,
@@ -154,7 +160,8 @@ def sort_repeats(keys: np.ndarray, order: KeyOrder, outputs: Outputs, threads: i
 def _sort_dense(keys: np.ndarray, order: KeyOrder, outputs: Outputs, threads: int) -> bool:
     """Sort integers alone by counting a range that has most of them. Says whether one has."""
     positions, sorted_keys, _ = outputs
-    if order.flip or is_present(positions) or keys.itemsize == 1 or sorted_keys.size < keys.size:
+    is_wanted = sorted_keys.size == keys.size >= MIN_LENGTH_TO_COUNT_REPEATS
+    if order.flip or is_present(positions) or keys.itemsize == 1 or not is_wanted:
         return False
     dense = Range(*dense_range(keys, order))
     if not dense.size:
