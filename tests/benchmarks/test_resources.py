@@ -67,6 +67,7 @@ PEAK = """
         ("random", "float64", None, 4),
         ("random", "int64", None, 4),
         ("random", "uint8", None, 4),
+        ("few_values", "float64", None, 16),
         ("dominant_value", "float64", None, 16),
         ("random_tail", "float64", None, 16),
         ("near_pairs", "int64", None, 16),

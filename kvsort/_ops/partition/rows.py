@@ -29,6 +29,10 @@ from kvsort._sort.panels import contiguous_rows, copy_rows
 from kvsort._sort.presorted import FALLING, UNORDERED, whole_trend, write_run
 from kvsort._sort.strategies import suits_bracket
 
+# A long row's sliver has room for the wanted stretch, and for this part of the row. Only common
+# keys need more, and a sort of those is quick.
+KEYS_PER_SPARE = 4
+
 
 @kernel
 def _fetch(items: Span, positions: Span, target: Span) -> None:
@@ -104,7 +108,7 @@ def _split_chunks(
 def _split_in_chunks(
     row: np.ndarray, order: KeyOrder, kth: np.ndarray, targets: Targets, threads: int
 ) -> tuple[int, int]:
-    """As `split_row`."""
+    """As `split_row`. A sliver that has too little room counts as a miss."""
     chunks, bounds = 1 if threads == 1 else threads * CHUNKS_PER_THREAD, empty(3, np.uint64)
     first, last, counts = int(kth[0]), int(kth[-1]), empty(2 * chunks, np.int64)
     count, kept = bracket_around(row, order, first, last, bounds)
@@ -114,7 +118,8 @@ def _split_in_chunks(
         _split_chunks.in_parallel(threads, chunks - 1, row, order, bracket, counting)
     _split_chunks.in_parallel(threads, chunks, row, order, bracket, targets)
     lower, within = total_of(counts[:chunks]), total_of(counts[chunks:])
-    return (lower, within) if lower <= first and last < lower + within else (0, 0)
+    is_found = lower <= first and last < lower + within and within <= targets.sliver.size
+    return (lower, within) if is_found else (0, 0)
 
 
 @parallel
@@ -129,11 +134,9 @@ def _partition_long_rows(
     outputs: Outputs,
     threads: int,
 ) -> None:
-    threads, chosen = (
-        threads_for(length, threads),
-        empty(min(length, outputs.keys.size), keys.dtype),
-    )
-    origins = empty(min(length, outputs.positions.size), outputs.positions.dtype)
+    threads, room = threads_for(length, threads), int(kth[-1] - kth[0]) + length // KEYS_PER_SPARE
+    chosen = empty(min(room, outputs.keys.size), keys.dtype)
+    origins = empty(min(room, outputs.positions.size), outputs.positions.dtype)
     for at in range(start * length, stop * length, length):
         row, results = keys[at : at + length], slice_outputs(outputs, at, at + length, 0)
         if sort_presorted(row, order, results, threads):

@@ -82,3 +82,9 @@ def test_places_among_common_and_extreme_keys(rng, dtype):
         assert (kvsort.quantile(keys, q, method="lower") != expected).sum() == (
             expected != expected
         ).sum()
+
+
+def test_a_sliver_of_common_keys_that_outgrows_its_room(rng, threads):
+    keys = np.where(rng.random(THREADED) < 0.4, 0.5, rng.random(THREADED))
+    found = check_partition(keys, THREADED // 2, threads=threads)
+    assert_same_bits(found, kvsort.argpartition(keys, THREADED // 2, threads=1))
