@@ -30,7 +30,7 @@ def data_fields(array: np.ndarray) -> Iterator[np.ndarray]:
 
 def _may_overlap(first: np.ndarray, second: np.ndarray) -> bool:
     try:
-        return np.shares_memory(first, second, MAX_OVERLAP_WORK)  # type: ignore[arg-type]
+        return np.shares_memory(first, second, MAX_OVERLAP_WORK)  # type: ignore[arg-type, unused-ignore]
     except np.exceptions.TooHardError:
         return True
 

@@ -125,11 +125,11 @@ def _blended(a: Any, q: Any, axis: Any, method: int, offsets: Any, skips_nan: bo
 @driver
 def _picked(a: Any, q: Any, axis: Any, method: int, offsets: None, skips_nan: bool) -> Any:
     (found, _, counts), shape, would_warn, size = _around(a, q, axis, method, None, skips_nan)
-    out, is_bool = empty(found.size, found.dtype), reading_for(kind_of(a)) == AS_BOOL
-    for i in range(found.size):
-        out[i % size * counts.size + i // size] = (
-            min(found[i], np.uint8(1)) if is_bool else found[i]
-        )
+    out, is_bool = empty(size * counts.size, found.dtype), reading_for(kind_of(a)) == AS_BOOL
+    each = found.size // max(counts.size, 1)  # A line may end with its row's last key.
+    for i in range(out.size):
+        key = found[i % counts.size * each + i // counts.size]
+        out[i] = min(key, np.uint8(1)) if is_bool else key
     return unless_python_warns(with_dtype_of(a, out, shape), would_warn)
 
 

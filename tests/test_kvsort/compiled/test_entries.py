@@ -244,9 +244,12 @@ def test_compiled_code_frees_what_it_allocates():
     assert run_script(script, NUMBA_NRT_STATS=1) == ["True 0"]
 
 
-@pytest.mark.parametrize("name", ["top_k", "median", "nanquantile"])
+@pytest.mark.parametrize(
+    "name", ["top_k", "partition", "argpartition", "median", "quantile", "nanquantile"]
+)
 def test_a_selection_takes_one_longer_row(rng, name):
-    keys, call = rng.random(MAX_ITEMS_TO_SELECT), (CALLS | OF_REAL_NUMBERS)[name][0]
-    assert_same(call(entry_of(name), keys), call(getattr(kvsort, name).__wrapped__, keys))
+    for keys in rng.random(MAX_ITEMS_TO_SELECT), oracle.awkward(rng, MAX_ITEMS_TO_SELECT, "f8"):
+        for call in (CALLS | OF_REAL_NUMBERS)[name]:
+            assert_same(call(entry_of(name), keys), call(getattr(kvsort, name).__wrapped__, keys))
     with pytest.raises(AssertionError, match="interpreted"):
         call(entry_of(name), keys.reshape(4, -1))

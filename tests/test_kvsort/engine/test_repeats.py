@@ -48,7 +48,7 @@ def test_zeros_and_nans_keep_their_bits_and_their_order(rng, monkeypatch, dtype,
 @pytest.mark.parametrize("dtype", ["f4", "i8"])
 def test_a_sample_tells_repeats_from_distinct_keys(rng, dtype):
     assert counted(rng.integers(-50, 50, SIZE).astype(dtype), 1).rest.size
-    assert not counted(patterns.random(rng, SIZE, dtype), 1).chunks
+    assert not counted(patterns.random(rng, SIZE, dtype), 1).used.size
 
 
 @pytest.mark.parametrize("threads", [1, 3])

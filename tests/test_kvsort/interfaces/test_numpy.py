@@ -195,6 +195,7 @@ def test_results_have_numpys_memory_order(rng, layout, axis):
 
 
 ROW, MATRIX = np.array([3.0, 1, 2]), np.arange(12.0).reshape(3, 4)
+IS_BEFORE_2_4 = np.lib.NumpyVersion(np.__version__) < "2.4.0"
 ODD_CALLS = [
     "sort(MATRIX, True)",
     "sort(ROW, 1)",
@@ -231,7 +232,8 @@ ODD_CALLS = [
     "quantile(ROW, 0.5, method=None)",
     "quantile(ROW, 0.5, weights=ROW)",
     "quantile(ROW[:0], 0.5)",
-    "percentile(ROW, float32([10, 50]))",
+    # Before 2.4, NumPy divides percents in the keys' dtype, so only exact shares are the same.
+    f"percentile(ROW, float32([{25 if IS_BEFORE_2_4 else 10}, 50]))",
     "percentile(MATRIX, arange(0, 101, 50))",
     "percentile(ROW, linspace(0, 100, 65))",
     "union1d(ROW, ['a'])",

@@ -213,3 +213,14 @@ def test_a_float32_q_finds_the_same_places_everywhere():
     keys, q = np.arange(11.0), np.float32([0.1, 0.3])
     for several, one, moving in compiled(keys, q), compiled.py_func(keys, q):
         assert (several.tolist(), one, moving) == ([1, 3], 1, 1)
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_keys_are_picked_from_long_rows_when_compiled(rng, rows):
+    @numba.njit
+    def compiled(keys, q):
+        return kvsort.quantile(keys, q, 1, method="lower")
+
+    keys, q = rng.random((rows, LONG)), np.array(Q)
+    keys[1:2, 7] = np.nan
+    assert_same(compiled(keys, q), np.quantile(keys, q, 1, method="lower"))
