@@ -149,7 +149,7 @@ PLACES_OF_A_QUANTILE, KEYS_PER_PLACE, MAX_PLACES_IN_PASS = 3, 25_000, 16
 MAX_LENGTH_TO_COPY, MAX_PLACES_SELECTED = 1 << 23, 256
 # In a shorter row, quickselect's partitions take no longer than a sample and a pass. They also do
 # where the stretch from the first wanted place to the last is over this part of the row.
-MIN_LENGTH_TO_BRACKET, KEYS_PER_BRACKETED_PLACE = 1 << 11, 4
+MIN_LENGTH_TO_BRACKET, KEYS_PER_BRACKETED_PLACE = 1 << 14, 4
 
 
 @driver

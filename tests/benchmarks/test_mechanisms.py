@@ -155,7 +155,7 @@ IN_DRIVERS = {
     ),
 }
 IN_KERNELS = {
-    "a sliver in cache": ({"MIN_LENGTH_TO_BRACKET": NEVER}, case("median", (50, 20_000), "f8", 1)),
+    "a sliver in cache": ({"MIN_LENGTH_TO_BRACKET": NEVER}, case("median", (10, 100_000), "f8", 1)),
     "a pass by digits": ({"MAX_LENGTH_FOR_DIGITS": 0}, case("argsort", (64, 16_000), "i4")),
     "counting few values": ({"MIN_LENGTH_TO_COUNT": NEVER}, case("argsort", (64, 16_000), "u1")),
     "closing gaps among floats": (

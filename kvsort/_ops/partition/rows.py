@@ -139,8 +139,6 @@ def _partition_long_rows(
     origins = empty(min(room, outputs.positions.size), outputs.positions.dtype)
     for at in range(start * length, stop * length, length):
         row, results = keys[at : at + length], slice_outputs(outputs, at, at + length, 0)
-        if sort_presorted(row, order, results, threads):
-            continue
         if is_present(results.keys):
             targets = Targets(chosen, results.keys, 0, False)
             lower, within = _split_in_chunks(row, order, kth, targets, threads)
@@ -177,6 +175,8 @@ def partition_rows(
     """`kth` is rising places, as uint64. One of the outputs is wanted."""
     if not suits_bracket(keys, rows.length, kth):
         sort_rows(keys, order, rows, outputs, threads)
+        return
+    if keys.size == rows.length and sort_presorted(keys, order, outputs, threads):
         return
     threads = threads_for(keys.size, threads)
     if rows.stride == 1:

@@ -54,7 +54,7 @@ def test_selection_on_threads(rng, shape, axis, threads):
     assert_same(kvsort.nanquantile(keys, Q, axis, threads=threads), np.nanquantile(keys, Q, axis))
 
 
-@pytest.mark.parametrize("length", [3000, THREADED])
+@pytest.mark.parametrize("length", [3000, 20_000, THREADED])
 @pytest.mark.parametrize("dtype", ["f8", "i4"])
 def test_a_partition_whose_sample_misleads(rng, length, dtype, threads):
     """The sample has fixed positions, and here they hold the lowest keys."""
