@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kvsort._api.operation import AnyKeys, Descending, Indices, Ordering, operation
+from kvsort._columns.times import in_dtype_of
 from kvsort._keys.options import ORDERINGS, choice
 from kvsort._ops.search import arrays, search
 
@@ -54,6 +55,9 @@ def searchsorted(
     >>> searchsorted([5, 3, 3, 1], [3, 0], "right", descending=True)
     array([3, 4])
     """
+    if (retyped := in_dtype_of(sorted_keys, queries)) is not None:  # As an entry needs them.
+        options: Any = {"descending": descending, "ordering": ordering, "threads": threads}
+        return searchsorted(sorted_keys, retyped, side, sorter, **options)
     right = choice(side, "side", ("left", "right")) == "right"
     if ordering is not None:
         choice(ordering, "ordering", ORDERINGS)

@@ -153,6 +153,20 @@ def round_time(time: Any, dtype: np.dtype, name: str) -> tuple[np.ndarray, int]:
     return np.array(ticks, _INT64), error_sign
 
 
+def in_dtype_of(keys: Any, queries: Any) -> np.ndarray | None:
+    """Times with the very dtype object of an array of times, if they lack it and lose nothing.
+
+    Equal dtypes of times are seldom one object, and an entry compares only their addresses.
+    """
+    if type(keys) is not np.ndarray or (dtype := keys.dtype).kind not in "mM" or not dtype.isnative:
+        return None
+    if type(queries) is dtype.type:
+        ticks, error_sign = round_time(queries, dtype, "queries")
+        return None if error_sign else ticks.view(dtype)
+    is_twin = type(queries) is np.ndarray and queries.dtype is not dtype and queries.dtype == dtype
+    return queries.view(dtype) if is_twin else None
+
+
 def round_times(times: np.ndarray, dtype: np.dtype, name: str) -> tuple[np.ndarray, np.ndarray]:
     """Flat times, or integers, in native byte order."""
     old, new = _units(times.dtype, dtype, name)

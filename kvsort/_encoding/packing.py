@@ -5,13 +5,17 @@ from numba import literal_unroll
 
 from kvsort._encoding.codes import code_of
 from kvsort._encoding.rules import UNSIGNED, KeyArrays, KeyOrder
-from kvsort._jit.declare import driver, kernel, routine
+from kvsort._jit.declare import compiled_as, driver, kernel, routine
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.loads_and_stores import load, store
 from kvsort._jit.dialect.scalar import bit_length, chunk_range
 from kvsort._jit.dialect.simd import LANES, as_lanes, highest_lane, lowest_lane, maximum, minimum
 from kvsort._jit.dialect.span import Span, subspan
 from kvsort._jit.parallel import parallel
+
+# Only constant columns, which take no bits, let more than 64 share a key. Without a limit, each
+# round would pass over all the columns of a very wide key.
+MAX_COLUMNS_PACKED = 128
 
 
 @routine
@@ -69,13 +73,24 @@ def codes_of(keys: np.ndarray, order: KeyOrder) -> np.ndarray:
     return codes
 
 
+def _columns_near(columns: KeyArrays, first: int) -> tuple[KeyArrays, int]:
+    """Some that include `first`, and the number of the first of them. Numba slices no tuple so."""
+    return columns[first : first + MAX_COLUMNS_PACKED], first
+
+
+@compiled_as(_columns_near)
+@driver
+def _all_columns(columns: KeyArrays, first: int) -> tuple[KeyArrays, int]:
+    return columns, 0
+
+
 @driver
 def pack_columns(
     columns: KeyArrays, first: int, room: int, packed: np.ndarray, threads: int
 ) -> tuple[int, int]:
     """Pack as many from `first` on as fit in `room` bits. Returns their end, and the bits used."""
-    number, end, used = 0, first, 0
-    for column in literal_unroll(columns):
+    (near, number), end, used = _columns_near(columns, first), first, 0
+    for column in literal_unroll(near):
         if number == end:
             keys, order = column
             low, bits = code_range(keys, order, threads)
@@ -83,5 +98,5 @@ def pack_columns(
                 if bits or not used:
                     _pack.in_parallel(threads, keys.size, keys, order, low, bits, used, packed)
                 end, used = end + 1, used + bits
-        number += 1  # noqa: SIM113 (`literal_unroll` cannot be enumerated)
+        number += 1
     return end, used

@@ -31,7 +31,8 @@ from kvsort._njit.keys import keys_of, rows_of
 from kvsort._ops.quantile.definition import MEDIAN, METHODS, NEAREST, Blending, Question
 from kvsort._ops.quantile.precision import FLOAT64, precision_of
 from kvsort._ops.quantile.results import blend_found, precision_of_q
-from kvsort._ops.quantile.rows import Around, keys_around
+from kvsort._ops.quantile.rows import Around, keys_around, of_short_row
+from kvsort._sort.cached.network import MAX_NETWORK_LENGTH
 from kvsort._sort.panels import contiguous_rows
 
 
@@ -116,9 +117,21 @@ def _around(a: Any, q: Any, axis: Any, method: int, offsets: Any, skips_nan: boo
 @driver
 def _blended(a: Any, q: Any, axis: Any, method: int, offsets: Any, skips_nan: bool) -> Any:
     gap, precision, dtype = floats_for(a, q)
+    reading, how = reading_for(kind_of(a)), Blending(method, gap, precision)
+    keys: Any = keys_of(a, axis, False, TOTAL, offsets, None, None)
+    # In a loop over short rows, the general way's allocations would take four fifths of the time.
+    if offsets is None and 0 < keys.size == keys.length <= MAX_NETWORK_LENGTH:
+        check_arguments(a, q)
+        question, one = question_of(q, method, keys.size), empty(1, dtype)
+        if question.q.size == 1:
+            bits, order = bits_of_array(as_flat(a)), order_for(kind_of(a), FOR_QUANTILES)
+            one[0] = of_short_row(bits, order, question, reading, how, skips_nan)
+            if one[0] == one[0]:
+                shape = shape_of(q) + reduced_shape(keys.shape, keys.axis, offsets)
+                return with_own_dtype(a, one, shape)
     around, shape, would_warn, size = _around(a, q, axis, method, offsets, skips_nan)
     out = empty(size * around.counts.size, np.float64)
-    blend_found(around, reading_for(kind_of(a)), Blending(method, gap, precision), out, 1)
+    blend_found(around, reading, how, out, 1)
     return unless_python_warns(with_own_dtype(a, out.astype(dtype), shape), would_warn)
 
 

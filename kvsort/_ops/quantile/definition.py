@@ -130,6 +130,14 @@ def blend_integers(near: int, far: int, share: float, reading: int, how: Blendin
     return blend(a, c, share, how) + blend(b, d, share, how)
 
 
+@inline
+def blend_bits(near: int, far: int, share: float, reading: int, how: Blending) -> float:
+    """Of two keys as `widen` writes them."""
+    if reading == AS_FLOAT:
+        return blend(as_float(near), as_float(far), share, how)
+    return blend_integers(near, far, share, reading, how)
+
+
 @parallel
 @kernel
 def blend_rows(
@@ -152,10 +160,5 @@ def blend_rows(
             near = found[row * each + i]
             far = found[row * each + size + i] if each >= 2 * size else near
             share = as_float(shares[row * size + i if shares.size > size else i])
-            if not counts[row]:
-                result = NAN
-            elif reading == AS_FLOAT:
-                result = blend(as_float(near), as_float(far), share, how)
-            else:
-                result = blend_integers(near, far, share, reading, how)
+            result = blend_bits(near, far, share, reading, how) if counts[row] else NAN
             out[i * counts.size + row] = float_bits(result)

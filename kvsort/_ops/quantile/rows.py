@@ -11,14 +11,27 @@ from kvsort._jit.declare import driver, inline, kernel
 from kvsort._jit.dialect.absence import absent, is_present
 from kvsort._jit.dialect.arrays import empty
 from kvsort._jit.dialect.loads_and_stores import load
+from kvsort._jit.dialect.moves import as_float
 from kvsort._jit.dialect.scalar import bit_count, least, most, quotient
 from kvsort._jit.dialect.simd import LANES, lane_bits
-from kvsort._jit.dialect.span import Span, Span64, as_items, prefetch
+from kvsort._jit.dialect.span import Span, Span64, as_items, on_stack, prefetch, subspan
 from kvsort._jit.parallel import parallel
 from kvsort._jit.thread_counts import threads_for
-from kvsort._ops.quantile.definition import INVERTED, NEAREST, Question, find_places
+from kvsort._keys.rounding import widen
+from kvsort._ops.quantile.definition import (
+    INVERTED,
+    NAN,
+    NEAREST,
+    Blending,
+    Question,
+    blend_bits,
+    find_places,
+    neighbours,
+)
 from kvsort._ops.selection.places import Wanted, select_places
-from kvsort._sort.layout import Rows, contiguous_row, rows_before
+from kvsort._sort.cached.network import MAX_NETWORK_LENGTH
+from kvsort._sort.cached.sheets import sort_sheets
+from kvsort._sort.layout import Outputs, Rows, contiguous_row, rows_before
 from kvsort._sort.strategies import MAX_QUICKSELECT_LENGTH
 from kvsort._sort.take import READ_AHEAD_KEYS
 
@@ -122,6 +135,24 @@ def places_for(counts: np.ndarray, question: Question, extra: int) -> tuple[np.n
     if counts.size:
         find_places(counts, question, places, shares)
     return places, shares
+
+
+@kernel
+def of_short_row(
+    keys: Span, order: KeyOrder, question: Question, reading: int, how: Blending, skips_nan: bool
+) -> float:
+    """The first quantile of 1 to `MAX_NETWORK_LENGTH` keys, or NaN. It allocates nothing."""
+    size, no_bytes = keys.size, absent(as_items(keys, 8))
+    count = size - count_missing(Nullable(keys, no_bytes, order))
+    if count < (1 if skips_nan else size):
+        return NAN
+    room, wide = on_stack(MAX_NETWORK_LENGTH, keys), on_stack(2, 64)
+    outputs = Outputs(absent(wide), subspan(room, 0, size), 0)
+    sort_sheets(0, size, keys, order, size, outputs, no_bytes, no_bytes)
+    near, far, share = neighbours(count, as_float(question.q[0]), how.method, question.precision)
+    room[0], room[1] = room[near], room[far]
+    widen(as_items(subspan(room, 0, 2), 8), reading, wide)
+    return blend_bits(wide[0], wide[1], share, reading, how)
 
 
 @driver

@@ -78,3 +78,13 @@ def test_no_keys():
     assert np.isnan(median(np.empty((2, 0)), 1)).all()
     assert median(np.empty((2, 0)), 0).shape == (0,)
     assert np.isnan(numba.njit(lambda a: kvsort.median(a))(np.empty(0)))
+
+
+@pytest.mark.parametrize("dtype", ["f8", "i8"])
+def test_one_short_row(rng, dtype):
+    compiled = numba.njit(lambda a: (kvsort.median(a), kvsort.nanquantile(a, 0.3)))
+    for length in *range(1, 20), 127, 128, 129:
+        row = (rng.normal(size=length) * 9).astype(dtype)
+        if dtype == "f8" and length % 3 == 0:
+            row[1] = np.nan
+        np.testing.assert_array_equal(compiled(row), (np.median(row), np.nanquantile(row, 0.3)))

@@ -143,3 +143,13 @@ def test_a_few_queries_read_a_few_keys(rng, monkeypatch, kind):
 def test_rising_categories_have_a_place_for_other_keys():
     assert kvsort.searchsorted(pd.Categorical([1, 3], ordered=True), 2) == 1
     assert kvsort.searchsorted(pd.Categorical(["a", "c"]), "b") == 1
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize("dtype", ["M8[s]", "m8[s]", ">M8[s]"])
+def test_one_time_in_any_unit(side, dtype):
+    keys = np.array([-60, 0, 60, 60, 61, "NaT"], dtype)
+    time = keys.dtype.type
+    exact = time(1, "m"), time(60, "s"), time(60_000, "ms"), time("NaT", "h")
+    for query in *exact, time(60_001, "ms"), np.array([60, 0], dtype):
+        assert_array_equal(kvsort.searchsorted(keys, query, side), keys.searchsorted(query, side))

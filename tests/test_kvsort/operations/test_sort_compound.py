@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import kvsort
+from kvsort._encoding import packing
 from tests.test_kvsort import oracle
 from tests.test_kvsort.oracle import DTYPES, assert_same_bits
 from tests.test_kvsort.support import LONG, THREADED
@@ -77,3 +78,12 @@ def test_lexsort_needs_arrays():
         kvsort.lexsort(())
     with pytest.raises(TypeError, match="sequence of arrays"):
         kvsort.lexsort(3)
+
+
+def test_a_very_wide_key_is_read_once(rng, monkeypatch):
+    columns = rng.integers(0, 3, (3000, 20))[:, rng.integers(0, 20, 30)]
+    columns[-300:] = 7  # More constant columns than one round packs.
+    passed = []
+    monkeypatch.setattr(packing, "literal_unroll", lambda near: passed.extend(near) or near)
+    assert_same_bits(kvsort.lexsort(columns), np.lexsort(columns))
+    assert 0 < len(passed) < 5 * len(columns)
