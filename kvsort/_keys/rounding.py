@@ -22,7 +22,8 @@ _HALF_WORD, _INFINITY = 2.0**32, float("inf")
 def reading_of(dtype: np.dtype) -> int:
     if dtype.kind in "iub":
         return AS_SIGNED + "iub".index(dtype.kind)
-    return AS_FLOAT if dtype.char in "fd" else AS_OTHER
+    # By width, since a long double is a float64 on Windows and on Apple's ARM.
+    return AS_FLOAT if dtype.kind == "f" and dtype.itemsize in (4, 8) else AS_OTHER
 
 
 _READINGS = np.full(np.dtype(np.float16).num + 1, AS_OTHER)

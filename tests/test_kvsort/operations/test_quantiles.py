@@ -224,3 +224,17 @@ def test_keys_are_picked_from_long_rows_when_compiled(rng, rows):
     keys, q = rng.random((rows, LONG)), np.array(Q)
     keys[1:2, 7] = np.nan
     assert_same(compiled(keys, q), np.quantile(keys, q, 1, method="lower"))
+
+
+@pytest.mark.skipif(np.dtype("g").itemsize != 8, reason="a long double is wider than a float64")
+def test_long_doubles_that_are_doubles(rng):
+    keys = np.sort(rng.normal(size=50))
+    for call in (
+        kvsort.median,
+        lambda a: kvsort.quantile(a, [0.1, 0.51]),
+        lambda a: kvsort.median(a, by=np.arange(50) % 2).values,
+        lambda a: kvsort.rolling_median(a, 4),
+        lambda a: kvsort.searchsorted(a, [0, 1]),
+        lambda a: kvsort.isin([0, 1], a.round()),
+    ):
+        np.testing.assert_array_equal(call(keys.astype("g")), call(keys))
